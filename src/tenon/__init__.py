@@ -1,0 +1,1 @@
+"""Tensors and deep learning in PyTorch's spelling, on machine code generated for your CPU."""

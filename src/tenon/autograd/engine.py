@@ -1,0 +1,217 @@
+"""Runs the tape backwards.
+
+Nodes run in the reverse of the order in which they were made, which is a topological order and the same on every run.
+Nothing recurses, so the depth of a history is no limit.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from tenon.autograd.modes import set_grad_enabled
+from tenon.autograd.tape import Node
+from tenon.core.errors import ArgumentTypeError, GradientError
+from tenon.core.state import rewiring, thread
+from tenon.core.tensor import Edge, Tensor
+from tenon.prims.creation import copy, full
+from tenon.prims.pointwise import cast
+from tenon.prims.reduction import sum_to
+from tenon.prims.writes import store
+
+Tensors = Tensor | Sequence[Tensor]
+Seeds = Tensor | Sequence[Tensor | None] | None
+
+
+def backward(
+    tensors: Tensors,
+    grad_tensors: Seeds = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Tensors | None = None,
+) -> None:
+    """Add the gradient of `tensors` to the `grad` of every leaf that they depend on, or of `inputs` alone.
+
+    `grad_tensors` weights the elements of `tensors`, and may be left out for a scalar. The values that the history
+    saved are freed unless `retain_graph` is set. `create_graph` records the backward pass, to differentiate it again.
+    """
+    targets = None if inputs is None else _as_list("backward", "inputs", inputs)
+    roots = _seeded("backward", tensors, grad_tensors)
+    with set_grad_enabled(create_graph):
+        found = propagate(roots, _edges("backward", targets), create_graph if retain_graph is None else retain_graph)
+        if targets is not None:
+            found = {tensor: found[key] for tensor in targets if (key := edge_of(tensor)) in found}
+        for tensor, gradient in found.items():
+            _accumulate(tensor, gradient)
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Seeds = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    allow_unused: bool | None = None,
+    materialize_grads: bool = False,
+) -> tuple[Any, ...]:
+    """Return the gradient of `outputs` for each of `inputs`, and leave every `grad` alone.
+
+    An input that the outputs do not depend on is an error, unless `allow_unused` asks for None in its place or
+    `materialize_grads` for zeros. The other arguments are those of `backward`.
+    """
+    targets = _as_list("grad", "inputs", inputs)
+    roots = _seeded("grad", outputs, grad_outputs)
+    with set_grad_enabled(create_graph):
+        found = propagate(roots, _edges("grad", targets), create_graph if retain_graph is None else retain_graph)
+    results = [found.get(edge_of(tensor)) for tensor in targets]
+    for position, tensor in enumerate(targets):
+        if results[position] is None and materialize_grads:
+            results[position] = full(tensor.shape, 0, tensor.dtype).requires_grad_(create_graph)
+        elif results[position] is None and not allow_unused:
+            raise GradientError(f"grad: input {position} was not used in the graph; pass allow_unused=True for a None")
+    return tuple(results)
+
+
+def retain_grad(tensor: Tensor) -> None:
+    """Have `backward` fill the `grad` of this tensor, though it is not a leaf."""
+    if not tensor.requires_grad:
+        raise GradientError("retain_grad: this tensor does not require grad")
+    if isinstance(tensor._edge, tuple):
+        rewiring(tensor, "retain_grad() changes")
+        node, slot = tensor._edge
+        others = [entry for entry in node.retained or () if entry[1]() is not tensor]
+        node.retained = [*others, (slot, weakref.ref(tensor))]
+
+
+def edge_of(tensor: Tensor) -> Edge:
+    """Return where the gradient of `tensor`, which requires one, goes."""
+    return tensor if tensor._edge is None else tensor._edge
+
+
+def propagate(roots: Sequence[tuple[Edge, Tensor]], targets: set[Edge] | None, keep: bool) -> dict[Any, Tensor]:
+    """Return the gradient that reaches each of `targets` from `roots`: by default each leaf and retaining tensor."""
+    nodes = _history(edge for edge, _ in roots)
+    useful = None if targets is None else _leading_to(targets, nodes)
+    if thread.interpreter is not None:
+        for node in nodes if useful is None else useful:
+            thread.interpreter.enter_tape(node.sequence)
+
+    arrived: dict[Any, Tensor] = {}
+    found: dict[Any, Tensor] = {}
+
+    def send(edge: Edge, gradient: Tensor) -> None:
+        earlier = arrived.get(edge)
+        arrived[edge] = gradient if earlier is None else earlier + gradient
+
+    for edge, seed in roots:
+        send(edge, seed)
+    while nodes:
+        node = nodes.pop()
+        grads = [arrived.pop((node, slot), None) for slot in range(node.output_count)]
+        for slot, gradient in enumerate(grads):
+            if gradient is None:
+                continue
+            if targets is None:
+                holders = (holder() for held, holder in node.retained or () if held == slot)
+                found.update((tensor, gradient) for tensor in holders if tensor is not None)
+            elif (node, slot) in targets:
+                found[node, slot] = gradient
+        if (useful is not None and node not in useful) or all(gradient is None for gradient in grads):
+            continue
+        wanted = [edge is not None and _is_wanted(edge, targets, useful) for edge in node.edges]
+        results = node.backward(grads, wanted)
+        if not keep:
+            node.release()
+        for target, spec, result, is_wanted in zip(node.edges, node.specs, results, wanted, strict=True):
+            if is_wanted and target is not None and result is not None:
+                send(target, result if result._spec == spec else cast(sum_to(result, spec.shape), spec.dtype))
+    return found | arrived
+
+
+def _history(edges: Any) -> list[Node]:
+    """Return every node behind `edges`, oldest first."""
+    seen: set[Node] = set()
+    pending = list(edges)
+    while pending:
+        edge = pending.pop()
+        if type(edge) is tuple and edge[0] not in seen:
+            seen.add(edge[0])
+            pending += edge[0].edges
+    return sorted(seen, key=lambda node: node.sequence)
+
+
+def _leading_to(targets: set[Edge], nodes: list[Node]) -> set[Node]:
+    useful: set[Node] = set()
+    for node in nodes:
+        if any(edge is not None and _is_wanted(edge, targets, useful) for edge in node.edges):
+            useful.add(node)
+    return useful
+
+
+def _is_wanted(edge: Edge, targets: set[Edge] | None, useful: set[Node] | None) -> bool:
+    if targets is None or useful is None:
+        return True
+    return edge in targets or (type(edge) is tuple and edge[0] in useful)
+
+
+def _accumulate(tensor: Tensor, gradient: Tensor) -> None:
+    if not tensor._requires_grad:
+        return
+    earlier = tensor.grad
+    if earlier is None:
+        tensor.grad = copy(gradient)  # The same gradient may have reached other tensors, or be the caller's own.
+    elif thread.grad_enabled:
+        tensor.grad = earlier + gradient
+    else:
+        store(earlier, earlier + gradient)
+
+
+def _as_list(caller: str, argument: str, tensors: Any) -> list[Any]:
+    listed = [tensors] if isinstance(tensors, Tensor) else list(tensors)
+    if not listed:
+        raise GradientError(f"{caller}: {argument} is empty")
+    for tensor in listed:
+        if not isinstance(tensor, Tensor):
+            raise ArgumentTypeError(f"{caller}: {argument} must hold tensors, but holds {type(tensor).__name__}")
+    return listed
+
+
+def _edges(caller: str, targets: list[Tensor] | None) -> set[Edge] | None:
+    if targets is None:
+        return None
+    for position, tensor in enumerate(targets):
+        if not tensor.requires_grad:
+            raise GradientError(f"{caller}: input {position} does not require grad")
+    return set(map(edge_of, targets))
+
+
+def _seeded(caller: str, tensors: Tensors, seeds: Seeds) -> list[tuple[Edge, Tensor]]:
+    """Pair each output's edge with the gradient that starts from it."""
+    outputs = _as_list(caller, "the outputs", tensors)
+    given = [None] * len(outputs) if seeds is None else [seeds] if isinstance(seeds, Tensor) else list(seeds)
+    if len(given) != len(outputs):
+        raise GradientError(f"{caller}: got {len(given)} gradients for {len(outputs)} outputs")
+    roots = []
+    for position, (output, seed) in enumerate(zip(outputs, given, strict=True)):
+        shape = output._spec.shape
+        if not output.requires_grad:
+            raise GradientError(f"{caller}: output {position} does not require grad and has no grad_fn")
+        if seed is None:
+            if output.numel() != 1 or output.dtype.is_complex:
+                raise GradientError(
+                    f"{caller}: the gradient can be left out only for real scalar outputs, "
+                    f"but output {position} is {shape} of {output.dtype}"
+                )
+            seed = full(shape, 1, output.dtype)
+        elif not isinstance(seed, Tensor):
+            raise ArgumentTypeError(f"{caller}: a gradient must be a tensor or None, but got {type(seed).__name__}")
+        elif seed._spec.shape != shape or seed.dtype.is_complex != output.dtype.is_complex:
+            raise GradientError(
+                f"{caller}: gradient {position} is {seed._spec.shape} of {seed.dtype}, "
+                f"but its output is {shape} of {output.dtype}"
+            )
+        roots.append((edge_of(output), cast(seed, output.dtype)))
+    return roots

@@ -1,0 +1,93 @@
+"""Switches for recording gradients. Each is a context manager and a decorator, and acts on its own thread."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Generator
+from typing import Any, TypeVar
+
+from tenon.core.state import thread
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class _GradMode:
+    def __init__(self, mode: bool) -> None:
+        self._mode = mode
+        self._before: list[bool] = []
+
+    def __enter__(self) -> None:
+        self._before.append(thread.grad_enabled)
+        thread.grad_enabled = self._mode
+
+    def __exit__(self, *exception: object) -> None:
+        thread.grad_enabled = self._before.pop()
+
+    def __call__(self, function: _Function) -> _Function:
+        mode = self._mode
+
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            with _GradMode(mode):
+                return function(*args, **kwargs)
+
+        def resumable(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            # The mode holds while the generator runs, not while its caller does.
+            generator = function(*args, **kwargs)
+            resume, sent = generator.send, None
+            while True:
+                try:
+                    with _GradMode(mode):
+                        item = resume(sent)
+                except StopIteration as stop:
+                    return stop.value
+                try:
+                    resume, sent = generator.send, (yield item)
+                except BaseException as error:
+                    resume, sent = generator.throw, error
+
+        wrapper: Any = functools.wraps(function)(resumable if inspect.isgeneratorfunction(function) else plain)
+        return wrapper
+
+
+class _FixedGradMode(_GradMode):
+    _MODE: bool
+
+    def __new__(cls, function: Any = None) -> Any:
+        return super().__new__(cls) if function is None else cls()(function)  # Used as `@no_grad`, with no call.
+
+    def __init__(self) -> None:
+        super().__init__(self._MODE)
+
+
+class no_grad(_FixedGradMode):
+    """Record no history inside the block or the decorated function."""
+
+    _MODE = False
+
+
+class enable_grad(_FixedGradMode):
+    """Record history inside the block or the decorated function, even under `no_grad`."""
+
+    _MODE = True
+
+
+class set_grad_enabled(_GradMode):
+    """Switch recording on or off: from now on, or for a block or a decorated function."""
+
+    def __init__(self, mode: bool) -> None:
+        super().__init__(bool(mode))
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        thread.grad_enabled = self._mode
+
+    def __call__(self, function: _Function) -> _Function:
+        """Return `function`, made to run in this mode."""
+        self.__exit__()
+        return super().__call__(function)
+
+
+def is_grad_enabled() -> bool:
+    """Return whether this thread records history."""
+    return thread.grad_enabled

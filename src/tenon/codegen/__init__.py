@@ -1,0 +1,1 @@
+"""Kernel language, target description, object cache and thread pool. Knows no tensors."""

@@ -1,0 +1,1 @@
+"""Dtypes, dimensions, storage, `Tensor`, errors and dispatch."""

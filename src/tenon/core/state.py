@@ -1,0 +1,117 @@
+"""What each thread is doing: whether gradients are on, and who interprets its primitive calls."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import weakref
+from collections.abc import Iterator, MutableMapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tenon.core.errors import CompileError
+
+if TYPE_CHECKING:
+    from tenon.core.dispatch import Primitive
+    from tenon.core.tensor import Tensor
+    from tenon.kernels.buffer import Buffer
+
+
+class Placeholder:
+    """Stands where a tensor's array would, while an interpreter runs a program without data."""
+
+    def __init__(self, layout: Buffer | None = None) -> None:
+        self.layout = layout
+        """The strides that the array would have, if they are known."""
+        self.holders: list[weakref.ref[Tensor]] = []
+        """The tensors to hand the array to, should it be computed after all."""
+
+
+class Interpreter:
+    """Takes over a thread's primitive calls. The defaults suit one that has no data to give."""
+
+    def apply(self, primitive: Primitive, inputs: Sequence[Tensor]) -> Any:
+        """Return the result of `primitive`: a tensor, or a tuple of them."""
+        raise NotImplementedError
+
+    def constant(self, array: np.ndarray, is_shared: bool) -> Tensor | None:
+        """Return a stand-in for a tensor made from `array` inside the program, or None to make a real one."""
+        return None
+
+    def write(self, target: Tensor, value: Tensor) -> None:
+        """Overwrite `target` with `value`, which has its shape and dtype."""
+
+    def interrupt(self, reason: str) -> None:
+        """The program did something that needs real data. Supply it and step aside, or raise."""
+        raise CompileError(f"{reason}, and these tensors have no data")
+
+    def is_own(self, tensor: Tensor) -> bool:
+        """Return whether the program made `tensor` itself, so that nothing outside sees it change."""
+        return True
+
+    def grad_of(self, tensor: Tensor) -> Tensor | None:
+        """Return `tensor.grad`."""
+        return tensor._grad
+
+    def set_grad(self, tensor: Tensor, grad: Tensor | None) -> None:
+        """Assign `tensor.grad`."""
+        tensor._grad = grad
+
+    def enter_tape(self, sequence: int) -> None:
+        """Hear that a backward pass will run the tape's node with this sequence number."""
+
+    def setting(self, settings: MutableMapping[str, Any], key: str) -> Any:
+        """Return `settings[key]`, with any floats in it free to change from run to run."""
+        return settings[key]
+
+    def adopt(self, container: object) -> None:
+        """Hear that `container` was given real tensors that later runs will find there."""
+
+
+class _ThreadState(threading.local):
+    def __init__(self) -> None:
+        self.grad_enabled = True
+        self.interpreter: Interpreter | None = None
+
+
+thread = _ThreadState()
+
+
+@contextlib.contextmanager
+def interpreting(interpreter: Interpreter | None, grad_enabled: bool | None = None) -> Iterator[None]:
+    """Send this thread's primitive calls to `interpreter` inside the block; None runs them."""
+    before = thread.interpreter, thread.grad_enabled
+    thread.interpreter = interpreter
+    if grad_enabled is not None:
+        thread.grad_enabled = grad_enabled
+    try:
+        yield
+    finally:
+        thread.interpreter, thread.grad_enabled = before
+
+
+def needs_data(reason: str) -> None:
+    """Declare that what follows cannot be recorded. `reason` completes "cannot compile, because ..."."""
+    if thread.interpreter is not None:
+        thread.interpreter.interrupt(reason)
+
+
+def rewiring(tensor: Tensor, change: str) -> None:
+    """Declare a `change` to the tensor object itself, which can be recorded only if the program made that tensor."""
+    if thread.interpreter is not None and not thread.interpreter.is_own(tensor):
+        thread.interpreter.interrupt(f"{change} a tensor from outside the function")
+
+
+def setting(settings: MutableMapping[str, Any], key: str) -> Any:
+    """Return `settings[key]`. A compiled function reads its floats afresh on each call and does not recompile."""
+    return settings[key] if thread.interpreter is None else thread.interpreter.setting(settings, key)
+
+
+@contextlib.contextmanager
+def creating_state(container: object) -> Iterator[None]:
+    """Put real tensors into `container` inside the block, even while a function is being recorded."""
+    with interpreting(None):
+        yield
+    if thread.interpreter is not None:
+        thread.interpreter.adopt(container)

@@ -1,0 +1,1 @@
+"""The compiler: recording, rewrites, fusion, layout and linking."""

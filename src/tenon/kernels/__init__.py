@@ -1,0 +1,1 @@
+"""Loops, matrix products, convolution, pooling and vector mathematics. Knows only buffers and strides."""

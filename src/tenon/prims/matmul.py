@@ -1,0 +1,116 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+import functools
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tenon.core.dispatch import Call, Gradients
+from tenon.core.dtypes import Kind
+from tenon.core.errors import DTypeError, ShapeError, UnsupportedError
+from tenon.core.spec import Spec, broadcast
+from tenon.core.tensor import Tensor
+from tenon.prims.base import Native
+from tenon.prims.pointwise import conjugate
+from tenon.prims.views import reshape, transposed
+
+# OpenBLAS starts to share work between threads at about 2,300 multiplications (a matrix times a vector).
+_ALWAYS_SERIAL = 2048
+_blas_lock = threading.Lock()
+
+
+class Bilinear(Native):
+    """A primitive that is linear in each of two inputs, so that each one's gradient reads only the other."""
+
+    saves = (0, 1)
+
+    def saved_for(self, wanted: Sequence[bool]) -> Sequence[int]:
+        return self.saves if all(wanted) else (wanted.index(False),)
+
+    @staticmethod
+    def check_dtypes(first: Spec, second: Spec) -> None:
+        """Raise unless both operands have one numeric dtype."""
+        if first.dtype is not second.dtype:
+            raise DTypeError(f"the operands must have one dtype, but are {first.dtype} and {second.dtype}")
+        if first.dtype._kind is Kind.BOOL:
+            raise UnsupportedError(f"not defined for {first.dtype}")
+
+
+@dataclass(frozen=True)
+class MatMul(Bilinear):
+    """`a @ b` for `(..., m, k)` and `(..., k, n)`. The leading axes broadcast."""
+
+    def shape(self, a: Spec, b: Spec) -> Spec:
+        self.check_dtypes(a, b)
+        if a.shape[-1] != b.shape[-2]:
+            raise ShapeError(
+                f"cannot multiply {a.shape} by {b.shape}: "
+                f"the first has {a.shape[-1]} columns, but the second has {b.shape[-2]} rows"
+            )
+        return Spec((*broadcast(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]), a.dtype)
+
+    def reference(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return serial_matmul(a, b)
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        a, b = call.inputs
+        a_wanted, b_wanted = call.wanted
+        a_grad = self(grad, conjugate(transposed(b))) if a_wanted else None
+        if not b_wanted:
+            return a_grad, None
+        if b.ndim == 2:  # One product over all the rows, not one for each batch and then a sum.
+            a, grad = _rows(a), _rows(grad)
+        return a_grad, self(conjugate(transposed(a)), grad)
+
+
+@dataclass(frozen=True)
+class Linear(Bilinear):
+    """`x @ weight.T` for `(..., k)` and `(n, k)`. The weight's gradient comes out in the weight's own layout."""
+
+    def shape(self, x: Spec, weight: Spec) -> Spec:
+        self.check_dtypes(x, weight)
+        if x.shape[-1] != weight.shape[1]:
+            hint = "\nweight is laid out (out_features, in_features); did you mean weight.T?"
+            raise ShapeError(
+                f"input {x.shape} has {x.shape[-1]} features, but weight {weight.shape} takes {weight.shape[1]}."
+                + (hint if x.shape[-1] == weight.shape[0] else "")
+            )
+        return Spec((*x.shape[:-1], weight.shape[0]), x.dtype)
+
+    def reference(self, x: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return serial_matmul(x, weight.T)
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        x, weight = call.inputs
+        x_wanted, weight_wanted = call.wanted
+        return (
+            self(grad, conjugate(transposed(weight))) if x_wanted else None,
+            MatMul()(transposed(_rows(grad)), conjugate(_rows(x))) if weight_wanted else None,
+        )
+
+
+def serial_matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return `a @ b` from one BLAS thread, since BLAS gives other bits on more. 16-bit floats sum in float32."""
+    if a.itemsize == 2 and a.dtype.kind not in "iu":
+        return serial_matmul(a.astype(np.float32), b.astype(np.float32)).astype(a.dtype)
+    if a.size * b.shape[-1] <= _ALWAYS_SERIAL:
+        return np.matmul(a, b, order="C")
+    with _blas_lock, _blas().limit(limits=1):
+        return np.matmul(a, b, order="C")
+
+
+@functools.cache
+def _blas() -> Any:
+    import threadpoolctl
+
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+def _rows(x: Tensor) -> Tensor:
+    return x if x.ndim == 2 else reshape(x, (math.prod(x.shape[:-1]), x.shape[-1]))

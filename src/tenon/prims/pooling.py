@@ -1,0 +1,80 @@
+"""Max pooling and its gradient. Average pooling needs no primitive: it is a depthwise convolution with ones."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tenon.core import dtypes
+from tenon.core.dims import Shape, require
+from tenon.core.dispatch import OUTPUT, Call, Gradients
+from tenon.core.errors import UnsupportedError
+from tenon.core.spec import Spec
+from tenon.core.tensor import Tensor
+from tenon.prims.base import Native
+from tenon.prims.creation import positions
+from tenon.prims.indexing import Take
+from tenon.prims.pointwise import REAL
+from tenon.prims.views import reshape
+from tenon.prims.windows import Window
+
+
+@dataclass(frozen=True)
+class MaxPool(Native):
+    """Each window's largest element, and its int32 position in the flattened plane: the first, or the last NaN."""
+
+    window: Window
+    kernel: tuple[int, ...]
+    saves = (OUTPUT,)
+
+    def shape(self, x: Spec) -> list[Spec]:
+        if x.dtype._kind not in REAL:
+            raise UnsupportedError(f"not defined for {x.dtype}")
+        require(math.prod(x.shape[2:]) < 2**31, lambda: f"a plane of input {x.shape} has 2**31 elements or more")
+        shape = (*x.shape[:2], *self.window.output_sizes(x.shape[2:], self.kernel))
+        return [Spec(shape, x.dtype), Spec(shape, dtypes.int32)]
+
+    def reference(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        outputs = self.window.output_sizes(x.shape[2:], self.kernel)
+        lowest = np.iinfo(x.dtype).min if x.dtype.kind in "iu" else -np.inf
+        places = np.arange(math.prod(x.shape[2:]), dtype=np.int32).reshape(1, 1, *x.shape[2:])
+        best = np.full((*x.shape[:2], *outputs), lowest, x.dtype)
+        best_place = np.full(best.shape, -1, np.int32)
+        values = self.window.taps(self.window.pad(x, lowest), self.kernel, outputs)
+        for value, place in zip(values, self.window.taps(self.window.pad(places, -1), self.kernel, outputs), strict=True):
+            wins = (value > best) | (value != value) | (best_place < 0)
+            np.copyto(best, value, where=wins)
+            np.copyto(best_place, place, where=wins)
+        return best, best_place
+
+    def gradient(self, grad: tuple[Tensor, None], call: Call) -> Gradients:
+        return (MaxPoolGrad(self, tuple(call.inputs[0].shape))(grad[0], call.output[1]),)
+
+
+@dataclass(frozen=True)
+class MaxPoolGrad(Native):
+    """The gradient of `forward` for an input of `sizes`, from the output's gradient and the chosen positions."""
+
+    forward: MaxPool
+    sizes: Shape
+    saves = (1,)
+
+    def shape(self, grad: Spec, places: Spec) -> Spec:
+        x = Spec(self.sizes, grad.dtype)
+        expected = self.forward.shape(x)
+        require([grad, places] == expected, lambda: f"the gradient and the indices must be {expected[0].shape}")
+        return x
+
+    def reference(self, grad: np.ndarray, places: np.ndarray) -> np.ndarray:
+        plane_size = math.prod(self.sizes[2:])
+        starts = np.arange(math.prod(self.sizes[:2])).reshape(*self.sizes[:2], *[1] * (grad.ndim - 2)) * plane_size
+        is_real = places >= 0  # A dilated window can miss the input altogether.
+        total = np.bincount((starts + places)[is_real], grad[is_real].astype(np.float64), math.prod(self.sizes))
+        return total.astype(grad.dtype).reshape(self.sizes)
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        places = call.inputs[1]
+        plane = positions(places.shape, 0) * self.sizes[1] + positions(places.shape, 1)
+        return Take(0)(reshape(grad, (grad.numel(),)), plane * math.prod(self.sizes[2:]) + places), None

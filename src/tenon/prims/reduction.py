@@ -1,0 +1,182 @@
+"""Reductions, scans and sorting. Axes are non-negative and sorted, and a reduced axis stays, with size 1."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tenon.core import dtypes
+from tenon.core.dims import Shape
+from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive
+from tenon.core.errors import RangeError, UnsupportedError
+from tenon.core.spec import Spec
+from tenon.core.tensor import Tensor
+from tenon.prims.arithmetic import where
+from tenon.prims.base import Composite, Native
+from tenon.prims.creation import positions
+from tenon.prims.pointwise import cast, conjugate
+from tenon.prims.views import expand, reshape, reverse
+
+
+@dataclass(frozen=True)
+class Reduction(Native):
+    """Combines the elements along `axes`."""
+
+    axes: tuple[int, ...]
+    name: ClassVar[str]
+
+    def shape(self, x: Spec) -> Spec:
+        return Spec(tuple(1 if axis in self.axes else size for axis, size in enumerate(x.shape)), x.dtype)
+
+
+class Sum(Reduction):
+    """The sum along `axes`."""
+
+    name = "sum"
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        total = np.add.reduce(x, self.axes, _accumulator(x), keepdims=True)
+        return np.asarray(total, x.dtype, order="C")
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        return (expand(grad, call.inputs[0].shape),)
+
+
+class Prod(Reduction):
+    """The product along `axes`."""
+
+    name = "prod"
+    saves = (0,)
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(np.multiply.reduce(x, self.axes, _accumulator(x), keepdims=True), x.dtype, order="C")
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        # The product of the others. Dividing by the element itself would fail at a zero.
+        (x,) = call.inputs
+        is_zero = x == 0
+        nonzero = where(is_zero, 1, x)
+        zeros = Sum(self.axes)(cast(is_zero, dtypes.int64))
+        # With one zero among the others, their product is that element times the rest: 0, but with a slope.
+        other_zero = Sum(self.axes)(where(is_zero, x, 0)) - where(is_zero, x, 0)
+        other_zeros = zeros - cast(is_zero, dtypes.int64)
+        factor = where(other_zeros == 0, 1, where(other_zeros == 1, other_zero, 0))
+        return (grad * conjugate(self(nonzero) / nonzero * factor),)
+
+
+class Extreme(Reduction):
+    """The largest or smallest element along `axes`, or NaN if there is one. Ties share the gradient."""
+
+    function: ClassVar[np.ufunc]
+    saves = (0, OUTPUT)
+
+    def shape(self, x: Spec) -> Spec:
+        if x.dtype.is_complex:
+            raise UnsupportedError(f"not defined for {x.dtype}, which has no order")
+        for axis in self.axes:
+            if x.shape[axis] == 0:
+                raise RangeError(f"cannot reduce dimension {axis} of input {x.shape}, which is empty")
+        return super().shape(x)
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(self.function.reduce(x, self.axes, keepdims=True), order="C")
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        chosen = cast(_matches(call.inputs[0], call.output), grad.dtype)
+        return (grad / Sum(self.axes)(chosen) * chosen,)
+
+
+class Max(Extreme):
+    """The largest element along `axes`."""
+
+    name = "max"
+    function = np.maximum
+
+
+class Min(Extreme):
+    """The smallest element along `axes`."""
+
+    name = "min"
+    function = np.minimum
+
+
+@dataclass(frozen=True)
+class ArgExtreme(Composite):
+    """The position along `axis` of the first largest or smallest element, or of the first NaN."""
+
+    axis: int
+    largest: bool
+
+    def composite(self, x: Tensor) -> Tensor:
+        x = x.detach()
+        extreme = (Max if self.largest else Min)((self.axis,))(x)
+        return Min((self.axis,))(where(_matches(x, extreme), positions(x.shape, self.axis), np.iinfo(np.int64).max))
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        x = x.astype(np.float32) if x.dtype == dtypes.bfloat16._numpy else x
+        return (x.argmax if self.largest else x.argmin)(self.axis, keepdims=True).astype(np.int64, copy=False)
+
+
+@dataclass(frozen=True)
+class CumSum(Primitive):
+    """The running sum along `axis`."""
+
+    axis: int
+
+    def shape(self, x: Spec) -> Spec:
+        return x
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(np.cumsum(x, self.axis, _accumulator(x)), x.dtype, order="C")
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        # An element feeds every output from its own onward, so sum from the far end.
+        return (reverse(self(reverse(grad, self.axis)), self.axis),)
+
+
+@dataclass(frozen=True)
+class ArgSort(Primitive):
+    """The positions that sort along `axis`. NaN is largest, and equal elements keep their order."""
+
+    axis: int
+    descending: bool
+
+    def shape(self, x: Spec) -> Spec:
+        if x.dtype.is_complex:
+            raise UnsupportedError(f"not defined for {x.dtype}, which has no order")
+        return Spec(x.shape, dtypes.int64)
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        x = x.astype(np.float32) if x.dtype == dtypes.bfloat16._numpy else x
+        if not self.descending:
+            return np.ascontiguousarray(np.argsort(x, self.axis, kind="stable"))
+        backwards = np.argsort(np.flip(x, self.axis), self.axis, kind="stable")
+        return np.ascontiguousarray(x.shape[self.axis] - 1 - np.flip(backwards, self.axis))
+
+
+def mean(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """Return the mean along `axes`, which stay with size 1."""
+    return Sum(axes)(x) / math.prod(x._spec.shape[axis] for axis in axes)
+
+
+def sum_to(x: Tensor, shape: Shape) -> Tensor:
+    """Return `x` summed over the axes along which `shape` was broadcast to it."""
+    if x._spec.shape == shape:
+        return x
+    padded = (*[1] * (x.ndim - len(shape)), *shape)
+    axes = tuple(axis for axis, size in enumerate(x._spec.shape) if size != padded[axis])
+    total = Sum(axes)(x) if axes else x
+    return total if total._spec.shape == shape else reshape(total, shape)
+
+
+def _matches(x: Tensor, extreme: Tensor) -> Tensor:
+    return (x == extreme) | (x != x)
+
+
+def _accumulator(x: np.ndarray) -> Any:
+    """NumPy sums pairwise along the fastest axis only, so floats accumulate in double precision."""
+    kind = x.dtype.kind
+    return np.complex128 if kind == "c" else x.dtype if kind in "biu" else np.float64

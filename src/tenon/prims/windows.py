@@ -1,0 +1,47 @@
+"""The geometry of a window that slides over the trailing axes of a `(batch, channels, ...)` tensor."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tenon.core.dims import Shape, require
+
+
+@dataclass(frozen=True)
+class Window:
+    """For each spatial axis: the step, the padding before and after, and the distance between taps."""
+
+    stride: tuple[int, ...]
+    padding: tuple[tuple[int, int], ...]
+    dilation: tuple[int, ...]
+
+    def output_sizes(self, sizes: Shape, kernel: Shape) -> Shape:
+        """Return how many positions a window of `kernel` taps takes along each axis of `sizes`."""
+        padded = tuple(size + sum(pads) for size, pads in zip(sizes, self.padding, strict=True))
+        reach = tuple(gap * (taps - 1) + 1 for gap, taps in zip(self.dilation, kernel, strict=True))
+        for room, needed in zip(padded, reach, strict=True):
+            require(room >= needed, lambda: f"the kernel spans {reach}, but the padded input is only {padded}")
+        return tuple((room - needed) // step + 1 for room, needed, step in zip(padded, reach, self.stride, strict=True))
+
+    def pad(self, x: np.ndarray, value: Any = 0) -> np.ndarray:
+        """Return `x` with `value` around its spatial axes."""
+        sizes = (size + sum(pads) for size, pads in zip(x.shape[2:], self.padding, strict=True))
+        padded = np.full((*x.shape[:2], *sizes), value, x.dtype)
+        self.interior(padded)[...] = x
+        return padded
+
+    def interior(self, padded: np.ndarray) -> np.ndarray:
+        """Return the view of `padded` without its padding."""
+        spans = zip(self.padding, padded.shape[2:], strict=True)
+        return padded[(..., *(slice(before, size - after) for (before, after), size in spans))]
+
+    def taps(self, padded: np.ndarray, kernel: Shape, outputs: Shape) -> Iterator[np.ndarray]:
+        """Yield, for each tap in row-major order, the view of `padded` that it sees from all output positions."""
+        for tap in itertools.product(*map(range, kernel)):
+            axes = zip(tap, self.dilation, self.stride, outputs, strict=True)
+            yield padded[(..., *(slice(at * gap, at * gap + count * step, step) for at, gap, step, count in axes))]
