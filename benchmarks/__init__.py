@@ -1,0 +1,1 @@
+"""Races Tenon against PyTorch and ONNX Runtime. See `python -m benchmarks --help`."""

@@ -1,0 +1,155 @@
+"""The models, written once and run unchanged by both libraries. None draws random numbers, so results can agree."""
+
+import itertools
+
+from benchmarks.library import F, nn, torch
+
+
+def mlp(*widths):
+    """Return linear layers of these widths with ReLU between them."""
+    layers = []
+    for inputs, outputs in itertools.pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU()]
+    return nn.Sequential(*layers[:-1])
+
+
+def _conv_norm(inputs, outputs, kernel, stride=1, groups=1):
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, groups=groups, bias=False)
+    return [conv, nn.BatchNorm2d(outputs)]
+
+
+def _classifier(channels, classes):
+    return [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, classes)]
+
+
+class _BasicBlock(nn.Module):
+    def __init__(self, inputs, outputs, stride):
+        super().__init__()
+        self.body = nn.Sequential(*_conv_norm(inputs, outputs, 3, stride), nn.ReLU(), *_conv_norm(outputs, outputs, 3))
+        self.shortcut = nn.Identity() if stride == 1 else nn.Sequential(*_conv_norm(inputs, outputs, 1, stride))
+
+    def forward(self, x):
+        return F.relu(self.body(x) + self.shortcut(x))
+
+
+def _resnet(stem, widths, depth, classes):
+    blocks, channels = [], widths[0]
+    for width in widths:
+        for _ in range(depth):
+            blocks.append(_BasicBlock(channels, width, stride=1 if width == channels else 2))
+            channels = width
+    return nn.Sequential(*stem, *blocks, *_classifier(channels, classes))
+
+
+def resnet20():
+    """Return the ResNet for 32x32 images of ten classes."""
+    return _resnet([*_conv_norm(3, 16, 3), nn.ReLU()], (16, 32, 64), depth=3, classes=10)
+
+
+def resnet18():
+    """Return the ResNet for 224x224 images of a thousand classes."""
+    stem = [*_conv_norm(3, 64, 7, stride=2), nn.ReLU(), nn.MaxPool2d(3, stride=2, padding=1)]
+    return _resnet(stem, (64, 128, 256, 512), depth=2, classes=1000)
+
+
+class _InvertedResidual(nn.Module):
+    def __init__(self, inputs, outputs, stride, expansion):
+        super().__init__()
+        wide = inputs * expansion
+        widen = [*_conv_norm(inputs, wide, 1), nn.ReLU6()] if expansion > 1 else []
+        depthwise = [*_conv_norm(wide, wide, 3, stride, groups=wide), nn.ReLU6()]
+        self.body = nn.Sequential(*widen, *depthwise, *_conv_norm(wide, outputs, 1))
+        self.has_shortcut = stride == 1 and inputs == outputs
+
+    def forward(self, x):
+        return x + self.body(x) if self.has_shortcut else self.body(x)
+
+
+def mobilenet_v2(classes):
+    """Return MobileNetV2 at its full width."""
+    stages = [(1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1)]
+    layers, channels = [*_conv_norm(3, 32, 3, stride=2), nn.ReLU6()], 32
+    for expansion, width, depth, stride in stages:
+        for block in range(depth):
+            layers.append(_InvertedResidual(channels, width, stride if block == 0 else 1, expansion))
+            channels = width
+    return nn.Sequential(*layers, *_conv_norm(channels, 1280, 1), nn.ReLU6(), *_classifier(1280, classes))
+
+
+class _Attention(nn.Module):
+    def __init__(self, width, heads, is_causal):
+        super().__init__()
+        self.heads, self.is_causal = heads, is_causal
+        self.qkv = nn.Linear(width, 3 * width)
+        self.out = nn.Linear(width, width)
+
+    def forward(self, x):
+        batch, length, width = x.shape
+        q, k, v = (part.view(batch, length, self.heads, -1).transpose(1, 2) for part in self.qkv(x).split(width, 2))
+        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=self.is_causal)
+        return self.out(mixed.transpose(1, 2).reshape(batch, length, width))
+
+
+class _Layer(nn.Module):
+    def __init__(self, width, heads, is_causal):
+        super().__init__()
+        self.attention = _Attention(width, heads, is_causal)
+        self.feed_forward = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+        self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
+
+
+class _PreNormLayer(_Layer):
+    def forward(self, x):
+        x = x + self.attention(self.norm1(x))
+        return x + self.feed_forward(self.norm2(x))
+
+
+class _PostNormLayer(_Layer):
+    def forward(self, x):
+        x = self.norm1(x + self.attention(x))
+        return self.norm2(x + self.feed_forward(x))
+
+
+class _Embeddings(nn.Module):
+    def __init__(self, vocabulary, width):
+        super().__init__()
+        self.tokens, self.positions = nn.Embedding(vocabulary, width), nn.Embedding(512, width)
+
+    def forward(self, tokens):
+        return self.tokens(tokens) + self.positions(torch.arange(tokens.shape[1]))
+
+
+def gpt(vocabulary, width, heads, depth):
+    """Return a decoder that gives the next token's logits at each position."""
+    layers = [_PreNormLayer(width, heads, is_causal=True) for _ in range(depth)]
+    head = [nn.LayerNorm(width), nn.Linear(width, vocabulary, bias=False)]
+    return nn.Sequential(_Embeddings(vocabulary, width), *layers, *head)
+
+
+def encoder(vocabulary, width, heads, depth):
+    """Return a BERT-style encoder that gives a vector for each token."""
+    layers = [_PostNormLayer(width, heads, is_causal=False) for _ in range(depth)]
+    return nn.Sequential(_Embeddings(vocabulary, width), nn.LayerNorm(width), *layers)
+
+
+class LstmLanguageModel(nn.Module):
+    """An LSTM that gives the next token's logits at each position."""
+
+    def __init__(self, vocabulary, width, depth):
+        super().__init__()
+        self.embedding = nn.Embedding(vocabulary, width)
+        self.lstm = nn.LSTM(width, width, depth, batch_first=True)
+        self.head = nn.Linear(width, vocabulary)
+
+    def forward(self, tokens):
+        """Return logits (batch, length, vocabulary) for tokens (batch, length)."""
+        states, _ = self.lstm(self.embedding(tokens))
+        return self.head(states)
+
+
+class MatMul(nn.Module):
+    """The product of two inputs, so that neither can be packed ahead of time."""
+
+    def forward(self, a, b):
+        """Return `a @ b`."""
+        return a @ b

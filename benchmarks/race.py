@@ -1,0 +1,102 @@
+"""Has the contenders take turns at a workload, once their results are known to agree.
+
+A shared machine's speed drifts, so short turns are interleaved and the drift reaches all contenders alike. Only one
+runs at a time: the others sleep on their pipes, and a pause between turns lets spinning threads go to sleep too.
+"""
+
+import multiprocessing
+import statistics
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+from benchmarks.contenders import CONTENDERS, serve
+
+_PAUSE = 0.25
+"""Seconds. Of the thread pools here, OpenMP's can spin longest: 0.2 s."""
+
+_TOLERANCE = 1e-3
+"""The largest difference allowed between two contenders, as a share of the largest value in the result."""
+
+
+class RaceError(Exception):
+    """A contender failed, or gave another result than the rest."""
+
+
+class Race:
+    """A process for each contender, started when it is first needed and ended on leaving the `with` block."""
+
+    def __init__(self, threads, rounds, seconds):
+        self._threads, self._rounds, self._seconds = threads, rounds, seconds
+        self._processes, self._pipes = [], {}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        for pipe in self._pipes.values():
+            pipe.close()
+        for process in self._processes:
+            process.join(10 if error is None else 0)
+            process.kill()
+
+    def run(self, workload, contenders, each_round=lambda: None):
+        """Return the median seconds of a call, for each of `contenders` that runs this kind of workload."""
+        names = [name for name in contenders if type(workload).__name__ in CONTENDERS[name].kinds]
+        for name in names:
+            self._pipe(name).send(("prepare", workload.name))
+        check_agreement(workload.name, {name: self._answer(name) for name in names})
+
+        samples = {name: [] for name in names}
+        for round_ in range(self._rounds if names else 0):
+            first = round_ % len(names)
+            for name in names[first:] + names[:first]:
+                time.sleep(_PAUSE)
+                self._pipe(name).send(("take_turn", self._seconds))
+                samples[name] += self._answer(name)
+            time.sleep(_PAUSE)
+            each_round()
+        return {name: statistics.median(times) for name, times in samples.items()}
+
+    def _pipe(self, name):
+        if name not in self._pipes:
+            context = multiprocessing.get_context("spawn")
+            self._pipes[name], far_end = context.Pipe()
+            self._processes.append(context.Process(target=serve, args=(name, self._threads, far_end)))
+            self._processes[-1].start()
+            far_end.close()
+        return self._pipes[name]
+
+    def _answer(self, name):
+        try:
+            result, failure = self._pipes[name].recv()
+        except (EOFError, ConnectionError):
+            raise RaceError(f"the process of {CONTENDERS[name].title} died") from None
+        if failure is not None:
+            raise RaceError(f"{CONTENDERS[name].title} failed:\n{failure}")
+        return result
+
+
+def check_agreement(workload, results):
+    """Raise unless every contender's result is finite and close to eager PyTorch's or, without it, to the last one's."""
+    judge = "torch" if "torch" in results else next(reversed(results), None)
+    for name, result in results.items():
+        expected, pair = results[judge], f"{workload}: {CONTENDERS[name].title} and {CONTENDERS[judge].title}"
+        if result.shape != expected.shape:
+            raise RaceError(f"{pair} give the shapes {result.shape} and {expected.shape}")
+        difference, scale = np.abs(result - expected).max(), np.abs(expected).max()
+        if not difference <= _TOLERANCE * scale:
+            raise RaceError(f"{pair} differ by {difference:.3g}, in values of up to {scale:.3g}")
+
+
+def import_seconds(libraries, rounds):
+    """Return the median seconds that importing each library takes in a new interpreter."""
+    samples = {library: [] for library in libraries}
+    for _ in range(rounds + 1):
+        for library, times in samples.items():
+            program = f"import time; start = time.perf_counter(); import {library}; print(time.perf_counter() - start)"
+            times.append(float(subprocess.check_output([sys.executable, "-c", program])))
+    # The first round may have had to write bytecode and read the disk.
+    return {library: statistics.median(times[1:]) for library, times in samples.items()}
