@@ -17,7 +17,7 @@ from benchmarks.contenders import CONTENDERS, serve
 _PAUSE = 0.25
 """Seconds. Of the thread pools here, OpenMP's can spin longest: 0.2 s."""
 
-_TOLERANCE = 1e-3
+_TOLERANCE = 1e-4
 """The largest difference allowed between two contenders, as a share of the largest value in the result."""
 
 
@@ -80,7 +80,7 @@ class Race:
 
 
 def check_agreement(workload, results):
-    """Raise unless every contender's result is finite and close to eager PyTorch's or, without it, to the last one's."""
+    """Raise unless every result is finite and close to that of eager PyTorch or, without it, the last contender."""
     judge = "torch" if "torch" in results else next(reversed(results), None)
     for name, result in results.items():
         expected, pair = results[judge], f"{workload}: {CONTENDERS[name].title} and {CONTENDERS[judge].title}"

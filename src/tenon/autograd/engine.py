@@ -12,7 +12,7 @@ from typing import Any
 
 from tenon.autograd.modes import set_grad_enabled
 from tenon.autograd.tape import Node
-from tenon.core.errors import ArgumentTypeError, GradientError
+from tenon.core.errors import ArgumentError, ArgumentTypeError, GradientError
 from tenon.core.state import rewiring, thread
 from tenon.core.tensor import Edge, Tensor
 from tenon.prims.creation import copy, full
@@ -62,6 +62,8 @@ def grad(
     An input that the outputs do not depend on is an error, unless `allow_unused` asks for None in its place or
     `materialize_grads` for zeros. The other arguments are those of `backward`.
     """
+    if materialize_grads and allow_unused is False:
+        raise ArgumentError("grad: materialize_grads=True allows unused inputs, so allow_unused cannot be False")
     targets = _as_list("grad", "inputs", inputs)
     roots = _seeded("grad", outputs, grad_outputs)
     with set_grad_enabled(create_graph):

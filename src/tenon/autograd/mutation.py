@@ -50,12 +50,19 @@ def assign(target: Tensor, value: Tensor) -> Tensor:
         return target
 
     check_history_allows_write(target)
-    node = _Overwrite((base, value))
-    node.steps = () if target._cut is None else target._cut.steps()
     rewiring(base, "an in-place write changes the gradient history of")
     store(target, value)
-    rebase(base, node, 0)
+    record_write(target, value)
     return target
+
+
+def record_write(target: Tensor, value: Tensor) -> None:
+    """Give the base of `target` the history that it has once `target` holds `value`."""
+    cut = target._cut
+    base = target if cut is None else cut.base
+    node = _Overwrite((base, value))
+    node.steps = () if cut is None else cut.steps()
+    rebase(base, node, 0)
 
 
 def update(target: Tensor, compute: Callable[[], Tensor]) -> Tensor:

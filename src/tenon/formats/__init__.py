@@ -1,0 +1,5 @@
+"""Tensors in files."""
+
+from tenon.formats.checkpoints import load, save
+
+__all__ = ["load", "save"]
