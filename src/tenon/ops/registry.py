@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FrameType
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from tenon.autograd.mutation import assign, check_no_partial_overlap, update
 from tenon.core.dtypes import can_cast
@@ -22,6 +22,9 @@ from tenon.prims.creation import copy
 from tenon.prims.pointwise import cast
 
 _Result = TypeVar("_Result")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
 @dataclass(frozen=True)
@@ -40,19 +43,25 @@ OPERATORS: dict[str, Operator] = {}
 
 
 def operator(
-    *, method: bool = True, in_place: bool = False, out: bool = True, aliases: Sequence[str] = ()
+    *,
+    method: bool = True,
+    in_place: bool = False,
+    out: bool | Literal["exact"] = True,
+    aliases: Sequence[str] = (),
+    name: str | None = None,
 ) -> Callable[[Callable[..., _Result]], Callable[..., _Result]]:
-    """Register a function of tensors as an operator, under its own name and any `aliases`.
+    """Register a function of tensors as an operator, under its own name or `name`, and any `aliases`.
 
-    `method` attaches it to `Tensor`, `in_place` adds the method `name_`, and `out` lets it take `out=`.
+    `method` attaches it to `Tensor`, `in_place` adds the method `name_`, and `out` lets it take `out=`: a tensor of
+    any dtype that the result may be cast to, or with "exact" only of the result's own.
     """
 
     def register(body: Callable[..., _Result]) -> Callable[..., _Result]:
-        name = body.__name__
-        function = _named(name, body, _with_out(body) if out else None)
-        writer = _named(f"{name}_", _in_place_form(body), None) if in_place else None
-        OPERATORS[name] = Operator(name, function, tuple(aliases), method, out, writer)
-        for spelling in (name, *aliases):
+        title = name or body.__name__
+        function = _named(title, body, _with_out(body, out == "exact") if out else None)
+        writer = _named(f"{title}_", _in_place_form(body), None) if in_place else None
+        OPERATORS[title] = Operator(title, function, tuple(aliases), method, bool(out), writer)
+        for spelling in (title, *aliases):
             if method:
                 setattr(Tensor, spelling, function)
             if writer is not None:
@@ -60,6 +69,18 @@ def operator(
         return function
 
     return register
+
+
+def attach(function: _Function, name: str | None = None) -> _Function:
+    """Make `function` a method of `Tensor` as it stands: for Python's protocols, and for what computes nothing."""
+    setattr(Tensor, name or function.__name__, function)
+    return function
+
+
+def attach_property(function: _Function) -> _Function:
+    """Make `function` a read-only property of `Tensor`."""
+    setattr(Tensor, function.__name__, property(_named(function.__name__, function, None)))
+    return function
 
 
 def calling_operator() -> str | None:
@@ -84,15 +105,31 @@ def _named(name: str, body: Callable[..., Any], with_out: Callable[..., Any] | N
             error.operator = name
             raise
         except (AttributeError, TypeError):
-            # Checking types up front would tax every call, so look for the culprit only after a failure.
-            _blame_argument(name, body, args, kwargs)
-            raise
+            # Checking arguments up front would tax every call, so look at them only after a failure.
+            respelled = _respell(body, args, kwargs)
+            if respelled is None:
+                _blame_argument(name, body, args, kwargs)
+                raise
+        return call(*respelled[0], **respelled[1])
 
     call.__name__ = call.__qualname__ = name
     return call
 
 
 _CALL_CODE = _named("", len, None).__code__
+
+
+def _respell(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Return the arguments as `body` takes them, if they say `axis=` for `dim=`, or `size=` for `*size`."""
+    parameters = inspect.signature(body).parameters
+    for keyword, value in kwargs.items():
+        others = {other: kwargs[other] for other in kwargs if other != keyword}
+        usual = _NUMPY_KEYWORDS.get(keyword, "")
+        if keyword not in parameters and usual in parameters and usual not in kwargs:
+            return args, others | {usual: value}
+        if keyword in parameters and parameters[keyword].kind is inspect.Parameter.VAR_POSITIONAL:
+            return (*args, value), others
+    return None
 
 
 def _blame_argument(name: str, body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -119,8 +156,12 @@ def _in_place_form(body: Callable[..., Any]) -> Callable[..., Tensor]:
     return write
 
 
-def _with_out(body: Callable[..., Any]) -> Callable[..., Any]:
+def _with_out(body: Callable[..., Any], is_exact: bool) -> Callable[..., Any]:
+    takes_dtype = "dtype" in (body.__kwdefaults__ or ())
+
     def call(*args: Any, out: Any, **kwargs: Any) -> Any:
+        if takes_dtype and isinstance(out, Tensor) and kwargs.get("dtype") is None:
+            kwargs["dtype"] = out.dtype
         result = body(*args, **kwargs)
         if out is None:
             return result
@@ -128,7 +169,7 @@ def _with_out(body: Callable[..., Any]) -> Callable[..., Any]:
         if not isinstance(targets, tuple | list) or len(targets) != len(results):
             raise ArgumentTypeError(f"out must be a tuple of {len(results)} tensors")
         for target, value in zip(targets, results, strict=True):
-            _check_out(target, value, (*args, *kwargs.values()))
+            _check_out(target, value, (*args, *kwargs.values()), is_exact or takes_dtype)
         for target, value in zip(targets, results, strict=True):
             _write_out(target, value)
         return out if isinstance(result, Tensor) else getattr(result, "_make", tuple)(targets)
@@ -136,12 +177,12 @@ def _with_out(body: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def _check_out(target: Any, value: Tensor, arguments: Sequence[Any]) -> None:
+def _check_out(target: Any, value: Tensor, arguments: Sequence[Any], is_exact: bool) -> None:
     if not isinstance(target, Tensor):
         raise ArgumentTypeError(f"out must be a tensor, but got {type(target).__name__}")
     if thread.grad_enabled and (value.requires_grad or target.requires_grad):
         raise GradientError("out= does not support automatic differentiation, but an argument requires grad")
-    if not can_cast(value.dtype, target.dtype):
+    if value.dtype is not target.dtype and (is_exact or not can_cast(value.dtype, target.dtype)):
         raise DTypeError(f"the result is {value.dtype}, which cannot be written to out of {target.dtype}")
     for argument in arguments:
         if isinstance(argument, Tensor):

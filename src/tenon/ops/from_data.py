@@ -1,0 +1,137 @@
+"""Tensors made from Python numbers, nested sequences and NumPy arrays."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tenon.core import dtypes
+from tenon.core.dispatch import run_quietly
+from tenon.core.dtypes import DType, Kind, default_of, from_numpy_dtype, promote_types
+from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError
+from tenon.core.promotion import LateFloat, kind_of
+from tenon.core.tensor import Tensor, from_array
+from tenon.ops.arguments import Place, as_dtype, fits, placed
+from tenon.ops.registry import operator
+from tenon.prims.creation import copy, full
+from tenon.prims.pointwise import cast
+from tenon.prims.views import Concat, reshape
+
+_PYTHON_NUMBERS = {bool: Kind.BOOL, int: Kind.INTEGER, float: Kind.FLOAT, complex: Kind.COMPLEX}
+_MAX_DEPTH = 64
+
+
+@operator(method=False, out=False)
+def tensor(data: Any, *, dtype: DType | None = None, device: Place = None, requires_grad: bool = False) -> Tensor:
+    """Return a copy of `data`: a number, a NumPy array, a tensor, or nested sequences of these.
+
+    Python floats take the default dtype and Python ints `int64`; arrays and tensors keep theirs.
+    """
+    survey = _Survey(data)
+    dtype = survey.dtype() if dtype is None else as_dtype(dtype)
+    return placed(_stacked(data, dtype) if survey.has_tensors else _converted(data, dtype), device, requires_grad)
+
+
+@operator(method=False, out=False)
+def as_tensor(data: Any, dtype: DType | None = None, device: Place = None) -> Tensor:
+    """Return `data` as a tensor. Unlike `tensor`, it shares memory and keeps history where it can."""
+    if isinstance(data, np.ndarray):
+        data = from_numpy(data)
+    if not isinstance(data, Tensor):
+        return tensor(data, dtype=dtype, device=device)
+    return placed(cast(data, as_dtype(dtype, data.dtype)), device, False)
+
+
+@operator(method=False, out=False)
+def from_numpy(array: np.ndarray) -> Tensor:
+    """Return a tensor on the memory of `array`. Strides may be negative; a read-only array refuses writes."""
+    if not isinstance(array, np.ndarray):
+        raise ArgumentTypeError(f"expected a NumPy array, but got {type(array).__name__}")
+    if not array.dtype.isnative:
+        raise ArgumentError("the array is not in this machine's byte order; convert it with astype()")
+    itemsize = from_numpy_dtype(array.dtype).itemsize
+    if any(stride % itemsize for stride in array.strides):
+        raise ArgumentError(f"strides {array.strides} are not multiples of the element size {itemsize}; copy() it")
+    if not array.flags.aligned:
+        raise ArgumentError(f"the array's address is not aligned for {array.dtype}; copy() it")
+    return from_array(array, is_shared=True)
+
+
+@operator(out=False)
+def new_tensor(
+    input: Tensor, data: Any, *, dtype: DType | None = None, device: Place = None, requires_grad: bool = False
+) -> Tensor:
+    """Return `tensor(data)`, by default in this tensor's dtype."""
+    return tensor(data, dtype=as_dtype(dtype, input.dtype), device=device, requires_grad=requires_grad)
+
+
+class _Survey:
+    """What lies at the leaves of nested data."""
+
+    def __init__(self, data: Any) -> None:
+        self.dtypes: set[DType] = set()
+        self.has_tensors = False
+        self._visit(data, 0)
+
+    def dtype(self) -> DType:
+        return functools.reduce(promote_types, self.dtypes) if self.dtypes else dtypes.get_default_dtype()
+
+    def _visit(self, data: Any, depth: int) -> None:
+        if isinstance(data, Tensor | LateFloat):
+            self.has_tensors = True
+            self.dtypes.add(data.dtype if isinstance(data, Tensor) else dtypes.get_default_dtype())
+        elif isinstance(data, np.ndarray | np.generic):
+            self.dtypes.add(from_numpy_dtype(data.dtype.newbyteorder("=")))
+        elif (kind := kind_of(data)) is not None:
+            self.dtypes.add(default_of(kind))
+        elif isinstance(data, str | bytes):
+            raise (ArgumentError if depth else ArgumentTypeError)("data must hold numbers, but holds a string")
+        elif not isinstance(data, Sequence):
+            raise OperationError(f"data must hold numbers, arrays or tensors, but holds {type(data).__name__}")
+        elif depth == _MAX_DEPTH:
+            raise ArgumentError(f"data is nested more than {_MAX_DEPTH} deep")
+        elif (types := set(map(type, data))) <= _PYTHON_NUMBERS.keys():
+            self.dtypes.update(default_of(_PYTHON_NUMBERS[each]) for each in types)
+        else:
+            for item in data:
+                self._visit(item, depth + 1)
+
+
+def _converted(data: Any, dtype: DType) -> Tensor:
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise ArgumentError("data is ragged: the sequences at one depth must all have the same length") from None
+    if array.dtype.kind == "c" and not dtype.is_complex:
+        if not isinstance(data, np.ndarray):
+            raise ArgumentTypeError(f"data holds complex numbers, which {dtype} cannot")
+        array = array.real
+    if dtype._kind is Kind.INTEGER and array.size and not isinstance(data, np.ndarray):
+        if array.dtype.kind == "f":  # NumPy makes floats of ints that span int64 and uint64, and loses their low bits.
+            extremes, array = (array.min().item(), array.max().item()), np.array(data, object)
+            extremes = extremes if extremes[0] != extremes[0] else (array.min(), array.max())
+        else:
+            extremes = int(array.min()), int(array.max())
+        for number in extremes:
+            if not fits(number, dtype):
+                raise OperationError(f"the value {number} cannot be converted to {dtype} without overflow")
+    return from_array(run_quietly(array.astype, dtype._numpy, "C"))
+
+
+def _stacked(data: Any, dtype: DType) -> Tensor:
+    """Join data that holds tensors with primitives, which need not know the values."""
+    if isinstance(data, Tensor):
+        return copy(cast(data.detach(), dtype))
+    if isinstance(data, LateFloat):
+        return full((), data, dtype)  # type: ignore[arg-type]
+    if not (isinstance(data, Sequence) and data):
+        return _converted(data, dtype)
+    parts = [_stacked(item, dtype) for item in data]
+    if all(part.numel() == 1 for part in parts) and all(isinstance(item, Tensor) for item in data):
+        return Concat(0)(*(reshape(part, (1,)) for part in parts))  # A tensor of one element counts as a number.
+    if any(part.shape != parts[0].shape for part in parts):
+        raise ArgumentError("data is ragged: the sequences at one depth must all have the same length")
+    return Concat(0)(*(reshape(part, (1, *part.shape)) for part in parts))

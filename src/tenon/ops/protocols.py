@@ -1,0 +1,176 @@
+"""Python's protocols on tensors: the remaining operator signs, conversion to numbers, iteration, copying, printing."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tenon.core.dtypes import Kind
+from tenon.core.errors import ArgumentError, ArgumentTypeError, GradientError, OperationError
+from tenon.core.printing import describe
+from tenon.core.promotion import kind_of
+from tenon.core.tensor import Tensor, from_array
+from tenon.ops import arithmetic, comparison, products, rearranging, subscripts, unary, views
+from tenon.ops.conversion import clone
+from tenon.ops.registry import OPERATORS, attach
+
+_WITHOUT_SIGNS = {
+    "pow": arithmetic.pow,
+    "floordiv": arithmetic.floor_divide,
+    "mod": arithmetic.remainder,
+    "lshift": comparison.bitwise_left_shift,
+    "rshift": comparison.bitwise_right_shift,
+    "matmul": products.matmul,
+}
+_AUGMENTED = {
+    "add": "add",
+    "sub": "sub",
+    "mul": "mul",
+    "truediv": "div",
+    "pow": "pow",
+    "floordiv": "floor_divide",
+    "mod": "remainder",
+    "and": "bitwise_and",
+    "or": "bitwise_or",
+    "xor": "bitwise_xor",
+    "lshift": "bitwise_left_shift",
+    "rshift": "bitwise_right_shift",
+}
+
+
+def _sign(function: Any, is_reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
+    def method(input: Tensor, other: Any) -> Tensor:
+        if not isinstance(other, Tensor) and kind_of(other) is None:
+            if not isinstance(other, np.ndarray):
+                return NotImplemented
+            other = from_array(other.copy())
+        return function(other, input) if is_reflected else function(input, other)
+
+    return method
+
+
+for _name, _function in _WITHOUT_SIGNS.items():
+    attach(_sign(_function), f"__{_name}__")
+    attach(_sign(_function, is_reflected=True), f"__r{_name}__")
+for _name, _operator in _AUGMENTED.items():
+    attach(_sign(OPERATORS[_operator].in_place), f"__i{_name}__")
+attach(unary.abs, "__abs__")
+attach(comparison.bitwise_not, "__invert__")
+attach(subscripts.getitem, "__getitem__")
+attach(subscripts.setitem, "__setitem__")
+
+
+@attach
+def __pos__(input: Tensor) -> Tensor:
+    return input
+
+
+@attach
+def __bool__(input: Tensor) -> bool:
+    if input.numel() != 1:
+        raise OperationError(f"the truth of a tensor {input._spec.shape} is ambiguous; use any() or all()")
+    return bool(input._array("a condition on a tensor").item())
+
+
+@attach
+def __int__(input: Tensor) -> int:
+    return int(_only_element(input, "int()"))
+
+
+@attach
+def __float__(input: Tensor) -> float:
+    return float(_only_element(input, "float()"))
+
+
+@attach
+def __complex__(input: Tensor) -> complex:
+    return complex(_only_element(input, "complex()"))
+
+
+@attach
+def __index__(input: Tensor) -> int:
+    if input.dtype._kind > Kind.INTEGER or input.numel() != 1:
+        raise ArgumentTypeError(f"only one integer can be an index, not a tensor {input._spec.shape} of {input.dtype}")
+    return int(input._array("using a tensor as an int").item())
+
+
+@attach
+def __len__(input: Tensor) -> int:
+    if not input._spec.shape:
+        raise ArgumentTypeError("a 0-dim tensor has no len()")
+    return input._spec.shape[0]
+
+
+@attach
+def __iter__(input: Tensor) -> Iterator[Tensor]:
+    if not input._spec.shape:
+        raise ArgumentTypeError("cannot iterate over a 0-dim tensor")
+    return iter(views.unbind(input))
+
+
+@attach
+def __reversed__(input: Tensor) -> Tensor:
+    return rearranging.flip(input, 0)
+
+
+@attach
+def __contains__(input: Tensor, element: Any) -> bool:
+    return bool(comparison.eq(input, element)._array("the `in` operator").any())
+
+
+@attach
+def __repr__(input: Tensor) -> str:
+    return describe(input)
+
+
+@attach
+def __format__(input: Tensor, format_spec: str) -> str:
+    if not input._spec.shape:
+        return format(input._array("formatting").item(), format_spec)
+    return object.__format__(input, format_spec)
+
+
+@attach
+def __copy__(input: Tensor) -> Tensor:
+    return _rebuild(type(input), input._alias(), input.requires_grad, _attributes(input))
+
+
+@attach
+def __deepcopy__(input: Tensor, memo: dict[int, Any]) -> Tensor:
+    if not input.is_leaf:
+        raise GradientError("deepcopy: only a leaf tensor can be copied; detach() it first")
+    twin = memo[id(input)] = _rebuild(type(input), clone(input.detach()), input.requires_grad, {})
+    vars(twin).update(copy.deepcopy(_attributes(input), memo))
+    if type(input) is Tensor and input.grad is not None:  # As in PyTorch, a parameter's copy starts with no gradient.
+        twin.grad = copy.deepcopy(input.grad, memo)
+    return twin
+
+
+@attach
+def __reduce__(input: Tensor) -> tuple[Any, ...]:
+    return _rebuild, (type(input), input._array("pickling"), input.requires_grad, _attributes(input))
+
+
+def _only_element(x: Tensor, reader: str) -> Any:
+    if x.numel() != 1:
+        raise ArgumentError(f"{reader} needs a tensor of one element, but this one is {x._spec.shape}")
+    return x._array(reader).item()
+
+
+def _attributes(x: Tensor) -> dict[str, Any]:
+    """Return what the user or a subclass has set on `x`."""
+    return {name: value for name, value in vars(x).items() if name not in _OWN_FIELDS}
+
+
+def _rebuild(kind: type[Tensor], data: Tensor | np.ndarray, requires_grad: bool, attributes: dict[str, Any]) -> Tensor:
+    result = object.__new__(kind)
+    result._point_at(data if isinstance(data, Tensor) else from_array(np.array(data)))
+    result._requires_grad = requires_grad
+    vars(result).update(attributes)
+    return result
+
+
+_OWN_FIELDS = {*Tensor.__annotations__, *(name for name in vars(Tensor) if name.startswith("_"))}

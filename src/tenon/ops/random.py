@@ -1,0 +1,368 @@
+"""Random numbers.
+
+A generator's state is a tensor of its seed and its counter, and a draw advances it by an ordinary write. So a compiled
+function draws exactly what the same code draws eagerly. The numbers differ from PyTorch's for the same seed.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tenon.autograd.mutation import assign
+from tenon.core import dtypes
+from tenon.core.device import Device
+from tenon.core.dims import Shape, require
+from tenon.core.dtypes import DType, Kind
+from tenon.core.errors import ArgumentError, ArgumentTypeError, DTypeError, OperationError, ShapeError, UnsupportedError
+from tenon.core.limits import finfo
+from tenon.core.promotion import Operand
+from tenon.core.spec import Spec, broadcast
+from tenon.core.tensor import Tensor, from_array
+from tenon.ops.arguments import Place, as_dtype, as_int, as_shape, fits, owned, placed
+from tenon.ops.ordering import argmax, topk
+from tenon.ops.registry import operator
+from tenon.prims import pointwise
+from tenon.prims.arithmetic import binary, where, widen
+from tenon.prims.creation import Iota, copy
+from tenon.prims.indexing import CheckIndex
+from tenon.prims.pointwise import cast
+from tenon.prims.random import RandomBits
+from tenon.prims.reduction import ArgSort, CumSum, Min, Sum
+from tenon.prims.search import CountBelow
+from tenon.prims.views import Slice, reshape
+
+_STATE = Spec((2,), dtypes.int64)
+_FIRST_SEED = 67280421310721  # What `Generator().initial_seed()` gives in PyTorch.
+
+
+class Generator:
+    """An independent stream of random numbers, for the `generator` argument of the random operators."""
+
+    def __init__(self, device: Device | str = "cpu") -> None:
+        self.device = Device(device)
+        self._state = from_array(np.array([_FIRST_SEED, 0], np.int64))
+
+    def manual_seed(self, seed: int) -> Generator:
+        """Restart the stream from `seed`, and return this generator."""
+        seed = int(seed)
+        if not -(2**63) <= seed < 2**64:
+            raise ArgumentError(f"manual_seed: the seed {seed} does not fit in 64 bits")
+        assign(self._state, from_array(np.array([seed % 2**64, 0], np.uint64).view(np.int64)))
+        return self
+
+    def seed(self) -> int:
+        """Restart the stream from a seed that the operating system picks, and return that seed."""
+        seed = int.from_bytes(os.urandom(8), "little")
+        self.manual_seed(seed)
+        return seed
+
+    def initial_seed(self) -> int:
+        """Return the seed that the stream started from."""
+        return int(self._state._array("initial_seed()")[0]) % 2**64
+
+    def get_state(self) -> Tensor:
+        """Return a copy of the state, for `set_state`."""
+        return copy(self._state)
+
+    def set_state(self, new_state: Tensor) -> Generator:
+        """Go back to a state that `get_state` returned, and return this generator."""
+        if not isinstance(new_state, Tensor) or new_state._spec != _STATE:
+            raise ArgumentTypeError("set_state: expected the tensor of two int64 that get_state() returns")
+        assign(self._state, new_state)
+        return self
+
+
+default_generator = Generator()
+"""The generator of every draw that names no other."""
+default_generator.seed()
+
+
+def manual_seed(seed: int) -> Generator:
+    """Restart the default generator from `seed`, and return it."""
+    return default_generator.manual_seed(seed)
+
+
+def seed() -> int:
+    """Restart the default generator from a seed that the operating system picks, and return that seed."""
+    return default_generator.seed()
+
+
+def initial_seed() -> int:
+    """Return the seed that the default generator started from."""
+    return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    """Return a copy of the default generator's state."""
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Take the default generator back to a state that `get_rng_state` returned."""
+    default_generator.set_state(new_state)
+
+
+@operator(method=False)
+def rand(
+    *size: Any,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Place = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return numbers drawn uniformly from `[0, 1)`."""
+    return placed(draw_uniform(as_shape(size), as_dtype(dtype), generator), device, requires_grad)
+
+
+@operator(method=False)
+def randn(
+    *size: Any,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Place = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return numbers drawn from the normal distribution of mean 0 and variance 1."""
+    dtype = as_dtype(dtype)
+    return placed(cast(_draw_normal(as_shape(size), dtype, generator), dtype), device, requires_grad)
+
+
+@operator(method=False)
+def randint(
+    low: Any = None,
+    high: Any = None,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Place = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return integers drawn uniformly from `[low, high)`. `randint(high, size)` starts from 0."""
+    if size is None:
+        low, high, size = None, low, high
+    elif high is None:
+        low, high = None, low
+    if not isinstance(size, tuple | list):
+        raise ArgumentTypeError(f"size must be a tuple of ints, but got {type(size).__name__}")
+    low, high = 0 if low is None else as_int(low, "low"), as_int(high, "high")
+    drawn = _draw_integers(as_shape([size]), low, high, as_dtype(dtype, dtypes.int64), generator)
+    return placed(drawn, device, requires_grad)
+
+
+@operator(method=False, out=False)
+def rand_like(input: Tensor, *, dtype: DType | None = None, **options: Any) -> Tensor:
+    """Return `rand` with the shape of `input`, and by default its dtype."""
+    return rand(input._spec.shape, dtype=as_dtype(dtype, input.dtype), **options)
+
+
+@operator(method=False, out=False)
+def randn_like(input: Tensor, *, dtype: DType | None = None, **options: Any) -> Tensor:
+    """Return `randn` with the shape of `input`, and by default its dtype."""
+    return randn(input._spec.shape, dtype=as_dtype(dtype, input.dtype), **options)
+
+
+@operator(method=False, out=False)
+def randint_like(
+    input: Tensor, low: int | None = None, high: int | None = None, *, dtype: DType | None = None, **options: Any
+) -> Tensor:
+    """Return `randint` with the shape of `input`, and by default its dtype."""
+    return randint(low, high, input._spec.shape, dtype=as_dtype(dtype, input.dtype), **options)
+
+
+@operator(method=False)
+def randperm(
+    n: int,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Place = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return the integers from 0 to `n - 1` in a random order."""
+    shape, dtype = as_shape([as_int(n, "n")]), as_dtype(dtype, dtypes.int64)
+    if dtype is not dtypes.int64 and n > 0 and not fits(n - 1, dtype):
+        raise OperationError(f"n is {n}, but {dtype} cannot hold {n - 1}")
+    return placed(cast(ArgSort(0, descending=False)(_draw_longs(shape, generator)), dtype), device, requires_grad)
+
+
+@operator(method=False)
+def normal(
+    mean: Operand = 0.0,
+    std: Operand = 1.0,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Place = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return normal draws: one for each element of the tensors `mean` and `std`, or `size` of them for two numbers."""
+    tensors = [each for each in (mean, std) if isinstance(each, Tensor)]
+    if bool(tensors) == (size is not None):
+        raise ArgumentTypeError("size must be given if mean and std are both numbers, and only then")
+    shape = broadcast(*(each._spec.shape for each in tensors)) if tensors else as_shape([size])
+    dtype = as_dtype(dtype, tensors[0].dtype if tensors else None)
+    mean = mean.detach() if isinstance(mean, Tensor) else mean
+    if isinstance(std, Tensor):
+        std = _verified(std.detach(), std >= 0, "std cannot be negative")
+    return placed(_scaled_normal(shape, dtype, mean, std, generator), device, requires_grad)
+
+
+@operator()
+def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | None = None) -> Tensor:
+    """Return 1 with the probability in each element of `input`, or with probability `p`, and otherwise 0."""
+    return cast(_draw_coins(input._spec.shape, input if p is None else p, generator), input.dtype)
+
+
+@operator(out="exact")
+def multinomial(
+    input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None
+) -> Tensor:
+    """Draw `num_samples` positions from each row of `input`, in proportion to the weights there."""
+    shape, count = input._spec.shape, as_int(num_samples, "num_samples")
+    if len(shape) not in (1, 2):
+        raise ShapeError(f"input must be a vector or a matrix of weights, but is {shape}")
+    if not input.dtype.is_floating_point:
+        raise DTypeError(f"the weights must be floating-point, but are {input.dtype}")
+    if count <= 0 or shape[-1] == 0:
+        raise OperationError(f"cannot draw {count} samples from {shape[-1]} categories")
+    require(replacement or count <= shape[-1], lambda: f"cannot draw {count} of {shape[-1]} without replacement")
+
+    weights = reshape(cast(input.detach(), dtypes.float64), (math.prod(shape[:-1]), shape[-1]))
+    total = Sum((1,))(weights)
+    is_valid = (Min((1,))(weights) >= 0) & (total > 0) & (total < math.inf)
+    weights = _verified(weights, is_valid, "the weights must be finite and not negative, and not all zero in a row")
+    if replacement and count > 1:
+        edges = CumSum(1)(weights)
+        shares = 1 - draw_uniform((weights.size(0), count), dtypes.float64, generator)
+        drawn = CountBelow()(edges, shares * Slice(1, shape[-1] - 1, 1).cut(edges))
+    else:
+        # A race: each category arrives after an exponential wait at its own rate, and the earliest are drawn.
+        waits = -pointwise.log(draw_uniform(weights._spec.shape, dtypes.float64, generator))
+        drawn = argmax(weights / waits, 1, True) if count == 1 else topk(weights / waits, count).indices
+    return owned(reshape(drawn, (*shape[:-1], count)))
+
+
+@operator(out=False)
+def uniform_(
+    input: Tensor, low: float = 0.0, to: float = 1.0, *, generator: Generator | None = None, **keywords: float
+) -> Tensor:
+    """Overwrite this tensor with numbers drawn uniformly from `[low, to)`. PyTorch's keyword `from` also sets `low`."""
+    low = keywords.pop("from", low)
+    if keywords:
+        raise ArgumentTypeError(f"there is no argument {next(iter(keywords))!r}")
+    if not -math.inf < low <= to < math.inf:
+        raise OperationError(f"expected finite bounds in rising order, but got {low} and {to}")
+    drawn = widen(draw_uniform(input._spec.shape, input.dtype, generator)) * (to - low) + low
+    if input.dtype.is_complex:
+        return assign(input, drawn + 1j * low)
+    drawn = cast(drawn, input.dtype)
+    return assign(input, where(drawn == to, low, drawn))  # Rounding may have reached the open end.
+
+
+@operator(out=False)
+def normal_(input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+    """Overwrite this tensor with numbers drawn from a normal distribution."""
+    return assign(input, _scaled_normal(input._spec.shape, input.dtype, mean, std, generator))
+
+
+@operator(out=False)
+def bernoulli_(input: Tensor, p: float | Tensor = 0.5, *, generator: Generator | None = None) -> Tensor:
+    """Overwrite each element with 1 with probability `p`, and otherwise with 0."""
+    return assign(input, _draw_coins(input._spec.shape, p, generator))
+
+
+@operator(out=False)
+def exponential_(input: Tensor, lambd: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+    """Overwrite this tensor with numbers drawn from the exponential distribution of rate `lambd`."""
+    if not lambd > 0:
+        raise OperationError(f"lambd must be positive, but is {lambd}")
+    if not input.dtype.is_floating_point:
+        raise UnsupportedError(f"not defined for {input.dtype}")
+    return assign(input, pointwise.log1p(-draw_uniform(input._spec.shape, dtypes.float64, generator)) / -lambd)
+
+
+@operator(out=False)
+def random_(input: Tensor, low: int, to: int | None = None, *, generator: Generator | None = None) -> Tensor:
+    """Overwrite this tensor with integers drawn uniformly from `[low, to)`. A lone bound is `to`."""
+    return assign(input, randint(low, to, input._spec.shape, generator=generator, dtype=input.dtype))
+
+
+def draw_bits(shape: Shape, generator: Generator | None = None) -> Tensor:
+    """Return uniform uint32 words, and move the generator past them."""
+    if generator is None:
+        generator = default_generator
+    elif not isinstance(generator, Generator):
+        raise ArgumentTypeError(f"generator must be a tenon.Generator, but got {type(generator).__name__}")
+    draw, state = RandomBits(tuple(shape)), generator._state
+    bits = draw(state)
+    assign(state, state + Iota(2)() * draw.counters_used)
+    return bits
+
+
+def draw_uniform(shape: Shape, dtype: DType, generator: Generator | None = None) -> Tensor:
+    """Return numbers from `[0, 1)`, with as many random bits as `dtype` holds exactly."""
+    if dtype.is_complex:
+        part = dtypes.real_of(dtype)
+        return draw_uniform(shape, part, generator) + 1j * draw_uniform(shape, part, generator)
+    if not dtype.is_floating_point:
+        raise UnsupportedError(f"not defined for {dtype}; randint() draws integers")
+    digits = 1 - round(math.log2(finfo(dtype).eps))
+    words = _draw_longs(shape, generator) if dtype is dtypes.float64 else draw_bits(shape, generator)
+    top = binary(pointwise.shift_right, words, 8 * words.dtype.itemsize - digits)
+    return cast(cast(top, dtypes.widened(dtype)) * 2.0**-digits, dtype)
+
+
+def _draw_longs(shape: Shape, generator: Generator | None) -> Tensor:
+    high, low = (cast(draw_bits(shape, generator), dtypes.uint64) for _ in range(2))
+    return binary(pointwise.shift_left, high, 32) | low
+
+
+def _draw_normal(shape: Shape, dtype: DType, generator: Generator | None) -> Tensor:
+    """Box and Muller's method, in 32 bits or more: a point at a uniform angle and a Rayleigh distance."""
+    part = dtypes.widened(dtypes.real_of(dtype))
+    energy = -pointwise.log(1 - draw_uniform(shape, part, generator))
+    angle = draw_uniform(shape, part, generator) * math.tau
+    if dtype.is_complex:
+        return pointwise.sqrt(energy) * (pointwise.cos(angle) + 1j * pointwise.sin(angle))
+    return pointwise.sqrt(2 * energy) * pointwise.cos(angle)
+
+
+def _scaled_normal(shape: Shape, dtype: DType, mean: Operand, std: Any, generator: Generator | None) -> Tensor:
+    if not isinstance(std, Tensor) and not std >= 0:
+        raise OperationError(f"std cannot be negative, but is {std}")
+    return cast(_draw_normal(shape, dtype, generator) * std + mean, dtype)
+
+
+def _draw_integers(shape: Shape, low: int, high: int, dtype: DType, generator: Generator | None) -> Tensor:
+    if low >= high:
+        raise OperationError(f"low must be less than high, but they are {low} and {high}")
+    is_signed = dtype.is_signed or low >= 0
+    if not (is_signed and fits(low, dtype) and fits(high - 1, dtype)) or (dtype._kind is Kind.BOOL and high > 2):
+        raise OperationError(f"{dtype} cannot hold every integer from {low} to {high - 1}")
+    # With 64 bits, the bias of a remainder is far below what any sample could show.
+    words = _draw_longs(shape, generator)
+    offsets = words if high - low == 2**64 else binary(pointwise.remainder, words, high - low)
+    return cast(cast(offsets, dtypes.int64) + low, dtype)
+
+
+def _draw_coins(shape: Shape, p: float | Tensor, generator: Generator | None) -> Tensor:
+    if isinstance(p, Tensor):
+        if not p.dtype.is_floating_point:
+            raise UnsupportedError(f"probabilities must be floating-point, but are {p.dtype}")
+        p = _verified(widen(p.detach()), (p >= 0) & (p <= 1), "every probability must lie between 0 and 1")
+    elif not 0 <= p <= 1:
+        raise OperationError(f"p must lie between 0 and 1, but is {p}")
+    return draw_uniform(shape, p.dtype if isinstance(p, Tensor) else dtypes.float32, generator) < p
+
+
+def _verified(x: Tensor, is_valid: Tensor, message: str) -> Tensor:
+    """Return `x`, or raise unless `is_valid` holds throughout. Posed as an index check, this reads no values."""
+    faults = CheckIndex(1, message, OperationError)(cast(pointwise.bitwise_not(is_valid), dtypes.int64))
+    return where(faults == 0, x, 0)

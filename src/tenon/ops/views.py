@@ -1,0 +1,317 @@
+"""Operators whose results share their input's memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from tenon.core.dims import Dim, Shape, known, require
+from tenon.core.dtypes import DType
+from tenon.core.errors import ArgumentTypeError, OperationError, RangeError, ShapeError, UnsupportedError
+from tenon.core.spec import broadcast, resolve_axis
+from tenon.core.state import rewiring
+from tenon.core.tensor import Tensor
+from tenon.ops.arguments import Axes, as_axes, as_int, as_ints, owned
+from tenon.ops.registry import attach, attach_property, operator
+from tenon.prims import views
+from tenon.prims.creation import copy
+from tenon.prims.views import Expand, Permute, Reshape, Select, Slice, can_view
+
+_ONE_OF_SEVERAL = "it is one of several views that one operator returned; use an out-of-place operator, or indexing"
+
+
+@operator(out=False)
+def view(input: Tensor, *size: Any) -> Tensor:
+    """Return the same memory under another shape, in which one size may be -1. It refuses where it would copy."""
+    if size and isinstance(size[0], DType):
+        raise UnsupportedError("memory cannot be viewed as another dtype; convert it with to()")
+    shape = _complete(size, input._spec.shape)
+    if not can_view(input, shape):
+        raise ShapeError(
+            f"input {input._spec.shape} with strides {input.stride()} cannot be viewed as {shape}; "
+            "use reshape(), which copies when it must"
+        )
+    return Reshape(shape).cut(input)
+
+
+@operator(out=False)
+def reshape(input: Tensor, *shape: Any) -> Tensor:
+    """Return the same elements under `shape`, in which one size may be -1: a view if strides allow, or a copy."""
+    return reshaped(input, _complete(shape, input._spec.shape))
+
+
+@operator(out=False)
+def view_as(input: Tensor, other: Tensor) -> Tensor:
+    """Return `view(other.shape)`."""
+    return view(input, other._spec.shape)
+
+
+@operator(out=False)
+def reshape_as(input: Tensor, other: Tensor) -> Tensor:
+    """Return `reshape(other.shape)`."""
+    return reshaped(input, other._spec.shape)
+
+
+@operator(out=False)
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """Merge the dimensions from `start_dim` to `end_dim`, both included, into one."""
+    shape = input._spec.shape
+    first, last = resolve_axis(start_dim, len(shape), "start_dim"), resolve_axis(end_dim, len(shape), "end_dim")
+    if first > last:
+        raise ShapeError(f"start_dim {start_dim} comes after end_dim {end_dim}")
+    if first == last and shape:
+        return input
+    return reshaped(input, (*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :]))
+
+
+@operator(out=False)
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """Split dimension `dim` into several of `sizes`, one of which may be -1."""
+    shape, axis = input._spec.shape, resolve_axis(dim, input.ndim)
+    if not (shape and sizes):
+        raise ShapeError(f"cannot split dimension {dim} of input {shape} into sizes {tuple(sizes)}")
+    parts = _complete([sizes], shape[axis : axis + 1])
+    if math.prod(parts) != shape[axis]:
+        raise ShapeError(f"sizes {parts} do not multiply to {shape[axis]}, the size of dimension {dim}")
+    return Reshape((*shape[:axis], *parts, *shape[axis + 1 :])).cut(input)
+
+
+@operator(out=False)
+def squeeze(input: Tensor, dim: Axes = None) -> Tensor:
+    """Drop the dimensions of size 1: all of them, or those among `dim`."""
+    shape = input._spec.shape
+    axes = as_axes(dim, len(shape))
+    return Reshape(tuple(size for axis, size in enumerate(shape) if size != 1 or axis not in axes)).cut(input)
+
+
+@operator(out=False)
+def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    """Insert a dimension of size 1, so that it is the result's dimension `dim`."""
+    shape = input._spec.shape
+    axis = resolve_axis(dim, len(shape) + 1)
+    return Reshape((*shape[:axis], 1, *shape[axis:])).cut(input)
+
+
+@operator(out=False)
+def squeeze_(input: Tensor, dim: Axes = None) -> Tensor:
+    """Apply `squeeze` to this tensor itself."""
+    return _become(input, squeeze, dim)
+
+
+@operator(out=False)
+def unsqueeze_(input: Tensor, dim: int) -> Tensor:
+    """Apply `unsqueeze` to this tensor itself."""
+    return _become(input, unsqueeze, dim)
+
+
+@operator(out=False)
+def permute(input: Tensor, *dims: Any) -> Tensor:
+    """Return the view whose dimension `i` is the input's `dims[i]`."""
+    order, ndim = as_ints(dims, "dims"), len(input._spec.shape)
+    if len(order) != ndim:
+        raise ShapeError(f"dims {order} must name each of the {ndim} dimensions of input {input._spec.shape} once")
+    return Permute(as_axes(order, ndim, "dims")).cut(input)
+
+
+@operator(out=False, aliases=["swapaxes", "swapdims"])
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """Return the view with two dimensions swapped."""
+    ndim = len(input._spec.shape)
+    first, second, axes = resolve_axis(dim0, ndim, "dim0"), resolve_axis(dim1, ndim, "dim1"), list(range(ndim))
+    if axes:
+        axes[first], axes[second] = second, first
+    return Permute(tuple(axes)).cut(input)
+
+
+@operator(out=False, aliases=["moveaxis"])
+def movedim(input: Tensor, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
+    """Return the view with the dimensions `source` at the positions `destination`, and the rest in their order."""
+    moved, places = as_axes(source, input.ndim, "source"), as_axes(destination, input.ndim, "destination")
+    if len(moved) != len(places):
+        raise ShapeError(f"source {source} and destination {destination} must be equally long")
+    rest = (axis for axis in range(input.ndim) if axis not in moved)
+    return views.permute(input, [moved[places.index(at)] if at in places else next(rest) for at in range(input.ndim)])
+
+
+@operator(out=False)
+def t(input: Tensor) -> Tensor:
+    """Return the transpose of a matrix, or a view of a vector or scalar as it is."""
+    if input.ndim > 2:
+        raise ShapeError(f"input {input._spec.shape} has more than 2 dimensions; use transpose() or mT")
+    return T(input)
+
+
+@attach_property
+def T(input: Tensor) -> Tensor:
+    """The view with all dimensions in reverse order."""
+    return Permute(tuple(range(len(input._spec.shape) - 1, -1, -1))).cut(input)
+
+
+@attach_property
+def mT(input: Tensor) -> Tensor:
+    """The view with the last two dimensions swapped."""
+    if input.ndim == 1:
+        raise ShapeError(f"input {input._spec.shape} is not a matrix or a batch of them")
+    return transpose(input, -2, -1) if input.ndim else T(input)
+
+
+@operator(out=False)
+def expand(input: Tensor, *size: Any) -> Tensor:
+    """Return the view broadcast to `size`, in which -1 keeps the input's size. No memory is copied."""
+    sizes, shape = as_ints(size, "size"), input._spec.shape
+    added = len(sizes) - len(shape)
+    full = tuple(shape[axis - added] if new == -1 and axis >= added >= 0 else new for axis, new in enumerate(sizes))
+    if any(known(new < 0) for new in full):
+        raise ShapeError(f"cannot expand {shape} to {sizes}: a size can be negative only as -1, to keep a dimension")
+    return Expand(full).cut(input)
+
+
+@operator(out=False)
+def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    """Return `expand(other.shape)`."""
+    return Expand(other._spec.shape).cut(input)
+
+
+@operator(out=False)
+def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
+    """Return `input.expand(size)`."""
+    return expand(input, size)
+
+
+@operator(method=False, out=False)
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """Return views of `tensors`, all of the shape that they broadcast to."""
+    shape = broadcast(*(tensor._spec.shape for tensor in tensors))
+    return tuple(Expand(shape).cut(tensor) for tensor in tensors)
+
+
+@operator(out=False)
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """Return the view of `length` positions along `dim`, from `start`."""
+    axis, size = _axis_and_size(input, dim)
+    start, length = as_int(start, "start"), as_int(length, "length")
+    require(length >= 0, lambda: f"length cannot be negative, but is {length}")
+    for bound in (start >= -size, start <= size):
+        require(bound, lambda: f"start {start} is out of range for dimension {dim} of size {size}", RangeError)
+    first = start + size if known(start < 0) else start
+    require(first + length <= size, lambda: f"{length} positions from {start} run past dimension {dim} of size {size}")
+    return Slice(axis, first, length).cut(input)
+
+
+@operator(out=False)
+def select(input: Tensor, dim: int, index: int) -> Tensor:
+    """Return the view at `index` along `dim`, without that dimension."""
+    if not input._spec.shape:
+        raise RangeError("a 0-dim tensor has no dimension to select from")
+    axis = resolve_axis(dim, input.ndim)
+    return selected(input, axis, as_int(index, "index"), axis)
+
+
+@operator(method=False, out=False)
+def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """Cut `tensor` along `dim` into views: of one size, but for a shorter last one, or of the listed sizes."""
+    axis, size = _axis_and_size(tensor, dim)
+    if isinstance(split_size_or_sections, tuple | list):
+        sizes = as_ints([split_size_or_sections], "the sizes")
+        if sum(sizes) != size or any(known(each < 0) for each in sizes):
+            raise ShapeError(f"sizes {sizes} must add up to {size}, the size of dimension {dim}, and none be negative")
+        return _pieces(tensor, axis, sizes)
+    step = as_int(split_size_or_sections, "the size")
+    if known(step < 0) or (step == 0 and size != 0):
+        raise ShapeError(f"cannot cut dimension {dim} of size {size} into pieces of size {step}")
+    if size == 0:
+        return _pieces(tensor, axis, [0])
+    whole, rest = size // step, size % step
+    return _pieces(tensor, axis, [step] * whole + ([rest] if rest != 0 else []))
+
+
+def _split_method(input: Tensor, split_size: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """Cut this tensor along `dim` into views: of one size, but for a shorter last one, or of the listed sizes."""
+    return split(input, split_size, dim)
+
+
+attach(_split_method, "split")
+
+
+@operator(out=False)
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """Cut `input` along `dim` into at most `chunks` views, all of one size but for a shorter last one."""
+    axis, size = _axis_and_size(input, dim)
+    if as_int(chunks, "chunks") <= 0:
+        raise OperationError(f"chunks must be positive, but is {chunks}")
+    if size % chunks == 0:
+        return _pieces(input, axis, [size // chunks] * chunks)
+    return split(input, (size + chunks - 1) // chunks, axis)
+
+
+@operator(out=False)
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """Return the views at each index along `dim`."""
+    if not input._spec.shape:
+        raise RangeError("a 0-dim tensor has no dimension to unbind")
+    axis, size = _axis_and_size(input, dim)
+    return _several([Select(axis, index).cut(input) for index in range(size)])
+
+
+def reshaped(x: Tensor, shape: Shape) -> Tensor:
+    """Return `x` under `shape`: a view if its strides allow, and otherwise a tensor of its own."""
+    return Reshape(shape).cut(x) if can_view(x, shape) else owned(Reshape(shape).cut(copy(x)))
+
+
+def selected(x: Tensor, axis: int, index: Dim, dim: int) -> Tensor:
+    """Return the view at `index`, which may be negative, along `axis`. An error calls that axis `dim`."""
+    size = x._spec.shape[axis]
+    if type(size) is not int or type(index) is not int or not -size <= index < size:
+        for bound in (index >= -size, index < size):
+            require(bound, lambda: f"index {index} is out of range for dimension {dim} of size {size}", RangeError)
+    return Select(axis, index + size if known(index < 0) else index).cut(x)
+
+
+def _complete(sizes: Sequence[Any], source: Shape) -> Shape:
+    """Return `sizes`, with a -1 replaced by what makes as many elements as `source` has."""
+    if not sizes:
+        raise ArgumentTypeError("the shape is missing; pass () for a 0-dim tensor")
+    shape = as_ints(sizes, "the sizes")
+    unknown = [axis for axis, size in enumerate(shape) if type(size) is int and size < 0]
+    if not unknown:
+        return shape
+    axis = unknown[0]
+    if len(unknown) > 1 or shape[axis] != -1:
+        raise ShapeError(f"shape {shape} may hold one -1 and no other negative size")
+    count, others = math.prod(source), -math.prod(shape)
+    if others == 0 or count % others != 0:
+        raise ShapeError(f"no single size for -1 gives shape {shape} the {count} elements of {source}")
+    return (*shape[:axis], count // others, *shape[axis + 1 :])
+
+
+def _axis_and_size(x: Tensor, dim: int) -> tuple[int, Dim]:
+    shape = x._spec.shape
+    if not shape:
+        raise ShapeError("a 0-dim tensor cannot be cut")
+    axis = resolve_axis(dim, len(shape))
+    return axis, shape[axis]
+
+
+def _pieces(x: Tensor, axis: int, sizes: Sequence[Dim]) -> tuple[Tensor, ...]:
+    return _several(views.split(x, axis, sizes))
+
+
+def _several(pieces: list[Tensor]) -> tuple[Tensor, ...]:
+    for piece in pieces:
+        assert piece._cut is not None
+        piece._cut.refusal = piece._cut.refusal or _ONE_OF_SEVERAL
+    return tuple(pieces)
+
+
+def _become(x: Tensor, reshaping: Any, dim: Any) -> Tensor:
+    """Give the tensor `x` itself the shape that `reshaping` gives a view of it."""
+    if x.requires_grad:
+        raise UnsupportedError("cannot change the shape of a tensor that requires grad; use the out-of-place form")
+    rewiring(x, "an in-place change of shape alters")
+    before = x._alias()  # What earlier views of `x` were cut from has to keep its shape.
+    before._cut = x._cut
+    after = reshaping(before, dim)
+    x._point_at(after)
+    x._cut = after._cut
+    return x
