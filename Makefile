@@ -1,0 +1,35 @@
+# Each target installs what it needs into a virtual environment of its own. ARGS goes to the program that it runs:
+#
+#   make demo ARGS="--data path/to/fashion-mnist"
+#   make test ARGS="tests/autograd -x"
+#   make bench ARGS="resnet --contenders tenon,torch"
+
+PYTHON ?= python3
+ARGS ?=
+
+.PHONY: demo test bench lint clean
+.PRECIOUS: .venv-%/installed
+
+demo: .venv-examples/installed
+	.venv-examples/bin/python examples/digits.py $(ARGS)
+
+test: .venv-test/installed
+	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+
+bench: .venv-bench/installed
+	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+lint: .venv-lint/installed
+	.venv-lint/bin/ruff check .
+	.venv-lint/bin/ruff format --check .
+	.venv-lint/bin/mypy
+
+clean:
+	rm -rf .venv-examples .venv-test .venv-bench .venv-lint
+
+# The stem names an extra in pyproject.toml.
+.venv-%/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit("Tenon needs Python 3.11 or newer: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable ".[$*]"
+	@touch $@
