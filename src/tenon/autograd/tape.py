@@ -139,8 +139,10 @@ def record(primitive: Primitive, inputs: Sequence[Tensor], result: Any) -> None:
     if primitive.saves:
         node.saved = saved = {}
         for position in primitive.saved_for([edge is not None for edge in node.edges]):
-            if position != OUTPUT:
+            if position >= 0:
                 saved[position] = Saved(inputs[position])
+            elif position != OUTPUT:
+                saved[position] = Saved(outputs[~position])
             else:
                 saved.update((~slot, Saved(output)) for slot, output in enumerate(outputs))
 

@@ -23,7 +23,7 @@ from tenon.kernels.buffer import Buffer
 Gradients: TypeAlias = Sequence[Tensor | None]
 
 OUTPUT = -1
-"""In `Primitive.saves`: the output, or all of them."""
+"""In `Primitive.saves`: the output, or all of them. `~n` is output `n` alone, for `n` above 0."""
 
 _MAX_PLANS = 20_000
 

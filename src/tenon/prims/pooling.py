@@ -9,7 +9,7 @@ import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dims import Shape, require
-from tenon.core.dispatch import OUTPUT, Call, Gradients
+from tenon.core.dispatch import Call, Gradients
 from tenon.core.errors import UnsupportedError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
@@ -27,7 +27,7 @@ class MaxPool(Native):
 
     window: Window
     kernel: tuple[int, ...]
-    saves = (OUTPUT,)
+    saves = (~1,)  # Not the values, which an in-place activation may overwrite.
 
     def shape(self, x: Spec) -> list[Spec]:
         if x.dtype._kind not in REAL:
