@@ -2,7 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from tenon import autograd, cuda
+from tenon import autograd, cuda, nn, optim
 from tenon.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from tenon.core.device import Device as device
 from tenon.core.dtypes import (
@@ -42,6 +42,7 @@ from tenon.core.promotion import result_type
 from tenon.core.spec import Size
 from tenon.core.tensor import Tensor
 from tenon.ops import history, protocols, writes  # noqa: F401  (These attach methods to Tensor.)
+from tenon.ops.activation import log_softmax, softmax
 from tenon.ops.arithmetic import (
     add,
     addcdiv,
@@ -119,6 +120,7 @@ from tenon.ops.conversion import (
     numel,
     preserve_format,
 )
+from tenon.ops.convolution import conv1d, conv2d
 from tenon.ops.creation import (
     arange,
     empty,
@@ -172,6 +174,7 @@ from tenon.ops.rearranging import (
     triu,
     vstack,
 )
+from tenon.ops.recurrent import lstm
 from tenon.ops.reduction import all, amax, amin, any, count_nonzero, cumsum, logsumexp, mean, norm, prod, std, sum, var
 from tenon.ops.subscripts import index_put
 from tenon.ops.unary import (
@@ -312,6 +315,8 @@ __all__ = [
     "conj",
     "constant_pad_nd",
     "contiguous_format",
+    "conv1d",
+    "conv2d",
     "cos",
     "cosh",
     "count_nonzero",
@@ -390,12 +395,14 @@ __all__ = [
     "log1p",
     "log2",
     "log10",
+    "log_softmax",
     "logical_and",
     "logical_not",
     "logical_or",
     "logical_xor",
     "logsumexp",
     "long",
+    "lstm",
     "lt",
     "manual_seed",
     "masked_fill",
@@ -419,6 +426,7 @@ __all__ = [
     "ne",
     "neg",
     "negative",
+    "nn",
     "no_grad",
     "nonzero",
     "norm",
@@ -427,6 +435,7 @@ __all__ = [
     "numel",
     "ones",
     "ones_like",
+    "optim",
     "outer",
     "permute",
     "pi",
@@ -464,6 +473,7 @@ __all__ = [
     "sign",
     "sin",
     "sinh",
+    "softmax",
     "sort",
     "split",
     "sqrt",

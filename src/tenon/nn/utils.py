@@ -1,0 +1,77 @@
+"""Functions on the gradients of many parameters at once."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable
+
+from tenon.autograd.modes import no_grad
+from tenon.autograd.mutation import assign
+from tenon.core.dtypes import get_default_dtype
+from tenon.core.errors import OperationError
+from tenon.core.tensor import Tensor
+from tenon.prims.arithmetic import promote, where, widen
+from tenon.prims.creation import full, zeros_like
+from tenon.prims.pointwise import absolute, cast, maximum, sqrt
+
+__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+
+
+def clip_grad_norm_(
+    parameters: Tensor | Iterable[Tensor], max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False
+) -> Tensor:
+    """Scale the gradients in place so that their norm, as one vector, is at most `max_norm`. Return it as it was.
+
+    No value is read unless `error_if_nonfinite` is set, so it can be part of a compiled step.
+    """
+    grads = _gradients(parameters)
+    order = float(norm_type)
+    if not order > 0:
+        raise OperationError(f"clip_grad_norm_: norm_type must be positive, but got {norm_type}")
+    with no_grad():
+        norm = _total_norm([grad for grad in grads if grad.numel() != 0], order)
+        if error_if_nonfinite and not math.isfinite(norm.item()):
+            raise OperationError(
+                f"clip_grad_norm_: the norm of the gradients is {norm.item()}, which cannot be clipped"
+            )
+        ratio = max_norm / (norm + 1e-6)
+        factor = where(ratio > 1, 1, ratio)
+        for grad in grads:
+            assign(grad, grad * factor)
+    return norm
+
+
+def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
+    """Hold every element of the gradients between `-clip_value` and `clip_value`, in place."""
+    with no_grad():
+        for grad in _gradients(parameters):
+            grad.clamp_(-clip_value, clip_value)
+
+
+def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
+    """Drop each parameter's gradient, or fill it with zeros: the body of `zero_grad`."""
+    for parameter in parameters:
+        if set_to_none:
+            parameter.grad = None
+        elif (grad := parameter.grad) is not None:
+            if grad.requires_grad:
+                grad = parameter.grad = grad.detach()
+            assign(grad, zeros_like(grad))
+
+
+def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    listed = [parameters] if isinstance(parameters, Tensor) else parameters
+    return [grad for parameter in listed if (grad := parameter.grad) is not None]
+
+
+def _total_norm(grads: list[Tensor], order: float) -> Tensor:
+    if not grads:
+        return full((), 0, get_default_dtype())
+    if order == math.inf:
+        return functools.reduce(maximum, promote(*(absolute(grad).max() for grad in grads)))
+    sizes = (widen(absolute(grad) if order != 2 or grad.dtype.is_complex else grad) for grad in grads)
+    total = functools.reduce(Tensor.__add__, ((size * size if order == 2 else size**order).sum() for size in sizes))
+    norm = sqrt(total) if order == 2 else total ** (1 / order)
+    dtypes = {grad.dtype for grad in grads}
+    return cast(norm, *dtypes) if len(dtypes) == 1 and grads[0].dtype.is_floating_point else norm

@@ -1,0 +1,90 @@
+"""Scaled dot-product attention."""
+
+from __future__ import annotations
+
+import math
+
+from tenon.core import dtypes
+from tenon.core.errors import DTypeError, OperationError, ShapeError, UnsupportedError
+from tenon.core.spec import broadcast
+from tenon.core.tensor import Tensor
+from tenon.ops.dropout import dropout
+from tenon.ops.registry import operator
+from tenon.prims.arithmetic import where, widen
+from tenon.prims.creation import positions
+from tenon.prims.matmul import MatMul
+from tenon.prims.normalization import Softmax
+from tenon.prims.pointwise import cast
+from tenon.prims.views import expand, reshape, transposed
+
+
+@operator(method=False, out=False)
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """Return `dropout(softmax(query @ key.mT * scale + attn_mask)) @ value` for `(..., heads, length, features)`.
+
+    `scale` defaults to `1 / sqrt(features)`. A bool mask is true where a query may see a key, and `is_causal` hides
+    the keys after each query's own position. A query that sees no key gives zeros. With `enable_gqa`, consecutive
+    query heads share one head of `key` and `value`.
+    """
+    _check(query, key, value)
+    if not 0 <= dropout_p <= 1:
+        raise OperationError(f"dropout_p must be between 0 and 1, but got {dropout_p}")
+    if enable_gqa:
+        key, value = _shared_heads("key", key, query), _shared_heads("value", value, query)
+    if scale is None:
+        scale = 1 / math.sqrt(query.shape[-1] or 1)
+
+    scores = MatMul()(widen(query), transposed(widen(key))) * scale
+    shape = scores._spec.shape
+    if attn_mask is not None:
+        scores = _masked(scores, attn_mask, query.dtype)
+    if is_causal:
+        scores = where(positions(shape, len(shape) - 1) <= positions(shape, len(shape) - 2), scores, -math.inf)
+    weights = scores if shape[-1] == 0 else Softmax(len(shape) - 1, masked=True)(scores)
+    return cast(MatMul()(dropout(weights, dropout_p), widen(value)), query.dtype)
+
+
+def _check(query: Tensor, key: Tensor, value: Tensor) -> None:
+    if not query.dtype is key.dtype is value.dtype:
+        raise DTypeError(f"query, key and value must have one dtype, but are {query.dtype}, {key.dtype}, {value.dtype}")
+    if not query.dtype.is_floating_point:
+        raise UnsupportedError(f"not defined for {query.dtype}")
+    queries, keys, values = query._spec.shape, key._spec.shape, value._spec.shape
+    if min(len(queries), len(keys), len(values)) < 2:
+        raise ShapeError(f"query {queries}, key {keys} and value {values} must each be (..., length, features)")
+    if queries[-1] != keys[-1]:
+        raise ShapeError(f"query {queries} has {queries[-1]} features, but key {keys} has {keys[-1]}")
+    if keys[-2] != values[-2]:
+        raise ShapeError(f"key {keys} has length {keys[-2]}, but value {values} has {values[-2]}")
+
+
+def _shared_heads(name: str, x: Tensor, query: Tensor) -> Tensor:
+    """Return `x` with each head repeated for the query heads that share it."""
+    *batch, heads, length, features = *x.shape[:-3], x.size(-3), *x.shape[-2:]
+    wanted = query.size(-3)
+    if heads == wanted:
+        return x
+    if heads == 0 or wanted % heads != 0:
+        raise ShapeError(f"{name} has {heads} heads, which do not divide the {wanted} of query")
+    repeated = expand(
+        reshape(x, (*batch, heads, 1, length, features)), (*batch, heads, wanted // heads, length, features)
+    )
+    return reshape(repeated, (*batch, wanted, length, features))
+
+
+def _masked(scores: Tensor, mask: Tensor, dtype: dtypes.DType) -> Tensor:
+    if mask.dtype not in (dtypes.bool_, dtypes.float32, dtype):
+        raise DTypeError(f"attn_mask must be tenon.bool, tenon.float32 or {dtype} like query, but is {mask.dtype}")
+    if broadcast(mask._spec.shape, scores._spec.shape) != scores._spec.shape:
+        raise ShapeError(f"attn_mask {mask._spec.shape} does not broadcast to the scores {scores._spec.shape}")
+    return where(mask, scores, -math.inf) if mask.dtype is dtypes.bool_ else scores + cast(mask, scores.dtype)

@@ -1,0 +1,35 @@
+"""The fully connected layer."""
+
+from __future__ import annotations
+
+from tenon.core.errors import DTypeError, ShapeError
+from tenon.core.tensor import Tensor
+from tenon.ops.registry import operator
+from tenon.prims.matmul import Linear
+from tenon.prims.pointwise import add
+from tenon.prims.views import reshape
+
+_LINEAR = Linear()
+
+
+@operator(method=False)
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return `input @ weight.T + bias`, for `input` `(..., in_features)` and `weight` `(out_features, in_features)`.
+
+    A `weight` of one dimension gives a result without the last axis.
+    """
+    shape, weight_shape = input._spec.shape, weight._spec.shape
+    if shape and len(weight_shape) == 2:
+        product = _LINEAR(input, weight)
+    elif shape and len(weight_shape) == 1:
+        product = reshape(_LINEAR(input, reshape(weight, (1, *weight_shape))), shape[:-1])
+    else:
+        raise ShapeError(f"input {shape} needs at least one dimension, and weight {weight_shape} one or two")
+    if bias is None:
+        return product
+    if bias._spec.dtype is not product._spec.dtype:
+        raise DTypeError(f"bias is {bias.dtype}, but input is {input.dtype}")
+    result = add(product, bias)
+    if result._spec.shape != product._spec.shape:
+        raise ShapeError(f"bias {bias._spec.shape} does not broadcast to the output {product._spec.shape}")
+    return result
