@@ -1,0 +1,113 @@
+"""The tests that read every row of the operator tables. `cases.py` says how to add a row."""
+
+import builtins
+
+import pytest
+
+import tenon
+from tenon.core.abstract import infer
+from tenon.core.spec import Spec
+from tenon.ops.registry import OPERATORS
+from tests.ops import outcomes
+from tests.ops.cases import Data, families, table
+from tests.ops.outcomes import assert_outcome, assert_same, expected, is_accepted, observe
+
+ROWS = [case for family in families() for case in table(family)]
+ACCEPTED = [case for case in ROWS if is_accepted(case)]
+# The rows that call a registered operator's own function, so that its other forms can take its place.
+PLAIN = [case for case in ACCEPTED if case.custom is None and case.name in OPERATORS]
+ON_A_TENSOR = [case for case in PLAIN if case.args and isinstance(case.args[0], Data)]
+
+
+def over(cases):
+    return pytest.mark.parametrize("case", list(cases), ids=str)
+
+
+def scattered(tensor):
+    """Return the same values with the dimensions in reverse order in memory, and a gap after each element."""
+    memory = tenon.zeros(*reversed(tensor.shape), 2, dtype=tensor.dtype)
+    return memory[..., 0].permute(tuple(reversed(range(tensor.ndim)))).copy_(tensor).detach()
+
+
+def test_every_operator_has_a_row():
+    assert not OPERATORS.keys() - {case.name for case in ACCEPTED}
+
+
+@over(ACCEPTED)
+def test_values_dtypes_and_aliasing(case):
+    outcome = observe(tenon, case, case.inputs(tenon))
+    assert_outcome(case, outcome)
+    assert outcome.get("shared") == expected(case).get("shared")
+
+
+@over(case for case in ACCEPTED if case.orders and any(data.is_differentiable for data in case.data))
+def test_gradients(case):
+    for order, wanted in enumerate(expected(case)["gradients"], 1):
+        found = outcomes.gradients(tenon, case, order)
+        assert (found is None) == (wanted is None)
+        assert_same(found or [], wanted or [], case.slack * order**2)
+
+
+@over(case for case in ACCEPTED if case.data and not case.needs_contiguous)
+def test_strided_input(case):
+    assert_outcome(case, observe(tenon, case, [scattered(tensor) for tensor in case.inputs(tenon)]))
+
+
+@over(case for case in ON_A_TENSOR if OPERATORS[case.name].is_method)
+def test_method_and_aliases(case):
+    for name in (case.name, *OPERATORS[case.name].aliases):
+        (first, *args), kwargs = case.arguments(tenon, *case.inputs(tenon))
+        result = getattr(first, name)(*args, **kwargs)
+        assert_same(outcomes.results(tenon, case, result), expected(case)["results"], case.slack)
+
+
+@over(case for case in ON_A_TENSOR if OPERATORS[case.name].in_place)
+def test_in_place_form(case):
+    (target, *args), kwargs = case.arguments(tenon, *case.inputs(tenon))
+    ((dtype, shape, _),) = wanted = expected(case)["results"]
+    write, before = getattr(target, f"{case.name}_"), target.clone()
+    if list(target.shape) != shape or not tenon.can_cast(getattr(tenon, dtype), target.dtype):
+        with pytest.raises(RuntimeError, match=f"^{case.name}_: "):
+            write(*args, **kwargs)
+        assert_same([outcomes.encode(tenon, target)], [outcomes.encode(tenon, before)])
+        return
+    assert write(*args, **kwargs) is target
+    assert target.dtype is before.dtype
+    if target.dtype is getattr(tenon, dtype) or dtype == "bool":
+        assert_same(outcomes.results(tenon, case, target.to(getattr(tenon, dtype))), wanted, case.slack)
+
+
+@over(case for case in PLAIN if OPERATORS[case.name].takes_out)
+def test_out_form(case):
+    wanted = expected(case)["results"]
+    for is_resized in (False, True):
+        args, kwargs = case.arguments(tenon, *case.inputs(tenon))
+        targets = [tenon.ones(0 if is_resized else shape, dtype=getattr(tenon, dtype)) for dtype, shape, _ in wanted]
+        result = OPERATORS[case.name].function(*args, **kwargs, out=targets[0] if len(targets) == 1 else targets)
+        assert list(map(id, outcomes.leaves(tenon, result))) == list(map(id, targets))
+        assert_same(outcomes.results(tenon, case, targets), wanted, case.slack)
+
+
+@over(case for case in ROWS if not is_accepted(case))
+def test_errors(case):
+    tensors = case.inputs(tenon)
+    with pytest.raises(getattr(builtins, expected(case)["error"])) as caught:
+        case.call(tenon, *tensors)
+    assert isinstance(caught.value, tenon.TenonError)
+    assert str(caught.value).startswith((f"{case.name}: ", f"{case.name}_: "))
+    assert_same(*([outcomes.encode(tenon, tensor) for tensor in each] for each in (tensors, case.inputs(tenon))))
+
+
+@over(ACCEPTED)
+def test_shapes_follow_without_data(case):
+    def run(*tensors):
+        found = outcomes.leaves(tenon, case.call(tenon, *tensors))
+        return [leaf for leaf in found if isinstance(leaf, tenon.Tensor)]
+
+    specs = [Spec(tuple(tensor.shape), tensor.dtype) for tensor in case.inputs(tenon)]
+    if case.reads_values:
+        with pytest.raises(tenon.CompileError, match="reads a tensor's values"):
+            infer(run, *specs)
+    else:
+        wanted = [(dtype, shape) for dtype, shape, _ in expected(case)["results"] if dtype != "python"]
+        assert infer(run, *specs) == [Spec(tuple(shape), getattr(tenon, dtype)) for dtype, shape in wanted]
