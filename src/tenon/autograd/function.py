@@ -243,10 +243,9 @@ def _as_output(result: Any, context: FunctionCtx, args: Sequence[Any]) -> Any:
     if not isinstance(result, Tensor) or _is_among(result, context._dirty):
         return result
     output = result._alias()
-    if _is_among(result, context._non_differentiable):
-        return output
-    cut = result._cut
-    if _is_among(result, args) or cut is not None:
+    cut, is_input = result._cut, _is_among(result, args)
+    is_detached = is_input and result.requires_grad and not thread.grad_enabled
+    if (is_input or cut is not None) and not (is_detached or _is_among(result, context._non_differentiable)):
         base = result if cut is None else cut.base
         refusal = _CUSTOM_VIEW if thread.grad_enabled else MADE_WITHOUT_GRAD
         output._cut = Cut(base, cut, _CustomView(result._spec.shape), result._storage.version, refusal)

@@ -63,6 +63,8 @@ def record_write(target: Tensor, value: Tensor) -> None:
     node = _Overwrite((base, value))
     node.steps = () if cut is None else cut.steps()
     rebase(base, node, 0)
+    if cut is not None:
+        cut.version = -1  # Out of date, even if the write went through `.data` and so left the version alone.
 
 
 def update(target: Tensor, compute: Callable[[], Tensor]) -> Tensor:
@@ -109,10 +111,9 @@ def check_history_allows_write(target: Tensor) -> None:
 
 
 def rebase(tensor: Tensor, node: Node, slot: int) -> None:
-    """Make an output of `node` the history of `tensor`. If it retains its gradient, it goes on doing so."""
-    if isinstance(tensor._edge, tuple) and (retained := tensor._edge[0].retained):
-        node.retained = [(slot, holder) for _, holder in retained if holder() is tensor]
-        tensor._edge[0].retained = [entry for entry in retained if entry[1]() is not tensor]
+    """Make an output of `node` the history of `tensor`."""
+    if isinstance(tensor._edge, tuple):
+        tensor._edge[0].hand_over(tensor, (node, slot))
     tensor._requires_grad, tensor._edge = True, (node, slot)
 
 

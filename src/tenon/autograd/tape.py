@@ -93,6 +93,13 @@ class Node:
         if self.saved:
             self.saved = None
 
+    def hand_over(self, tensor: Tensor, edge: Any) -> None:
+        """Hear that the history of `tensor` is now `edge`. If it retains its gradient, it goes on doing so there."""
+        if self.retained and (holders := [holder for _, holder in self.retained if holder() is tensor]):
+            self.retained = [entry for entry in self.retained if entry[1]() is not tensor]
+            node, slot = edge
+            node.retained = [*(node.retained or ()), (slot, holders[0])]
+
     def __repr__(self) -> str:
         return f"<{self.name()}>"
 

@@ -119,6 +119,8 @@ class Tensor(TensorMethods):
                     view = step.cut(view)
             finally:
                 thread.grad_enabled = was_enabled
+            if isinstance(self._edge, tuple):
+                self._edge[0].hand_over(self, view._edge)
             self._requires_grad, self._edge = True, view._edge
 
     @property
