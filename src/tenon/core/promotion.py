@@ -6,10 +6,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tenon.core.dims import Symbolic
 from tenon.core.dispatch import run_quietly
 from tenon.core.dtypes import DType, Kind, complex_of, default_of, promote_types
 from tenon.core.errors import ArgumentTypeError, OperationError
 from tenon.core.spec import Spec
+from tenon.core.state import Placeholder
 from tenon.core.storage import LITERALS
 from tenon.core.tensor import Tensor, wrap
 
@@ -17,6 +19,7 @@ Number: TypeAlias = bool | int | float | complex
 Operand: TypeAlias = Tensor | Number
 
 _KINDS: dict[Any, Kind] = {bool: Kind.BOOL, int: Kind.INTEGER, float: Kind.FLOAT, complex: Kind.COMPLEX}
+_KINDS[Symbolic] = Kind.INTEGER
 _NUMPY_KINDS = {"b": Kind.BOOL, "i": Kind.INTEGER, "u": Kind.INTEGER, "f": Kind.FLOAT, "c": Kind.COMPLEX}
 _MAX_LITERALS = 4096
 _literals: dict[tuple[Any, DType], Tensor] = {}
@@ -71,6 +74,8 @@ def literal(number: Any, dtype: DType) -> Tensor:
     key = (number or repr(number), dtype)  # The two zeros are equal, but not the same.
     tensor = _literals.get(key)
     if tensor is None:
+        if isinstance(number, Symbolic):
+            return wrap(Placeholder(), Spec((), dtype))
         array = np.asarray(number)
         if array.dtype == object:
             raise OperationError(f"the number {number} does not fit in 64 bits")

@@ -117,7 +117,8 @@ class Cast(Elementwise):
 
     def reference(self, x: np.ndarray) -> np.ndarray:
         drops_imaginary = x.dtype.kind == "c" and self.dtype._kind in REAL
-        return (x.real if drops_imaginary else x).astype(self.dtype._numpy)
+        order: Any = "C" if 0 in x.strides else "K"  # NumPy would make a broadcast axis the fastest.
+        return (x.real if drops_imaginary else x).astype(self.dtype._numpy, order)
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         return (cast(grad, call.inputs[0].dtype),)
@@ -149,6 +150,12 @@ def _flat(grad: Tensor) -> Tensor:
 
 def _share(grad: Tensor, loses: Tensor, ties: Tensor) -> Tensor:
     return _except(loses, select(ties, grad * 0.5, grad))
+
+
+def _direction(x: Tensor) -> Tensor:
+    if not x.dtype.is_complex:
+        return sign(x)
+    return x / select(x == 0, literal(1, dtypes.real_of(x.dtype)), absolute(x))  # Unlike a real sign, it has a slope.
 
 
 def _power_by_base(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -231,7 +238,7 @@ minimum = Pointwise(
     lambda grad, x, y: _share(grad, y > x, x == y),
 )
 
-absolute = Pointwise("abs", np.abs, NUMERIC, lambda grad, x: grad * conjugate(sign(x)), gives=dtypes.real_of)
+absolute = Pointwise("abs", np.abs, NUMERIC, lambda grad, x: grad * conjugate(_direction(x)), gives=dtypes.real_of)
 sign = Pointwise("sign", _sign, NUMERIC, _flat)
 floor = Pointwise("floor", np.floor, FLOAT, _flat)
 ceil = Pointwise("ceil", np.ceil, FLOAT, _flat)
