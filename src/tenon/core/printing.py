@@ -73,7 +73,7 @@ def _body(array: np.ndarray, kind: Kind) -> str:
     edge = _options.edgeitems
     is_cut = [array.size > _options.threshold and size > 2 * edge for size in array.shape]
     for axis in np.flatnonzero(is_cut):
-        array = array[(*[slice(None)] * axis, [*range(edge), *range(-edge, 0)])]
+        array = array.take([*range(edge), *range(-edge, 0)], axis)
     write, width = _writer(array, kind)
 
     def nest(part: np.ndarray, depth: int) -> str:

@@ -59,7 +59,8 @@ def as_axes(dim: Axes, ndim: int, argument: str = "dim") -> tuple[int, ...]:
     """Return the distinct axes that `dim` names, counted from the front, in the order given. None names them all."""
     if dim is None:
         return tuple(range(ndim))
-    axes = tuple(resolve_axis(each, ndim, argument) for each in (dim if isinstance(dim, tuple | list) else [dim]))
+    listed: Any = dim if isinstance(dim, tuple | list) else [dim]
+    axes = tuple(resolve_axis(each, ndim, argument) for each in listed)
     if len(set(axes)) != len(axes):
         raise ShapeError(f"{argument} {dim} names a dimension twice")
     return axes if ndim else ()

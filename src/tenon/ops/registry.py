@@ -138,7 +138,7 @@ def _blame_argument(name: str, body: Callable[..., Any], args: tuple[Any, ...], 
     for parameter in signature.parameters.values():
         value = given.get(parameter.name)
         accepts = {"Tensor": Tensor, "Tensor | None": Tensor | None}.get(parameter.annotation, object)
-        if parameter.name in given and not isinstance(value, accepts):  # type: ignore[arg-type]
+        if parameter.name in given and not isinstance(value, accepts):
             error = ArgumentTypeError(f"{parameter.name} must be a tensor, but got {type(value).__name__}")
             error.operator = name
             raise error from None

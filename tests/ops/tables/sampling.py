@@ -1,0 +1,58 @@
+from tests.ops.cases import NAN, Case, Named, Refusal, integers, normal, uniform, values
+
+CHANCES = uniform(2, 3, low=0, high=1)
+
+CASES = [
+    *(
+        Case(name, dtype, 2, 3, dtype=Named(dtype)).random()
+        for name in ("rand", "randn")
+        for dtype in ("float16", "bfloat16", "float32", "float64", "complex64")
+    ),
+    Case("rand", "0-dim", ()).random(),
+    Case("randn", "empty", 0, 2).random(),
+    Refusal("rand", "integers", 2, dtype=Named("int64")),
+    Refusal("randn", "integers", 2, dtype=Named("int64")),
+    Refusal("randn", "not a generator", 2, generator=0),
+    Case("rand_like", "takes the dtype", normal(2, dtype="float64")).random(),
+    Case("randn_like", "dtype", integers(2), dtype=Named("float32")).random(),
+    Case("randint", "high", 1, (3,)),
+    Case("randint", "low and high", -5, -4, (2, 2), dtype=Named("int8")),
+    Case("randint", "size by keyword", 1, size=(2,)),
+    Case("randint", "keywords", low=3, high=4, size=(2,), dtype=Named("float32")),
+    Refusal("randint", "empty range", 3, 3, (2,)),
+    Refusal("randint", "beyond the dtype", 300, (2,), dtype=Named("uint8")),
+    Case("randint_like", "high", normal(2).constant(), 1),
+    Case("randint_like", "low and high", integers(2), 4, 5),
+    Case("randperm", "ordinary", 5).random(),
+    Case("randperm", "empty", 0, dtype=Named("int32")),
+    Refusal("randperm", "negative", -1),
+    Case("normal", "numbers", 2.0, 0.0, (3,)),
+    Case("normal", "tensor mean", normal(3).constant(), 0.0),
+    Case("normal", "tensors broadcast", normal(3), uniform(2, 1)).random(),
+    Refusal("normal", "negative std", 0.0, -1.0, (2,)),
+    Refusal("normal", "negative tensor std", 0.0, values(1.0, -1.0)),
+    Case("bernoulli", "certain", values(0.0, 1.0).constant()),
+    Case("bernoulli", "p", integers(3), 1.0),
+    Refusal("bernoulli", "not a probability", values(1.5)),
+    Case("multinomial", "rows", CHANCES, 2).random(),
+    Case("multinomial", "certain", values(0.0, 3.0, 0.0), 1),
+    Case("multinomial", "certain with replacement", values([0.0, 3.0], [1.0, 0.0]), 3, replacement=True),
+    Refusal("multinomial", "too many", CHANCES, 4),
+    Refusal("multinomial", "negative weight", values(1.0, -1.0, 1.0), 1),
+    Refusal("multinomial", "NaN", values(1.0, NAN), 1),
+    Refusal("multinomial", "all zero", values(0.0, 0.0), 2, True),
+    Refusal("multinomial", "integers", integers(3), 1),
+    Case("uniform_", "no width", normal(3), 2.0, 2.0),
+    Case("uniform_", "ordinary", normal(3, dtype="float16")).random(),
+    Refusal("uniform_", "backwards", normal(3), 1.0, 0.0),
+    Refusal("uniform_", "integers", integers(3)),
+    Case("normal_", "no width", normal(3), mean=2.0, std=0.0),
+    Refusal("normal_", "negative std", normal(3), std=-1.0),
+    Case("bernoulli_", "certain", integers(3), 1.0),
+    Case("bernoulli_", "tensor p", normal(2, 2).constant(), values(0.0, 1.0).constant()),
+    Refusal("bernoulli_", "not a probability", normal(3), 2.0),
+    Case("exponential_", "ordinary", normal(3), 2.0).random(),
+    Refusal("exponential_", "rate zero", normal(3), 0.0),
+    Case("random_", "one choice", integers(3), 20, 21),
+    Case("random_", "a lone bound", normal(3), 1),
+]
