@@ -191,7 +191,7 @@ class _FunctionNode(Node):
         count, rule = len(self.is_tensor), f"{self.function.__name__}.backward"
         if len(results) < count or any(extra is not None for extra in results[count:]):
             raise GradientError(f"{rule} returned {len(results)} gradients, but apply was given {count} arguments")
-        gradients = []
+        gradients: list[Tensor | None] = []
         for position, (result, is_tensor) in enumerate(zip(results, self.is_tensor, strict=False)):
             if is_tensor:
                 index = len(gradients)

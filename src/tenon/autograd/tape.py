@@ -58,8 +58,9 @@ class Node:
     """None once a backward pass has freed it."""
 
     def __init__(self, inputs: Sequence[Tensor], output_count: int = 1) -> None:
-        self.edges = edges = []
-        self.specs = specs = []
+        edges: list[Edge | None] = []
+        specs: list[Spec] = []
+        self.edges, self.specs = edges, specs
         for tensor in inputs:
             specs.append(tensor._spec)
             if not tensor._requires_grad:
