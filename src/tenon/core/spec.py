@@ -5,11 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tenon.core.dims import Dim, Shape
-from tenon.core.dtypes import DType
+from tenon.core.dtypes import DType, from_numpy_dtype
 from tenon.core.errors import ArgumentTypeError, RangeError, ShapeError
+from tenon.kernels.buffer import Buffer
 
 
 class Spec(NamedTuple):
@@ -26,6 +28,15 @@ class Spec(NamedTuple):
     def numel(self) -> Dim:
         """Return the number of elements."""
         return math.prod(self.shape)
+
+    def new_buffer(self, order: Sequence[int] | None = None) -> Buffer:
+        """Return a dense buffer for such a tensor, its axes in memory `order`."""
+        return Buffer.dense(self.shape, self.dtype._numpy, order)
+
+    @staticmethod
+    def of(buffer: Buffer) -> Spec:
+        """Return the shape and dtype of `buffer`."""
+        return Spec(buffer.shape, from_numpy_dtype(buffer.dtype))
 
 
 class Size(tuple[Dim, ...]):

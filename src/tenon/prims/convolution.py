@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +14,18 @@ from tenon.core.dispatch import Call, Gradients
 from tenon.core.errors import ShapeError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
+from tenon.kernels import convolution
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.formula import Fused
+from tenon.kernels.program import Program
+from tenon.prims.base import Order, Producer
 from tenon.prims.matmul import Bilinear, serial_matmul
 from tenon.prims.pointwise import conjugate
-from tenon.prims.windows import Window
+from tenon.prims.windows import Window, Windowed
 
 
 @dataclass(frozen=True)
-class Convolution(Bilinear):
+class Convolution(Windowed, Bilinear, Producer):
     """The cross-correlation of `(batch, channels, ...)` with `(filters, channels / groups, ...)`."""
 
     window: Window
@@ -49,6 +55,12 @@ class Convolution(Bilinear):
             ConvolutionWeightGrad(self, tuple(weight.shape))(grad, conjugate(x)) if weight_wanted else None,
         )
 
+    def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
+        return _multiplications(outputs[0], inputs[1])
+
+    def lower_into(self, program: Program, epilogue: Fused, x: Buffer, weight: Buffer) -> None:
+        convolution.convolve(program, x, weight, self.window.slides(weight.shape[2:]), self.groups, epilogue)
+
     def filters(self, weight: np.ndarray) -> np.ndarray:
         """Return the weight as `(groups, filters, channels * taps)`."""
         return weight.reshape(self.groups, len(weight) // self.groups, math.prod(weight.shape[1:]))
@@ -64,7 +76,7 @@ class Convolution(Bilinear):
 
 
 @dataclass(frozen=True)
-class ConvolutionInputGrad(Bilinear):
+class ConvolutionInputGrad(Windowed, Bilinear, Producer):
     """The gradient of `forward` for an input of `sizes`, from the output's gradient and the weight."""
 
     forward: Convolution
@@ -94,9 +106,16 @@ class ConvolutionInputGrad(Bilinear):
             by_weight(conjugate(output_grad), grad) if weight_wanted else None,
         )
 
+    def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
+        return _multiplications(*inputs)
+
+    def lower_into(self, program: Program, epilogue: Fused, grad: Buffer, weight: Buffer) -> None:
+        slides = self.forward.window.slides(weight.shape[2:])
+        convolution.convolve_input_grad(program, grad, weight, slides, self.forward.groups, epilogue)
+
 
 @dataclass(frozen=True)
-class ConvolutionWeightGrad(Bilinear):
+class ConvolutionWeightGrad(Windowed, Bilinear):
     """The gradient of `forward` for a weight of `sizes`, from the output's gradient and the input."""
 
     forward: Convolution
@@ -120,6 +139,20 @@ class ConvolutionWeightGrad(Bilinear):
             self.forward(conjugate(x), grad) if output_wanted else None,
             ConvolutionInputGrad(self.forward, tuple(x.shape))(conjugate(output_grad), grad) if x_wanted else None,
         )
+
+    def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
+        return _multiplications(inputs[0], outputs[0])
+
+    def kernel_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
+        return convolution.weight_grad_order(output.shape)
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], grad: Buffer, x: Buffer) -> None:
+        slides = self.forward.window.slides(self.sizes[2:])
+        convolution.convolve_weight_grad(program, grad, x, slides, self.forward.groups, outputs[0])
+
+
+def _multiplications(output: Spec, weight: Spec) -> int:
+    return output.numel() * math.prod(weight.shape[1:])
 
 
 def _check_output(grad: Spec, output: Spec) -> None:

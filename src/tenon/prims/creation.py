@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,11 @@ from tenon.core.dtypes import DType
 from tenon.core.promotion import Operand
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor
-from tenon.prims.base import Elementwise
+from tenon.kernels import loops
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.program import Program
+from tenon.prims.base import Elementwise, Order
+from tenon.prims.fusing import IOTA
 from tenon.prims.pointwise import cast
 
 
@@ -35,6 +40,12 @@ class Fill(Elementwise):
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         return (grad,)
 
+    def eager_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
+        return None
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], *inputs: Buffer) -> None:
+        loops.copy(program, inputs[0], outputs[0])
+
 
 @dataclass(frozen=True)
 class Iota(Elementwise):
@@ -42,7 +53,7 @@ class Iota(Elementwise):
 
     size: Dim
     trailing: int = 0
-    name = "iota"
+    name = IOTA
 
     def shape(self) -> Spec:
         return Spec((self.size, *[1] * self.trailing), dtypes.int64)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,9 @@ from tenon.core.dispatch import Call, Gradients
 from tenon.core.errors import DTypeError, RangeError, ShapeError, TenonError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
+from tenon.kernels import indexing, loops
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.program import Program
 from tenon.prims.base import Native
 from tenon.prims.creation import zeros_like
 
@@ -39,6 +43,9 @@ class CheckIndex(Native):
             raise self.refusal(int(index[is_outside][0]))
         return np.asarray(np.where(index < 0, index + self.size, index), order="C")
 
+    def lower(self, program: Program, outputs: Sequence[Buffer], index: Buffer) -> None:
+        indexing.check(program, index, outputs[0], self.size, self.wraps, self.refusal)
+
     def refusal(self, index: int) -> TenonError:
         """Return the error for an `index` that is out of range."""
         return self.error(self.message.format(index=index, size=self.size))
@@ -62,6 +69,12 @@ class Take(Native):
         x, index = call.inputs
         return Put(self.axis, accumulate=True)(zeros_like(x), index, grad), None
 
+    def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
+        return outputs[0].numel()
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], x: Buffer, index: Buffer) -> None:
+        indexing.take(program, x, self.axis, _checked(program, index, x.shape[self.axis]), outputs[0])
+
 
 @dataclass(frozen=True)
 class Put(Native):
@@ -70,6 +83,8 @@ class Put(Native):
     axis: int
     accumulate: bool
     saves = (1,)
+    overwrites_first = True
+    least_work = 1 << 12  # NumPy's `add.at` is slow.
 
     def shape(self, x: Spec, index: Spec, values: Spec) -> Spec:
         expected = Take(self.axis).shape(x, index)
@@ -92,3 +107,15 @@ class Put(Native):
         x_wanted, _, values_wanted = call.wanted
         x_grad = self(grad, index, zeros_like(values)) if x_wanted and not self.accumulate else grad
         return x_grad, None, Take(self.axis)(grad, index) if values_wanted else None
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], x: Buffer, index: Buffer, values: Buffer) -> None:
+        index = _checked(program, index, x.shape[self.axis])
+        if outputs[0] is not x:
+            loops.copy(program, x, outputs[0])
+        indexing.put(program, values, self.axis, index, outputs[0], self.accumulate)
+
+
+def _checked(program: Program, index: Buffer, size: int) -> Buffer:
+    """Operators check their indices, in their own words. This check is what makes the kernels safe regardless."""
+    CheckIndex(size).lower(program, [checked := Buffer.dense(index.shape, index.dtype)], index)
+    return checked

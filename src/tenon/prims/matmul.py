@@ -12,11 +12,15 @@ from typing import Any
 import numpy as np
 
 from tenon.core.dispatch import Call, Gradients
-from tenon.core.dtypes import Kind
+from tenon.core.dtypes import Kind, float32, float64
 from tenon.core.errors import DTypeError, ShapeError, UnsupportedError
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor
-from tenon.prims.base import Native
+from tenon.kernels import contraction
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.formula import Fused
+from tenon.kernels.program import Program
+from tenon.prims.base import Native, Producer
 from tenon.prims.pointwise import conjugate
 from tenon.prims.views import reshape, transposed
 
@@ -29,6 +33,10 @@ class Bilinear(Native):
     """A primitive that is linear in each of two inputs, so that each one's gradient reads only the other."""
 
     saves = (0, 1)
+    least_work = 1 << 17
+
+    def has_kernel(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> bool:
+        return outputs[0].dtype in (float32, float64)
 
     def saved_for(self, wanted: Sequence[bool]) -> Sequence[int]:
         return self.saves if all(wanted) else (wanted.index(False),)
@@ -43,7 +51,7 @@ class Bilinear(Native):
 
 
 @dataclass(frozen=True)
-class MatMul(Bilinear):
+class MatMul(Bilinear, Producer):
     """`a @ b` for `(..., m, k)` and `(..., k, n)`. The leading axes broadcast."""
 
     def shape(self, a: Spec, b: Spec) -> Spec:
@@ -68,9 +76,15 @@ class MatMul(Bilinear):
             a, grad = _rows(a), _rows(grad)
         return a_grad, self(conjugate(transposed(a)), grad)
 
+    def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
+        return outputs[0].numel() * inputs[0].shape[-1]
+
+    def lower_into(self, program: Program, epilogue: Fused, a: Buffer, b: Buffer) -> None:
+        contraction.matmul(program, a, b, epilogue)
+
 
 @dataclass(frozen=True)
-class Linear(Bilinear):
+class Linear(Bilinear, Producer):
     """`x @ weight.T` for `(..., k)` and `(n, k)`. The weight's gradient comes out in the weight's own layout."""
 
     def shape(self, x: Spec, weight: Spec) -> Spec:
@@ -93,6 +107,14 @@ class Linear(Bilinear):
             self(grad, conjugate(transposed(weight))) if x_wanted else None,
             MatMul()(transposed(_rows(grad)), conjugate(_rows(x))) if weight_wanted else None,
         )
+
+    def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
+        return outputs[0].numel() * inputs[0].shape[-1]
+
+    def lower_into(self, program: Program, epilogue: Fused, x: Buffer, weight: Buffer) -> None:
+        if len(x.shape) == 1:
+            epilogue = epilogue.map(lambda row: row.expand((1, *row.shape)))
+        contraction.matmul(program, x, weight.permute((1, 0)), epilogue)
 
 
 def serial_matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,20 +15,25 @@ from tenon.core.dispatch import Call, Gradients
 from tenon.core.errors import UnsupportedError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
-from tenon.prims.base import Native
+from tenon.kernels import convolution
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.formula import Fused
+from tenon.kernels.program import Program
+from tenon.prims.base import Producer
 from tenon.prims.creation import positions
 from tenon.prims.indexing import Take
 from tenon.prims.pointwise import REAL
 from tenon.prims.views import reshape
-from tenon.prims.windows import Window
+from tenon.prims.windows import Window, Windowed
 
 
 @dataclass(frozen=True)
-class MaxPool(Native):
+class MaxPool(Windowed):
     """Each window's largest element, and its int32 position in the flattened plane: the first, or the last NaN."""
 
     window: Window
     kernel: tuple[int, ...]
+    optional_outputs = (1,)
     saves = (~1,)  # Not the values, which an in-place activation may overwrite.
 
     def shape(self, x: Spec) -> list[Spec]:
@@ -52,9 +59,12 @@ class MaxPool(Native):
     def gradient(self, grad: tuple[Tensor, None], call: Call) -> Gradients:
         return (MaxPoolGrad(self, tuple(call.inputs[0].shape))(grad[0], call.output[1]),)
 
+    def lower(self, program: Program, outputs: Sequence[Any], x: Buffer) -> None:
+        convolution.max_pool(program, x, self.window.slides(self.kernel), *outputs)
+
 
 @dataclass(frozen=True)
-class MaxPoolGrad(Native):
+class MaxPoolGrad(Windowed, Producer):
     """The gradient of `forward` for an input of `sizes`, from the output's gradient and the chosen positions."""
 
     forward: MaxPool
@@ -78,3 +88,6 @@ class MaxPoolGrad(Native):
         places = call.inputs[1]
         plane = positions(places.shape, 0) * self.sizes[1] + positions(places.shape, 1)
         return Take(0)(reshape(grad, (grad.numel(),)), plane * math.prod(self.sizes[2:]) + places), None
+
+    def lower_into(self, program: Program, epilogue: Fused, grad: Buffer, places: Buffer) -> None:
+        convolution.max_pool_grad(program, grad, places, self.forward.window.slides(self.forward.kernel), epilogue)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +11,10 @@ import numpy as np
 from tenon.core import dtypes
 from tenon.core.dims import Dim, Shape
 from tenon.core.spec import Spec
-from tenon.kernels.philox import BLOCKS_PER_GROUP, GROUP, KEY_STEPS, MULTIPLIERS, ROUNDS
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.philox import BLOCKS_PER_GROUP, GROUP, KEY_STEPS, LOW_HALF, MULTIPLIERS, ROUNDS, random_bits
+from tenon.kernels.program import Program
 from tenon.prims.base import Native
-
-_LOW_HALF = 0xFFFFFFFF
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,13 @@ class RandomBits(Native):
     def reference(self, state: np.ndarray) -> np.ndarray:
         seed, first = state.astype(np.uint64)
         counter = first + np.arange(self.counters_used, dtype=np.uint64)
-        a, b, c, d = counter & _LOW_HALF, counter >> 32, np.zeros_like(counter), np.zeros_like(counter)
+        a, b, c, d = counter & LOW_HALF, counter >> 32, np.zeros_like(counter), np.zeros_like(counter)
         for round in range(ROUNDS):
-            keys = [((int(seed) >> 32 * half) + round * KEY_STEPS[half]) & _LOW_HALF for half in (0, 1)]
+            keys = [((int(seed) >> 32 * half) + round * KEY_STEPS[half]) & LOW_HALF for half in (0, 1)]
             left, right = a * MULTIPLIERS[0], c * MULTIPLIERS[1]
-            a, b, c, d = right >> 32 ^ b ^ keys[0], right & _LOW_HALF, left >> 32 ^ d ^ keys[1], left & _LOW_HALF
+            a, b, c, d = right >> 32 ^ b ^ keys[0], right & LOW_HALF, left >> 32 ^ d ^ keys[1], left & LOW_HALF
         words = np.stack([word.reshape(-1, BLOCKS_PER_GROUP) for word in (a, b, c, d)], axis=1)
         return words.astype(np.uint32).ravel()[: math.prod(self.sizes)].reshape(self.sizes)
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], state: Buffer) -> None:
+        random_bits(program, state, outputs[0])

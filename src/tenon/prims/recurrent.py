@@ -6,14 +6,22 @@ after. Gates are in PyTorch's order: input, forget, candidate, output.
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from tenon.core.dispatch import OUTPUT, Call, Gradients
+from tenon.core.dtypes import float32, float64
 from tenon.core.errors import DTypeError, ShapeError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
-from tenon.prims.base import Composite, is_differentiating
+from tenon.kernels import contraction, loops
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.program import Program
+from tenon.prims.base import Composite, Order, is_differentiating
 from tenon.prims.creation import zeros_like
+from tenon.prims.fusing import Loop, loop_of
 from tenon.prims.matmul import Linear, MatMul
 from tenon.prims.pointwise import sigmoid, tanh
 from tenon.prims.views import Concat, Select, Slice, reshape, split, transposed
@@ -41,14 +49,27 @@ def _cell_grad(
     )
 
 
+class _Recurrence(Composite):
+    """Its kernels alternate a matrix product with one loop over the cells, on a weight that is packed once."""
+
+    is_inlined = False
+
+    def has_kernel(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> bool:
+        return outputs[0].dtype in (float32, float64)
+
+    def eager_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
+        return None
+
+
 @dataclass(frozen=True)
-class LSTMLayer(Composite):
+class LSTMLayer(_Recurrence):
     """Runs over `projected` `(time, batch, 4 * hidden)` from the states `h` and `c`, with the recurrent `weight`.
 
     Returns every hidden state, the last cell, and for the gradient alone every cell and gate.
     """
 
     saves = (0, 1, 2, 3, OUTPUT)
+    optional_outputs = (2, 3)
 
     def shape(self, projected: Spec, h: Spec, c: Spec, weight: Spec) -> list[Spec]:
         (time, batch, width), hidden = projected.shape, weight.shape[1]
@@ -81,9 +102,25 @@ class LSTMLayer(Composite):
         before = Concat(0)(h, reshape(Slice(0, 0, time - 1).cut(hiddens), ((time - 1) * batch, hidden)))
         return gates_grad, h_grad, c_grad, MatMul()(transposed(reshape(gates_grad, (time * batch, 4 * hidden))), before)
 
+    def lower(self, program: Program, outputs: Sequence[Any], *inputs: Buffer) -> None:
+        (hiddens, last, cells, gates), (projected, h, c, weight) = outputs, inputs
+        sums = Buffer.dense(projected.shape[1:], projected.dtype)
+        stored = 2 if gates is None else 6
+        add_projected = _loop(operator.add, sums, 2, is_first_fed=True)
+        cell = _loop(lambda *parts: _cell(*parts)[:stored], c, 5)
+        for time in range(projected.shape[0]):
+            epilogue = add_projected.bind([projected.select(0, time)], [sums])
+            contraction.matmul(program, h, weight.permute((1, 0)), epilogue, is_b_reused=True)
+            h, c_after = hiddens.select(0, time), last if cells is None else cells.select(0, time)
+            opened = [] if gates is None else _gate_buffers(gates.select(0, time))
+            loops.evaluate(program, cell.bind([*_gate_buffers(sums), c], [h, c_after, *opened]))
+            c = c_after
+        if cells is not None:
+            loops.copy(program, c, last)
+
 
 @dataclass(frozen=True)
-class LSTMLayerGrad(Composite):
+class LSTMLayerGrad(_Recurrence):
     """The gradients of `LSTMLayer` for its gates' inputs and its first cell."""
 
     def shape(self, hiddens_grad: Spec, c_grad: Spec, c: Spec, cells: Spec, gates: Spec, weight: Spec) -> list[Spec]:
@@ -101,6 +138,31 @@ class LSTMLayerGrad(Composite):
             c_grad, *parts = _cell_grad(h_grad, c_grad, c_before, _at(cells, time), *_quarters(_at(gates, time)))
             gates_grads.append(Concat(1)(*parts))
         return _stack(gates_grads[::-1]), c_grad
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], *inputs: Buffer) -> None:
+        (gates_grad, first_c_grad), (hiddens_grad, c_grad, c, cells, gates, weight) = outputs, inputs
+        cell_grad = _loop(_cell_grad, c, 8)
+        after_product = _loop(lambda later, own, *rest: _cell_grad(later + own, *rest), c, 9, is_first_fed=True)
+        for time in reversed(range(cells.shape[0])):
+            states = cells.select(0, time - 1) if time else c, cells.select(0, time)
+            sources = [hiddens_grad.select(0, time), c_grad, *states, *_gate_buffers(gates.select(0, time))]
+            results = [first_c_grad, *_gate_buffers(gates_grad.select(0, time))]
+            if time == cells.shape[0] - 1:
+                loops.evaluate(program, cell_grad.bind(sources, results))
+            else:
+                later = gates_grad.select(0, time + 1)
+                contraction.matmul(program, later, weight, after_product.bind(sources, results), is_b_reused=True)
+            c_grad = first_c_grad
+
+
+def _loop(function: Callable[..., Any], like: Buffer, arity: int, is_first_fed: bool = False) -> Loop:
+    loop = loop_of(function, [Spec.of(like)] * arity, is_first_fed)
+    assert loop is not None
+    return loop
+
+
+def _gate_buffers(gates: Buffer) -> list[Buffer]:
+    return [gates.split(1, 4).select(1, gate) for gate in range(4)]
 
 
 def _at(sequence: Tensor, time: int) -> Tensor:

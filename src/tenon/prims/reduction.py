@@ -15,14 +15,14 @@ from tenon.core.errors import RangeError, UnsupportedError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where
-from tenon.prims.base import Composite, Native
+from tenon.prims.base import Composite, Looped
 from tenon.prims.creation import positions
 from tenon.prims.pointwise import cast, conjugate
 from tenon.prims.views import expand, reshape, reverse
 
 
 @dataclass(frozen=True)
-class Reduction(Native):
+class Reduction(Looped):
     """Combines the elements along `axes`."""
 
     axes: tuple[int, ...]

@@ -17,9 +17,12 @@ from tenon.core.dispatch import Call, Gradients, View
 from tenon.core.errors import GradientError, ShapeError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
+from tenon.kernels import loops
 from tenon.kernels.buffer import Buffer
-from tenon.prims.base import Native
+from tenon.kernels.program import Program
+from tenon.prims.base import Native, Order
 from tenon.prims.creation import copy, zeros_like
+from tenon.prims.pointwise import add
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,9 @@ class Expand(View):
 class Region(View):
     """A view of some of its input's elements, each at most once."""
 
+    def locate(self, x: Buffer) -> Buffer:
+        raise NotImplementedError
+
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         return (Spread(self, tuple(call.inputs[0].shape))(grad),)
 
@@ -154,6 +160,7 @@ class Paste(Native):
 
     region: Region
     accumulate: bool = False
+    overwrites_first = True
 
     def shape(self, x: Spec, part: Spec) -> Spec:
         return x
@@ -167,6 +174,18 @@ class Paste(Native):
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         inside = self.region.cut(grad)
         return grad if self.accumulate or not call.wanted[0] else self(grad, zeros_like(inside)), inside
+
+    def kernel_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
+        return inputs[0].order
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], x: Buffer, part: Buffer) -> None:
+        if outputs[0] is not x:
+            loops.copy(program, x, outputs[0])
+        region = self.region.locate(outputs[0])
+        if self.accumulate:
+            add.lower(program, [region], region, part)
+        else:
+            loops.copy(program, part, region)
 
 
 @dataclass(frozen=True)
@@ -186,6 +205,13 @@ class Spread(Native):
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         return (self.region.cut(grad),)
+
+    def kernel_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
+        return inputs[0].order if len(inputs[0].shape) == output.ndim else None
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], part: Buffer) -> None:
+        loops.fill_zeros(program, outputs[0])
+        loops.copy(program, part, self.region.locate(outputs[0]))
 
 
 @dataclass(frozen=True)
@@ -209,6 +235,15 @@ class Concat(Native):
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         return split(grad, self.axis, [part.shape[self.axis] for part in call.inputs])
+
+    def kernel_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
+        return max(inputs, key=lambda part: part.size).order
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], *parts: Buffer) -> None:
+        start = 0
+        for part in parts:
+            loops.copy(program, part, outputs[0].slice(self.axis, start, part.shape[self.axis]))
+            start += part.shape[self.axis]
 
 
 def can_view(x: Tensor, shape: Shape) -> bool:

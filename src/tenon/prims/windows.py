@@ -3,13 +3,29 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tenon.core.dims import Shape, require
+from tenon.core.dtypes import float32, float64
+from tenon.core.spec import Spec
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.convolution import CHANNELS_LAST
+from tenon.kernels.sliding import Slide
+from tenon.prims.base import Native, Order
+
+
+class Windowed(Native):
+    """A primitive over sliding windows. Its kernels cover two spatial axes, and work channels-last."""
+
+    def has_kernel(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> bool:
+        return outputs[0].ndim == 4 and outputs[0].dtype in (float32, float64)
+
+    def kernel_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
+        return CHANNELS_LAST
 
 
 @dataclass(frozen=True)
@@ -27,6 +43,11 @@ class Window:
         for room, needed in zip(padded, reach, strict=True):
             require(room >= needed, lambda: f"the kernel spans {reach}, but the padded input is only {padded}")
         return tuple((room - needed) // step + 1 for room, needed, step in zip(padded, reach, self.stride, strict=True))
+
+    def slides(self, kernel: Shape) -> list[Slide]:
+        """Return the window as kernels describe it."""
+        axes = zip(kernel, self.stride, self.dilation, self.padding, strict=True)
+        return [Slide(taps, step, gap, -before) for taps, step, gap, (before, _) in axes]
 
     def pad(self, x: np.ndarray, value: Any = 0) -> np.ndarray:
         """Return `x` with `value` around its spatial axes."""

@@ -1,0 +1,105 @@
+"""Turns the LLVM source of a function named `@entry` into an address to call."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import itertools
+import os
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+from tenon.codegen import cache
+from tenon.codegen.target import Target, host_architecture
+
+# A fork in the middle of a compilation would leave the child's LLVM locked for good.
+_lock = threading.RLock()
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+_library_names = (f"library{number}" for number in itertools.count())
+
+
+class Library:
+    """Loaded machine code, which stays valid while this object lives."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._addresses: dict[str, int] = {}
+        self._loaded: list[Any] = []  # Declared first, so that it is dropped before the JIT that it lives in.
+        with _lock:
+            self._jit = _llvm().create_lljit_compiler()
+
+    def load(self, sources: Iterable[str]) -> list[int]:
+        """Return the address of each source's function, compiling what neither this library nor the cache holds."""
+        sources = list(sources)
+        with _lock:
+            missing = {source: _key(source, self.target) for source in set(sources) - self._addresses.keys()}
+            if missing:
+                builder = _llvm().JITLibraryBuilder().add_current_process()
+                for source, key in missing.items():
+                    builder.add_object_img(_object_code(source, key, self.target)).export_symbol(f"k{key}")
+                self._loaded.append(loaded := builder.link(self._jit, next(_library_names)))
+                self._addresses.update((source, loaded[f"k{key}"]) for source, key in missing.items())
+            return [self._addresses[source] for source in sources]
+
+
+@functools.cache
+def shared_library(target: Target) -> Library:
+    """Return the library of code that lasts as long as the process."""
+    return Library(target)
+
+
+def assembly(source: str, target: Target) -> str:
+    """Return the assembly for `source`. The target need not be one that this CPU runs."""
+    with _lock:
+        return _machine(target).emit_assembly(_optimised(source, target))
+
+
+def _key(source: str, target: Target) -> str:
+    identity = f"{_llvm().llvm_version_info} {_triple(target)} {target.cpu}\n{source}"
+    return hashlib.sha256(identity.encode()).hexdigest()[:40]
+
+
+def _object_code(source: str, key: str, target: Target) -> bytes:
+    code = cache.read(key)
+    if code is None:
+        code = _machine(target).emit_object(_optimised(source.replace("@entry(", f"@k{key}("), target))
+        cache.write(key, code)
+    return code
+
+
+def _optimised(source: str, target: Target) -> Any:
+    """Kernels are written already unrolled and vectorised, so they need only their variables put in registers."""
+    llvm, machine = _llvm(), _machine(target)
+    module = llvm.parse_assembly(source)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return module
+
+
+def _triple(target: Target) -> str:
+    is_native = target.architecture == host_architecture()
+    return _llvm().get_process_triple() if is_native else f"{target.architecture}-unknown-linux-gnu"
+
+
+@functools.cache
+def _machine(target: Target) -> Any:
+    llvm = _llvm()
+    if target.architecture != host_architecture():
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+    description = llvm.Target.from_triple(_triple(target))
+    return description.create_target_machine(cpu=target.cpu, opt=2, reloc="pic", codemodel="small")
+
+
+@functools.cache
+def _llvm() -> Any:
+    import llvmlite.binding as llvm  # A tenth of a second, which small programs never pay.
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm

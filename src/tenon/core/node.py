@@ -1,0 +1,119 @@
+"""Primitive calls as data: the nodes of a graph, and an interpreter that makes them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tenon.core.dispatch import Primitive
+from tenon.core.dtypes import from_numpy_dtype
+from tenon.core.spec import Spec
+from tenon.core.state import Interpreter, Placeholder, interpreting
+from tenon.core.tensor import Tensor, wrap
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Node:
+    """The result of `primitive` on `inputs`. If it has several, `spec` is a list, and `Pick` nodes name them."""
+
+    primitive: Primitive
+    inputs: tuple[Node, ...]
+    spec: Any
+    operator: str | None = None
+    """The operator that the user called."""
+
+
+@dataclass(frozen=True, eq=False)
+class Given(Primitive):
+    """A value that comes from outside the graph."""
+
+    spec: Spec
+
+    def shape(self) -> Spec:
+        """Return the value's shape and dtype."""
+        return self.spec
+
+
+@dataclass(frozen=True)
+class Constant(Primitive):
+    """An array that is part of the graph. It is held as bytes, which compare and hash exactly."""
+
+    spec: Spec
+    content: bytes
+
+    @staticmethod
+    def of(array: np.ndarray) -> Constant:
+        """Return the constant that holds a copy of `array`."""
+        return Constant(Spec(array.shape, from_numpy_dtype(array.dtype)), array.tobytes())
+
+    def shape(self) -> Spec:
+        """Return the array's shape and dtype."""
+        return self.spec
+
+    def reference(self) -> np.ndarray:
+        """Return the array, read-only."""
+        return np.frombuffer(self.content, self.spec.dtype._numpy).reshape(self.spec.shape)
+
+
+@dataclass(frozen=True)
+class Pick(Primitive):
+    """One of the results of a primitive that has several."""
+
+    position: int
+
+    def shape(self, results: list[Spec]) -> Spec:
+        """Return that result's shape and dtype."""
+        return results[self.position]
+
+
+def make_node(primitive: Primitive, *inputs: Node) -> Node:
+    """Return a new node, with its spec from the shape rule."""
+    return Node(primitive, inputs, primitive.shape(*(node.spec for node in inputs)))
+
+
+def trace(function: Callable[..., Any], inputs: Sequence[Node], make: Callable[..., Node] = make_node) -> list[Node]:
+    """Return the nodes for the results of `function`, which must write to no tensor, on the values of `inputs`."""
+    with interpreting(_Tracer(make), grad_enabled=False):
+        result = function(*map(_holding, inputs))
+    return [_node_of(tensor, make) for tensor in ([result] if isinstance(result, Tensor) else result)]
+
+
+def ancestry(roots: Sequence[Node], is_leaf: Callable[[Node], bool] = lambda node: False) -> list[Node]:
+    """Return `roots` and all that they depend on, each after its inputs. The search stops at a node that `is_leaf`."""
+    ordered: dict[Node, None] = {}
+    pending = [(root, False) for root in reversed(roots)]
+    while pending:
+        node, are_inputs_done = pending.pop()
+        if are_inputs_done or is_leaf(node):
+            ordered[node] = None
+        elif node not in ordered:
+            pending += [(node, True), *((source, False) for source in reversed(node.inputs))]
+    return list(ordered)
+
+
+class _Held(Placeholder):
+    node: Node
+
+
+class _Tracer(Interpreter):
+    def __init__(self, make: Callable[..., Node]) -> None:
+        self._make = make
+
+    def apply(self, primitive: Primitive, inputs: Sequence[Tensor]) -> Any:
+        node = self._make(primitive, *(_node_of(tensor, self._make) for tensor in inputs))
+        if isinstance(node.spec, Spec):
+            return _holding(node)
+        return tuple(_holding(self._make(Pick(position), node)) for position in range(len(node.spec)))
+
+
+def _holding(node: Node) -> Tensor:
+    held = _Held()
+    held.node = node
+    return wrap(held, node.spec)
+
+
+def _node_of(tensor: Tensor, make: Callable[..., Node]) -> Node:
+    return tensor._data.node if isinstance(tensor._data, _Held) else make(Constant.of(tensor._data))

@@ -1,0 +1,224 @@
+"""Formulas: the elementwise steps and reductions that one loop evaluates, and the code for each step."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tenon.codegen.language import Kernel, Pointer
+from tenon.codegen.values import BOOL, F32, F64, I8, I64, Index, Type, Value, intrinsic, is_constant, select, unify
+from tenon.kernels import vector_math
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.program import Operand
+
+INPUT, CONSTANT, FED = "input", "constant", "fed"
+"""The leaves: a buffer, a number, and the value that the surrounding kernel computed (a matrix product, say)."""
+
+
+class Term(NamedTuple):
+    """One step of a formula: an `operation` on the terms at `arguments`."""
+
+    operation: str
+    dtype: np.dtype[Any]
+    arguments: tuple[int, ...] = ()
+    detail: Any = None
+    """An input's position, or a constant's bytes, which unlike numbers tell the two zeros apart."""
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Terms in the order of evaluation, and the positions of those that are stored."""
+
+    terms: tuple[Term, ...]
+    results: tuple[int, ...]
+
+
+class Fused(NamedTuple):
+    """A formula with its buffers, all broadcast to the shape that it ranges over. Inside a kernel they are operands."""
+
+    formula: Formula
+    inputs: tuple[Any, ...]
+    outputs: tuple[Any, ...]
+
+    @staticmethod
+    def storing(output: Buffer) -> Fused:
+        """Return the formula that stores the fed value."""
+        return Fused(Formula((Term(FED, output.dtype),), (0,)), (), (output,))
+
+    @property
+    def operands(self) -> tuple[Any, ...]:
+        """The inputs and then the outputs."""
+        return self.inputs + self.outputs
+
+    def over(self, operands: Iterable[Any]) -> Fused:
+        """Return the same formula over other inputs and outputs."""
+        operands = tuple(operands)
+        return Fused(self.formula, operands[: len(self.inputs)], operands[len(self.inputs) :])
+
+    def map(self, view: Callable[[Buffer], Buffer]) -> Fused:
+        """Return the same formula over a view of each buffer."""
+        return self.over(map(view, self.operands))
+
+    def feeding(self, source: Buffer | None, reduction: str | None = None) -> Fused:
+        """Return this formula with the fed value read from `source`, and perhaps reduced. None feeds it zeros."""
+        terms = self.formula.terms
+        dtype = next(term.dtype for term in terms if term.operation == FED)
+        leaf = constant(np.zeros((), dtype)) if source is None else Term(INPUT, dtype, (), len(self.inputs))
+        fed = Term(reduction or "copy", dtype, (0,))
+        moved = (fed if t.operation == FED else t._replace(arguments=tuple(a + 1 for a in t.arguments)) for t in terms)
+        formula = replace(self.formula, terms=(leaf, *moved), results=tuple(r + 1 for r in self.formula.results))
+        return Fused(formula, self.inputs if source is None else (*self.inputs, source), self.outputs)
+
+
+def constant(number: np.ndarray) -> Term:
+    """Return the term for a 0-dim array."""
+    return Term(CONSTANT, number.dtype, (), number.tobytes())
+
+
+class Evaluation:
+    """Emits a formula's terms at one position: for `lanes` neighbours along the operands' axis `along`."""
+
+    def __init__(
+        self, k: Kernel, fused: Fused, indices: Sequence[Index], along: int, lanes: int, count: Index | None
+    ) -> None:
+        self._k, self._fused, self._indices = k, fused, indices
+        self._along, self._lanes, self._count = along, lanes, count
+        self.values: dict[int, Value] = {}
+        """The terms that are already in registers, by position."""
+        self.fed: Value | None = None
+
+    def value(self, position: int) -> Value:
+        """Return the term at `position`, emitting whatever it needs."""
+        if position not in self.values:
+            term = self._fused.formula.terms[position]
+            if term.operation == INPUT:
+                value = self.load(self._fused.inputs[term.detail])
+            elif term.operation == CONSTANT:
+                value = self._k.constant(np.frombuffer(term.detail, term.dtype)[0].item(), Type(term.dtype))
+            elif term.operation == FED:
+                assert self.fed is not None
+                value = self.fed
+            else:
+                value = _OPERATIONS[term.operation].emit(*map(self.value, term.arguments)).to(term.dtype)
+            self.values[position] = value
+        return self.values[position]
+
+    def load(self, operand: Operand) -> Value:
+        """Return the operand's elements at this position."""
+        start, stride = operand.at(*self._indices), operand.strides[self._along]
+        if isinstance(start, Pointer):
+            return start.load(self._lanes, self._count, stride)
+        return self._k.index(start + self._k.vector(range(self._lanes), I64) * stride)
+
+    def store(self, outputs: Iterable[int]) -> None:
+        """Store these outputs. All are computed before any is stored, since one may overwrite an input."""
+        values = [(self._fused.outputs[n], self.value(self._fused.formula.results[n])) for n in outputs]
+        for operand, value in values:
+            stride = operand.strides[self._along]
+            value = value[0] if is_constant(stride, 0) else value.broadcast(self._lanes)
+            operand.at(*self._indices).store(value, self._count, stride)
+
+
+def feed(k: Kernel, epilogue: Fused, value: Value, indices: Sequence[Index], count: Index | None) -> None:
+    """Emit `epilogue` on `value`, whose lanes lie along the last axis from `indices`."""
+    evaluation = Evaluation(k, epilogue, indices, -1, value.lanes, count)
+    evaluation.fed = value
+    evaluation.store(range(len(epilogue.outputs)))
+
+
+def has_code(operation: str, dtypes: Iterable[np.dtype[Any]]) -> bool:
+    """Return whether a formula can hold `operation`, with its inputs and result in `dtypes`."""
+    entry = _OPERATIONS.get(operation) or REDUCTIONS.get(operation)
+    return entry is not None and all(is_kernel_dtype(dtype) and dtype.kind in entry.kinds for dtype in dtypes)
+
+
+def is_kernel_dtype(dtype: np.dtype[Any]) -> bool:
+    """Return whether kernels compute in `dtype`. The 16-bit floats and complex numbers run on NumPy."""
+    return dtype.kind in "biu" or dtype in (F32, F64)
+
+
+def is_costly(operation: str) -> bool:
+    """Return whether `operation` takes more than an instruction or two."""
+    return operation in _COSTLY
+
+
+class _Operation(NamedTuple):
+    emit: Callable[..., Value]
+    kinds: str = "biuf"
+
+
+def _add(x: Value, y: Value) -> Value:
+    return x | y if x.dtype == BOOL else x + y
+
+
+def _maximum(x: Value, y: Value) -> Value:
+    return select((x > y) | (x != x) if x.dtype.kind == "f" else x > y, x, y)
+
+
+def _minimum(x: Value, y: Value) -> Value:
+    return select((x < y) | (x != x) if x.dtype.kind == "f" else x < y, x, y)
+
+
+def _shift(x: Value, amount: Value, shift: Callable[[Value, Value], Value]) -> Value:
+    """LLVM leaves a shift by the width or more undefined, so make it two shifts that empty the word."""
+    x, amount = unify(x, amount)
+    widest = x.type.bits - 1
+    is_within = (amount >= 0) & (amount <= widest)
+    shifted = shift(x, select(is_within, amount, widest))
+    return select(is_within, shifted, shift(shifted, *unify(1, x)[:1]))
+
+
+def _call(name: str) -> _Operation:
+    return _Operation(lambda x: intrinsic(name, x), "f")
+
+
+_COSTLY = {
+    name: _Operation(getattr(vector_math, name), "f")
+    for name in ("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "sin", "cos")
+} | {
+    "power": _Operation(lambda x, y: vector_math.per_lane("pow", x, y), "f"),
+    "div": _Operation(operator.truediv, "f"),
+    "sqrt": _call("sqrt"),
+}
+
+_OPERATIONS = {
+    **_COSTLY,
+    **{name: _Operation(getattr(operator, name)) for name in ("neg", "sub", "mul", "abs", "xor")},
+    **{name: _Operation(getattr(operator, name)) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
+    **{name: _call(name) for name in ("floor", "ceil", "trunc")},
+    "round": _call("rint"),
+    "copy": _Operation(lambda x: x),
+    "cast": _Operation(lambda x: x),  # Every result is converted to its term's dtype.
+    "add": _Operation(_add),
+    "maximum": _Operation(_maximum),
+    "minimum": _Operation(_minimum),
+    "relu": _Operation(lambda x: select(x < 0, 0, x)),
+    "sign": _Operation(lambda x: (x > 0).to(I8) - (x < 0).to(I8)),
+    "where": _Operation(select),
+    "not": _Operation(operator.invert),
+    "and": _Operation(operator.and_),
+    "or": _Operation(operator.or_),
+    "shift_left": _Operation(lambda x, y: _shift(x, y, operator.lshift)),
+    "shift_right": _Operation(lambda x, y: _shift(x, y, operator.rshift)),
+}
+
+REDUCTIONS = {
+    "sum": _Operation(_add),
+    "prod": _Operation(operator.mul),
+    "max": _Operation(_maximum),
+    "min": _Operation(_minimum),
+}
+
+
+def identity(term: Term) -> Any:
+    """Return the number that leaves the reduction `term` unchanged."""
+    if term.operation in ("sum", "prod"):
+        return int(term.operation == "prod")
+    if term.dtype.kind in "iu":
+        return getattr(np.iinfo(term.dtype), "min" if term.operation == "max" else "max")
+    bounds = (False, True) if term.dtype == BOOL else (-np.inf, np.inf)
+    return bounds[term.operation == "min"]

@@ -1,0 +1,65 @@
+"""Aligned memory for results, from a bounded pool.
+
+Fresh pages cost a fault each, which is a third of the time of a large addition. The pool keeps the blocks that it has
+handed out. Every view of a block holds a reference to it, so a block that only the pool refers to is free.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections import OrderedDict
+
+import numpy as np
+
+from tenon.kernels.buffer import Buffer
+
+CACHE_LINE = 64
+_SMALLEST_POOLED = 1 << 12
+_POOL_BYTES = 1 << 30
+_BLOCKS_SEARCHED = 64
+
+_lock = threading.RLock()
+_blocks: OrderedDict[int, list[tuple[np.ndarray, int]]] = OrderedDict()  # By size, the least recently used first.
+_pooled_bytes = 0
+
+
+def allocate(layout: Buffer) -> np.ndarray:
+    """Return an uninitialised array with the shape, dtype and dense strides of `layout`."""
+    itemsize, nbytes = layout.dtype.itemsize, layout.memory.nbytes
+    block, start = (np.empty(nbytes, np.uint8), 0) if nbytes < _SMALLEST_POOLED else lease(nbytes)
+    return np.ndarray(layout.shape, layout.dtype, block, start, [stride * itemsize for stride in layout.strides])
+
+
+def lease(nbytes: int) -> tuple[np.ndarray, int]:
+    """Return a block, and the offset in it of `nbytes` aligned bytes. They are the caller's while it holds the block."""
+    global _pooled_bytes
+    grain = 1 << max(nbytes.bit_length() - 4, 6)  # Sizes within an eighth of each other share blocks.
+    size = -(-nbytes // grain) * grain
+    with _lock:
+        entries = _blocks.setdefault(size, [])
+        _blocks.move_to_end(size)
+        for position in reversed(range(max(len(entries) - _BLOCKS_SEARCHED, 0), len(entries))):
+            if _references(entries[position]) == _WHEN_FREE:
+                entries.append(entries.pop(position))  # The last used is the likeliest to be in cache.
+                return entries[-1][0], entries[-1][1]
+        block = np.empty(size + CACHE_LINE, np.uint8)
+        start = -block.ctypes.data % CACHE_LINE
+        entries.append((block, start))
+        _pooled_bytes += size
+        if len(entries) > _BLOCKS_SEARCHED:
+            del entries[0]
+            _pooled_bytes -= size
+        while _pooled_bytes > _POOL_BYTES:  # A forgotten block that is still in use is freed with its last view.
+            oldest_size, oldest = _blocks.popitem(last=False)
+            _pooled_bytes -= oldest_size * len(oldest)
+        return block, start
+
+
+def _references(entry: tuple[np.ndarray, int]) -> int:
+    return sys.getrefcount(entry[0])
+
+
+_WHEN_FREE = _references((np.empty(0), 0))
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)

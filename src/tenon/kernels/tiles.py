@@ -1,0 +1,96 @@
+"""The microkernel that every matrix product and convolution shares, and the choice of its shape."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tenon.codegen.language import Kernel, Pointer, Variable
+from tenon.codegen.target import Target
+from tenon.codegen.values import Index, Type, ceil_div, multiply_add
+
+_MOST_VECTORS = 4
+_MOST_FREE_ROWS = 8  # Rows at arbitrary addresses take a general register each.
+_LATENCY = 10  # Fewer independent sums than this leave the two multipliers waiting.
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A block of the result whose sums stay in registers: `rows` by `vectors` of `lanes`."""
+
+    rows: int
+    vectors: int
+    lanes: int
+    is_even: bool
+    """Whether the rows of every tile lie at equal distances, with none past the edge."""
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return self.vectors * self.lanes
+
+
+def choose_tile(target: Target, lanes: int, rows: int, run: int, columns: int, is_exact: bool) -> Tile:
+    """Return the tile that covers `rows` by `columns` in the fewest cycles.
+
+    Rows lie at equal distances in stretches of `run`. Unless the kernel `is_exact` to these sizes, the choice is among
+    a few tiles that suit any size.
+    """
+
+    def tallest(vectors: int) -> int:
+        return (target.registers - 1) // vectors - 1  # Leave room for one row of b and one broadcast.
+
+    def cycles(tile: Tile) -> float:
+        sums, loads = tile.rows * tile.vectors, tile.rows + tile.vectors
+        # Each load costs a little even when the multipliers are the limit, and one from the panel comes from further.
+        step = max(sums, loads, _LATENCY) + 0.1 * tile.rows + 0.4 * tile.vectors
+        return ceil_div(rows, tile.rows) * ceil_div(columns, tile.width) * step
+
+    widest = _MOST_VECTORS if target.registers > 16 else 2
+    if not is_exact:
+        vectors = widest if columns > 2 * lanes else ceil_div(columns, lanes)
+        return Tile(min(tallest(vectors), _MOST_FREE_ROWS), vectors, lanes, is_even=False)
+    candidates = [
+        Tile(height, vectors, lanes, is_even=run % height == 0)
+        for vectors in range(1, _MOST_VECTORS + 1)
+        for height in range(1, tallest(vectors) + 1)
+        if run % height == 0 or height <= _MOST_FREE_ROWS
+    ]
+    return min(candidates, key=cycles)
+
+
+class Sums:
+    """The running sums of one tile."""
+
+    def __init__(self, k: Kernel, tile: Tile, type: Type) -> None:
+        self._k, self._tile = k, tile
+        zero = k.constant(0, type)
+        self._sums: list[list[Variable]] = [[k.variable(zero) for _ in range(tile.vectors)] for _ in range(tile.rows)]
+
+    def add_products(self, a_rows: Sequence[Pointer], a_step: Index, b: Pointer, b_step: Index, depth: Index) -> None:
+        """Emit the loop that adds `a @ b`, where a step in depth moves each pointer by its own step."""
+        k, tile = self._k, self._tile
+        unrolled = 1 if tile.rows * tile.vectors > 16 else 4  # A small tile would spend its time on the loop itself.
+
+        def add(position: Index) -> None:
+            b_row = [(b + position * b_step + j * tile.lanes).load(tile.lanes) for j in range(tile.vectors)]
+            a_offset = position * a_step
+            for a_row, sums in zip(a_rows, self._sums, strict=True):
+                a_value = a_row[a_offset].broadcast(tile.lanes)
+                for b_value, total in zip(b_row, sums, strict=True):
+                    total.value = multiply_add(a_value, b_value, total.value)
+
+        for start, count in k.spans(depth, unrolled):
+            if count is None:
+                for extra in range(unrolled):
+                    add(start + extra)
+            else:
+                with k.loop(count) as extra:
+                    add(start + extra)
+
+    def spill(self, target: Pointer, accumulate: bool) -> None:
+        """Emit a store of the sums to the dense block at `target`, or their addition to what is there."""
+        for i, sums in enumerate(self._sums):
+            for j, total in enumerate(sums):
+                place = target + (i * self._tile.width + j * self._tile.lanes)
+                place.store(total.value + place.load(self._tile.lanes) if accumulate else total.value)
