@@ -70,8 +70,8 @@ def _check(query: Tensor, key: Tensor, value: Tensor) -> None:
 
 def _shared_heads(name: str, x: Tensor, query: Tensor) -> Tensor:
     """Return `x` with each head repeated for the query heads that share it."""
-    *batch, heads, length, features = *x.shape[:-3], x.size(-3), *x.shape[-2:]
-    wanted = query.size(-3)
+    heads, wanted = x.size(-3), query.size(-3)
+    *batch, _, length, features = x.shape
     if heads == wanted:
         return x
     if heads == 0 or wanted % heads != 0:

@@ -6,7 +6,7 @@ import warnings
 
 from tenon.core import dtypes
 from tenon.core.dims import Shape
-from tenon.core.dtypes import DType
+from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import (
     ArgumentError,
     DTypeError,
@@ -24,7 +24,7 @@ from tenon.prims.creation import positions
 from tenon.prims.indexing import CheckIndex, Take
 from tenon.prims.losses import BinaryCrossEntropy
 from tenon.prims.normalization import CrossEntropy, LogSoftmax
-from tenon.prims.pointwise import absolute, cast
+from tenon.prims.pointwise import FLOAT, INEXACT, NUMERIC, absolute, cast
 from tenon.prims.reduction import Sum
 from tenon.prims.views import expand, reshape
 
@@ -90,8 +90,8 @@ def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tenso
 @operator(method=False, out=False)
 def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """Return `abs(input - target)`."""
-    error, dtype = _difference(input, target)
-    return _reduce(absolute(error), reduction, dtype)
+    error, dtype = _difference(input, target, INEXACT if reduction == "mean" else NUMERIC)
+    return _reduce(absolute(error), reduction, dtypes.real_of(dtype))
 
 
 @operator(method=False, out=False)
@@ -177,8 +177,8 @@ def _labels(input: Tensor, target: Tensor, axis: int, ignore_index: int) -> tupl
     """Return the checked classes, with size 1 along `axis` and 0 where they are ignored, and which of them count."""
     shape, given = input._spec.shape, target._spec.shape
     expected = _without(shape, axis)
-    if given != expected and (expected, given) not in (((), (1,)), ((1,), ())):
-        error = ArgumentError if given[:1] != expected[:1] else ShapeError
+    if given != expected and (expected, given) != ((), (1,)):
+        error = ArgumentError if given[:1] != expected[:1] and len(given) <= max(len(expected), 1) else ShapeError
         raise error(f"target is {given}, but input {shape} needs classes of shape {expected}")
     if target.dtype not in (dtypes.int64, dtypes.uint8):
         raise DTypeError(f"target must hold classes of tenon.int64, but is {target.dtype}; convert it with .long()")
@@ -204,11 +204,11 @@ def _weighted_total(terms: Tensor, weight: Tensor | None, axis: int) -> Tensor:
     return Sum((axis,))(terms)
 
 
-def _difference(input: Tensor, target: Tensor) -> tuple[Tensor, DType]:
+def _difference(input: Tensor, target: Tensor, kinds: frozenset[Kind] = FLOAT) -> tuple[Tensor, DType]:
     """Return `input - target` in the dtype to compute in, and the dtype of the loss."""
     shape, given = input._spec.shape, target._spec.shape
     dtype = dtypes.promote_types(input.dtype, target.dtype)
-    if not dtype.is_floating_point:
+    if dtype._kind not in kinds:
         raise UnsupportedError(f"not defined for {dtype}")
     error = widen(cast(input, dtype)) - widen(cast(target, dtype))
     if shape != given:

@@ -40,8 +40,8 @@ def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float 
 
 
 def _pad_axis(x: Tensor, axis: int, before: Dim, after: Dim, mode: str) -> Tensor:
-    shape, size = x._spec.shape, x._spec.shape[axis]
-    require(size + before + after >= 1, lambda: f"pad {before, after} leaves nothing of dimension {axis} of {shape}")
+    size = x._spec.shape[axis]
+    require(size + before + after >= 0, lambda: f"pad {before, after} crops more than the {size} of dimension {axis}")
     (skipped, before), (dropped, after) = ((-width, 0) if known(width < 0) else (0, width) for width in (before, after))
     if mode == "circular":  # It alone crops first, and wraps around what is left.
         require(size - skipped - dropped >= 0, lambda: f"cannot crop {skipped + dropped} from {size}")

@@ -40,7 +40,7 @@ def max_pool1d(
 ) -> Any:
     """Return the largest element of each window of `([batch,] channels, length)`, as `max_pool2d` does."""
     kernel, window = _geometry(1, kernel_size, stride, padding, dilation, ceil_mode)
-    return _maxima(*MaxPool(window, kernel)(_images(input, 1)), input, 1, return_indices)
+    return _maxima(MaxPool(window, kernel)(_images(input, 1)), input, 1, return_indices)
 
 
 @operator(method=False, out=False)
@@ -59,7 +59,7 @@ def max_pool2d(
     a second result: each maximum's position in its flattened plane.
     """
     kernel, window = _geometry(2, kernel_size, stride, padding, dilation, ceil_mode)
-    return _maxima(*MaxPool(window, kernel)(_images(input, 2)), input, 2, return_indices)
+    return _maxima(MaxPool(window, kernel)(_images(input, 2)), input, 2, return_indices)
 
 
 @operator(method=False, out=False)
@@ -150,8 +150,8 @@ def _tiles(kernel: Shape) -> Window:
     return Window(kernel, ((0, 0), (0, 0)), (1, 1))
 
 
-def _maxima(values: Tensor, places: Tensor, input: Tensor, rank: int, return_indices: bool) -> Any:
-    values = from_images(values, input, rank)
+def _maxima(pooled: tuple[Tensor, Tensor], input: Tensor, rank: int, return_indices: bool) -> Any:
+    values, places = from_images(pooled[0], input, rank), pooled[1]
     return (values, from_images(cast(places, dtypes.int64), input, rank)) if return_indices else values
 
 
@@ -240,10 +240,10 @@ def _adaptive_maxima(input: Tensor, output_size: OutputSize, rank: int, return_i
     images = _images(input, rank)
     sizes, outputs = images._spec.shape[2:], _output_sizes(images, output_size, rank)
     if kernel := _even_kernel(sizes, outputs):
-        return _maxima(*MaxPool(_tiles(kernel), kernel)(images), input, rank, return_indices)
+        return _maxima(MaxPool(_tiles(kernel), kernel)(images), input, rank, return_indices)
     if 0 in outputs:
         empty = Take(3)(Take(2)(images, full(outputs[:1], 0, dtypes.int64)), full(outputs[1:], 0, dtypes.int64))
-        return _maxima(empty, empty, input, rank, return_indices)
+        return _maxima((empty, empty), input, rank, return_indices)
 
     # Lay the windows side by side, at one size, so that they tile. A repeated element changes no maximum.
     rows, columns = (_adaptive_taps(size, count)[0] for size, count in zip(sizes, outputs, strict=True))
@@ -253,4 +253,4 @@ def _adaptive_maxima(input: Tensor, output_size: OutputSize, rank: int, return_i
     if return_indices:
         origins = np.add.outer(rows.ravel() * sizes[1], columns.ravel()).ravel()
         places = Take(0)(from_array(origins), cast(places, dtypes.int64))
-    return _maxima(values, places, input, rank, return_indices)
+    return _maxima((values, places), input, rank, return_indices)

@@ -1,9 +1,15 @@
-"""Activations that take several elementwise steps. Each runs as one kernel and keeps only its input."""
+"""Activations that take several elementwise steps. Each runs as one kernel and keeps only its input.
+
+The commonest also have a reference of their own, since on small inputs each step of a definition costs more than its
+arithmetic.
+"""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+
+import numpy as np
 
 from tenon.core.dispatch import Call, Gradients
 from tenon.core.errors import UnsupportedError
@@ -11,7 +17,22 @@ from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where, widen
 from tenon.prims.base import Composite
-from tenon.prims.pointwise import FLOAT, REAL, absolute, cast, erf, exp, expm1, log1p, maximum, minimum, sigmoid, tanh
+from tenon.prims.pointwise import (
+    FLOAT,
+    INEXACT,
+    REAL,
+    absolute,
+    cast,
+    conjugate,
+    erf,
+    exp,
+    expm1,
+    log1p,
+    maximum,
+    minimum,
+    sigmoid,
+    tanh,
+)
 
 _SQRT_HALF = math.sqrt(0.5)
 _NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
@@ -52,7 +73,7 @@ class ActivationGrad(Composite):
     forward: Activation
 
     def composite(self, grad: Tensor, x: Tensor) -> Tensor:
-        return cast(self.forward.derivative(widen(grad), widen(x)), x.dtype)
+        return cast(self.forward.derivative(widen(grad), conjugate(widen(x))), x.dtype)
 
 
 @dataclass(frozen=True)
@@ -61,6 +82,9 @@ class Gelu(Activation):
 
     def formula(self, x: Tensor) -> Tensor:
         return x * 0.5 * (1 + erf(x * _SQRT_HALF))
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        return super().reference(x) if x.itemsize == 2 else x * 0.5 * (1 + erf.reference(x * _SQRT_HALF))
 
     def derivative(self, grad: Tensor, x: Tensor) -> Tensor:
         density = exp(x * x * -0.5) * _NORMAL_PEAK
@@ -88,8 +112,13 @@ class TanhGelu(Activation):
 class Silu(Activation):
     """`x * sigmoid(x)`."""
 
+    kinds = INEXACT
+
     def formula(self, x: Tensor) -> Tensor:
         return x * sigmoid(x)
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        return super().reference(x) if x.itemsize == 2 else x / (1 + np.exp(-x))
 
     def derivative(self, grad: Tensor, x: Tensor) -> Tensor:
         gate = sigmoid(x)
@@ -161,6 +190,9 @@ class Hardtanh(Activation):
 
     def formula(self, x: Tensor) -> Tensor:
         return _clip(x, self.low, self.high)
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum(x, self.low), self.high) if x.dtype.kind == "f" else super().reference(x)
 
     def derivative(self, grad: Tensor, x: Tensor) -> Tensor:
         return where((x <= self.low) | (x >= self.high), 0, grad)

@@ -22,7 +22,9 @@ class SGDUpdate(Composite):
     decays: bool
     nesterov: bool
 
-    def composite(self, parameter: Tensor, grad: Tensor, lr: Tensor, decay: Tensor, *moving: Tensor) -> list[Tensor]:
+    def composite(
+        self, parameter: Tensor, grad: Tensor, lr: Tensor, decay: Tensor, *moving: Tensor
+    ) -> tuple[Tensor, ...]:
         x = widen(parameter)
         direction = -widen(grad) if self.maximize else widen(grad)
         if self.decays:
@@ -33,7 +35,7 @@ class SGDUpdate(Composite):
             velocity = widen(velocity) * momentum + share * direction
             direction = direction + momentum * velocity if self.nesterov else velocity
             state.append(velocity)
-        return [cast(result, parameter.dtype) for result in (x - lr * direction, *state)]
+        return tuple(cast(result, parameter.dtype) for result in (x - lr * direction, *state))
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class AdamUpdate(Composite):
         average: Tensor,
         square: Tensor,
         *peak: Tensor,
-    ) -> list[Tensor]:
+    ) -> tuple[Tensor, ...]:
         x, average = widen(parameter), widen(average)
         grad = -widen(grad) if self.maximize else widen(grad)
         if self.decays and self.is_decoupled:
@@ -73,4 +75,4 @@ class AdamUpdate(Composite):
         square = widen(square) * beta2 + square_share * grad * grad
         state = [average, square, *(maximum(widen(earlier), square) for earlier in peak)]
         x = x - step_size * average / (sqrt(state[-1]) / root_correction + eps)
-        return [cast(result, parameter.dtype) for result in (x, *state)]
+        return tuple(cast(result, parameter.dtype) for result in (x, *state))
