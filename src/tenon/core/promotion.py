@@ -63,8 +63,12 @@ def result_type(*operands: Operand) -> DType:
     result, *weaker = (dtype for dtype in tiers if dtype is not None)
     for dtype in weaker:
         if dtype._kind > result._kind:
-            result = complex_of(result) if result.is_floating_point else dtype
+            result = complex_of(result) if result.is_floating_point else _above(result, dtype)
     return result
+
+
+def _above(lower: DType, dtype: DType) -> DType:
+    return promote_types(lower, dtype) if lower._kind is Kind.BOOL else dtype  # bool with uint16 and wider is refused.
 
 
 def literal(number: Any, dtype: DType) -> Tensor:
