@@ -64,8 +64,9 @@ from tenon.ops.unary import (
     abs as absolute, acos as arccos, asin as arcsin, atan as arctan, neg as negative, trunc as fix,
 )
 from tenon.ops.views import (
-    broadcast_tensors, broadcast_to, chunk, flatten, movedim, narrow, permute, reshape, select, split, squeeze, t,
-    transpose, unbind, unflatten, unsqueeze, movedim as moveaxis, transpose as swapaxes, transpose as swapdims,
+    broadcast_tensors, broadcast_to, chunk, flatten, meshgrid, movedim, narrow, permute, reshape, select, split,
+    squeeze, t, transpose, unbind, unflatten, unsqueeze,
+    movedim as moveaxis, transpose as swapaxes, transpose as swapdims,
 )
 
 __all__ = [
@@ -85,9 +86,9 @@ __all__ = [
     "is_floating_point", "is_grad_enabled", "is_tensor", "isclose", "isfinite", "isinf", "isnan", "le", "lerp", "less",
     "less_equal", "linspace", "log", "log10", "log1p", "log2", "log_softmax", "logical_and", "logical_not",
     "logical_or", "logical_xor", "logsumexp", "long", "LongTensor", "lstm", "lt", "manual_seed", "masked_fill",
-    "masked_select", "matmul", "max", "maximum", "mean", "min", "minimum", "mm", "moveaxis", "movedim", "mul",
-    "multinomial", "multiply", "mv", "nan", "nan_to_num", "narrow", "ne", "neg", "negative", "nn", "no_grad", "nonzero",
-    "norm", "normal", "not_equal", "numel", "ones", "ones_like", "optim", "outer", "permute", "pi", "pow",
+    "masked_select", "matmul", "max", "maximum", "mean", "meshgrid", "min", "minimum", "mm", "moveaxis", "movedim",
+    "mul", "multinomial", "multiply", "mv", "nan", "nan_to_num", "narrow", "ne", "neg", "negative", "nn", "no_grad",
+    "nonzero", "norm", "normal", "not_equal", "numel", "ones", "ones_like", "optim", "outer", "permute", "pi", "pow",
     "preserve_format", "prod", "promote_types", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
     "randperm", "real", "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "result_type", "roll",
     "round", "rsqrt", "scatter", "scatter_add", "seed", "select", "set_default_dtype", "set_grad_enabled",

@@ -10,7 +10,7 @@ import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dtypes import Kind
-from tenon.core.state import Placeholder, thread
+from tenon.core.state import Placeholder, needs_data
 from tenon.core.tensor import Tensor
 
 _PREFIX = "tensor("
@@ -47,13 +47,13 @@ def set_printoptions(
 def describe(x: Tensor) -> str:
     """Return the `repr` of `x`."""
     shape, dtype = tuple(x.shape), x.dtype
-    is_hollow = isinstance(x._data, Placeholder) and (thread.interpreter is None or x._data.layout is None)
-    if is_hollow:
+    needs_data("printing reads a tensor's values")
+    if isinstance(x._data, Placeholder):
         body, notes = "...", [f"size={shape}"]
     elif x.numel() == 0:
         body, notes = "[]", [] if shape == (0,) else [f"size={shape}"]
     else:
-        body, notes = _body(x._array("printing"), dtype._kind), []
+        body, notes = _body(x._data, dtype._kind), []
     is_evident = dtype is dtypes.default_of(dtype._kind if body not in ("...", "[]") else Kind.FLOAT)
     if not is_evident:
         notes.append(f"dtype={dtype}")

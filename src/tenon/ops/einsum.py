@@ -8,10 +8,12 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from tenon.core.dims import Dim
+from tenon.core.dtypes import Kind, int64
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError, ShapeError
 from tenon.core.tensor import Tensor
 from tenon.ops.registry import operator
 from tenon.prims.matmul import MatMul
+from tenon.prims.pointwise import cast
 from tenon.prims.reduction import Sum
 from tenon.prims.views import Slice, permute, reshape
 
@@ -43,7 +45,9 @@ def einsum(equation: str, *operands: Any) -> Tensor:
     if not isinstance(equation, str) or not all(isinstance(operand, Tensor) for operand in operands):
         raise ArgumentTypeError("expected an equation as a string, and then tensors")
     terms, output = _parse(equation, operands)
-    sizes = _sizes(terms)
+    sizes, (tensor, labels) = _sizes(terms), terms[0]
+    if len(terms) == 1 and len(output) < len(sizes) and tensor.dtype._kind < Kind.FLOAT:
+        terms = [_Term(cast(tensor, int64), labels)]  # A plain sum, which widens integers as `sum` does.
     # An axis of size 1 broadcasts, which is the same as not having it.
     result, *rest = (_without_broadcasts(_diagonal(term), sizes) for term in terms)
     while rest:

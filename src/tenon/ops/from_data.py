@@ -22,6 +22,7 @@ from tenon.prims.views import Concat, reshape
 
 _PYTHON_NUMBERS = {bool: Kind.BOOL, int: Kind.INTEGER, float: Kind.FLOAT, complex: Kind.COMPLEX}
 _MAX_DEPTH = 64
+_RAGGED = "data is ragged: the sequences at one depth must all have the same length"
 
 
 @operator(method=False, out=False)
@@ -104,19 +105,17 @@ def _converted(data: Any, dtype: DType) -> Tensor:
     try:
         array = np.asarray(data)
     except ValueError:
-        raise ArgumentError("data is ragged: the sequences at one depth must all have the same length") from None
+        raise ArgumentError(_RAGGED) from None
+    is_array = isinstance(data, np.ndarray)
     if array.dtype.kind == "c" and not dtype.is_complex:
-        if not isinstance(data, np.ndarray):
+        if not is_array:
             raise ArgumentTypeError(f"data holds complex numbers, which {dtype} cannot")
         array = array.real
-    if dtype._kind is Kind.INTEGER and array.size and not isinstance(data, np.ndarray):
-        if array.dtype.kind == "f":  # NumPy makes floats of ints that span int64 and uint64, and loses their low bits.
-            extremes, array = (array.min().item(), array.max().item()), np.array(data, object)
-            extremes = extremes if extremes[0] != extremes[0] else (array.min(), array.max())
-        else:
-            extremes = int(array.min()), int(array.max())
-        for number in extremes:
-            if not fits(number, dtype):
+    if dtype._kind is Kind.INTEGER and array.size and not is_array:
+        if array.dtype.kind == "f" and np.abs(array).max() >= 2**53:
+            array = np.array(data, object)  # NumPy has made floats of large ints, and lost their low bits.
+        for number in np.array([array.min(), array.max()], array.dtype).tolist():
+            if not fits(number, dtype) or (number < 0 and dtype is dtypes.uint64):
                 raise OperationError(f"the value {number} cannot be converted to {dtype} without overflow")
     return from_array(run_quietly(array.astype, dtype._numpy, "C"))
 
@@ -129,9 +128,13 @@ def _stacked(data: Any, dtype: DType) -> Tensor:
         return full((), data, dtype)  # type: ignore[arg-type]
     if not (isinstance(data, Sequence) and data):
         return _converted(data, dtype)
-    parts = [_stacked(item, dtype) for item in data]
-    if all(part.numel() == 1 for part in parts) and all(isinstance(item, Tensor) for item in data):
-        return Concat(0)(*(reshape(part, (1,)) for part in parts))  # A tensor of one element counts as a number.
+    parts = [_stacked(_as_number(item) if isinstance(item, Tensor) else item, dtype) for item in data]
     if any(part.shape != parts[0].shape for part in parts):
-        raise ArgumentError("data is ragged: the sequences at one depth must all have the same length")
+        raise ArgumentError(_RAGGED)
     return Concat(0)(*(reshape(part, (1, *part.shape)) for part in parts))
+
+
+def _as_number(x: Tensor) -> Tensor:
+    if x.numel() != 1:
+        raise ArgumentError(f"a tensor inside data must have one element, but one is {x._spec.shape}; use stack()")
+    return reshape(x, ())

@@ -6,14 +6,7 @@ import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dims import Dim, Shape, require
-from tenon.core.errors import (
-    ArgumentTypeError,
-    DTypeError,
-    OperationError,
-    RangeError,
-    ShapeError,
-    TenonError,
-)
+from tenon.core.errors import ArgumentTypeError, DTypeError, OperationError, RangeError, ShapeError, TenonError
 from tenon.core.promotion import Number, Operand
 from tenon.core.spec import broadcast, resolve_axis
 from tenon.core.tensor import Tensor, from_array
@@ -27,13 +20,15 @@ from tenon.prims.views import Slice, expand, reshape
 _INDEX_DTYPES = (dtypes.int64, dtypes.int32)
 
 
+class _SliceIndexError(RangeError, OperationError):
+    """PyTorch raises `IndexError` or `RuntimeError` for a slice's index, depending on the dimension and strides."""
+
+
 @operator(out="exact")
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """Return the slices along `dim` at the positions in the vector `index`, none of which may be negative."""
     axis, x = resolve_axis(dim, input.ndim), _with_an_axis(input)
-    # PyTorch raises IndexError on its path for leading dimensions, and RuntimeError on the other.
-    error = OperationError if axis and axis == 1 and input.is_contiguous() else RangeError
-    result = Take(axis)(x, _checked(_index_vector(index), x, axis, error))
+    result = Take(axis)(x, _checked(_index_vector(index), x, axis, _SliceIndexError))
     return result if input.ndim else owned(reshape(result, ()))
 
 
@@ -46,7 +41,7 @@ def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: 
     if _with_an_axis(source)._spec.shape != expected:
         raise ShapeError(f"source is {source._spec.shape}, but input and index call for {expected}")
     values = source if type(alpha) is int and alpha == 1 else source * as_element(alpha, source.dtype, "alpha")
-    result = Put(axis, accumulate=True)(x, _checked(index, x, axis, RangeError), _with_an_axis(values))
+    result = Put(axis, accumulate=True)(x, _checked(index, x, axis, _SliceIndexError), _with_an_axis(values))
     return result if input.ndim else owned(reshape(result, ()))
 
 

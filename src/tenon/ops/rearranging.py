@@ -10,7 +10,7 @@ import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dims import Shape, known, require
-from tenon.core.errors import ArgumentError, ArgumentTypeError, DTypeError, OperationError, ShapeError
+from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError, RangeError, ShapeError, UnsupportedError
 from tenon.core.promotion import Operand
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor, from_array
@@ -118,6 +118,8 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] |
         raise ShapeError(f"shifts {shifts} and dims {dims} must be equally long")
     if not axes:
         return owned(reshape(roll(reshape(input, (input.numel(),)), steps, 0), input._spec.shape))
+    if not input.ndim:
+        raise RangeError(f"a 0-dim tensor has no dimension {dims} to roll along")
     for step, dim in zip(steps, axes, strict=True):
         axis, size = resolve_axis(dim, input.ndim), input.size(dim)
         moved = step % size if size != 0 else 0
@@ -201,7 +203,7 @@ def _at_least(x: Tensor, ndim: int) -> Tensor:
 
 def _repeated_positions(repeats: Tensor, size: int) -> Tensor:
     if repeats.dtype not in (dtypes.int32, dtypes.int64):
-        raise DTypeError(f"repeats must be tenon.int64 or tenon.int32, but is {repeats.dtype}")
+        raise UnsupportedError(f"repeats must be tenon.int64 or tenon.int32, but is {repeats.dtype}")
     if repeats._spec.shape not in ((), (1,), (size,)):
         raise ShapeError(f"repeats {repeats._spec.shape} must hold one count, or one for each of {size} slices")
     counts = repeats._array("repeat_interleave() with a tensor of repeats")

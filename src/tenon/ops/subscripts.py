@@ -80,8 +80,13 @@ def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumula
 
 
 def _read(x: Tensor, subscript: Any) -> tuple[Tensor, list[_Pick]]:
-    entries = subscript if isinstance(subscript, tuple) else (subscript,)
+    entries = subscript if isinstance(subscript, tuple) or _stands_for_tuple(subscript) else (subscript,)
     return _cut(x, [entry if type(entry) in _BASIC else _as_entry(entry) for entry in entries])
+
+
+def _stands_for_tuple(subscript: Any) -> bool:
+    """PyTorch keeps an old rule of NumPy's: a short list that holds more than numbers is read as a tuple."""
+    return isinstance(subscript, list) and len(subscript) < 32 and any(kind_of(entry) is None for entry in subscript)
 
 
 def _as_entry(entry: Any) -> Any:
@@ -217,7 +222,7 @@ def _indices(pick: _Pick, shape: Shape) -> list[_Pick]:
 
 def _written(x: Tensor, picks: list[_Pick], values: Tensor, accumulate: bool) -> Tensor:
     """Return `x` with `values` in the places that `picks` name."""
-    if values.dtype is not x.dtype and values.ndim:
+    if values.dtype is not x.dtype and values.numel() != 1:
         raise DTypeError(f"the values are {values.dtype}, but the tensor is {x.dtype}; convert them with to()")
     values = cast(values, x.dtype)
     axis, index = picks[0]

@@ -186,6 +186,20 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     return tuple(Expand(shape).cut(tensor) for tensor in tensors)
 
 
+@operator(method=False, out=False)
+def meshgrid(*tensors: Any, indexing: str | None = "ij") -> tuple[Tensor, ...]:
+    """Return a view of each vector, spread along its own dimension of one grid. "xy" swaps the first two dimensions."""
+    if len(tensors) == 1 and isinstance(tensors[0], tuple | list):
+        tensors = tuple(tensors[0])
+    if indexing not in ("ij", "xy", None):
+        raise OperationError(f"indexing must be 'ij' or 'xy', but is {indexing!r}")
+    if any(tensor.ndim > 1 for tensor in tensors) or len({tensor.dtype for tensor in tensors}) != 1:
+        raise ShapeError("expected one or more vectors of one dtype")
+    lines = (reshaped(tensor, (tensor.numel(), *[1] * (len(tensors) - 1 - at))) for at, tensor in enumerate(tensors))
+    grids = broadcast_tensors(*lines)
+    return tuple(transpose(grid, 0, 1) for grid in grids) if indexing == "xy" and len(grids) > 1 else grids
+
+
 @operator(out=False)
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """Return the view of `length` positions along `dim`, from `start`."""

@@ -21,6 +21,7 @@ CASES = [
     Case("tensor", "a tensor loses its history", normal(2)),
     Case("tensor", "a list of tensors", [scalar(1.5), scalar(2), 3]),
     Case("tensor", "tensors of one element count as numbers", [normal(1), normal(1, 1)]),
+    Refusal("tensor", "a list of vectors", [normal(2), normal(2)]),
     Refusal("tensor", "ragged", [[1, 2], [3]]),
     Refusal("tensor", "a string", "abc"),
     Refusal("tensor", "None", [1, None]),

@@ -34,6 +34,7 @@ CASES = [
     read("a NumPy int", MATRIX, np.int64(1)),
     read("a 0-dim tensor gives a view", MATRIX, scalar(1)).reading_values(),
     read("a list with repeats", MATRIX, [1, -1, 0]),
+    read("a list of lists is a tuple", MATRIX, [[0, 1], [2, 0]]),
     read("an empty list", MATRIX, []),
     read("an array", MATRIX, S[:, np.array([[2], [0]])]),
     read("int32", MATRIX, values(1, dtype="int32")),

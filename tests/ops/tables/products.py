@@ -62,6 +62,7 @@ CASES = [
         for equation, shapes in EQUATIONS.items()
     ),
     Case("einsum", "operands in a list", "i,i", [integers(3), integers(3)]),
+    Case("einsum", "a plain sum widens", "ij->j", integers(2, 2, dtype="int8")),
     Refusal("einsum", "sizes differ", "ij,jk", normal(2, 3), normal(2, 3)),
     Refusal("einsum", "too few operands", "i,j", normal(2)),
     Refusal("einsum", "too few subscripts", "i", normal(2, 2)),

@@ -1,5 +1,6 @@
 from tests.ops.cases import INF, NAN, Case, Named, Probe, Refusal, each_dtype, integers, mask, normal, scalar, values
 
+OVER_SEVERAL = ("sum", "mean", "var", "std", "amax", "amin", "any", "all", "logsumexp", "norm")
 TIES = values([1.0, 3.0, 3.0], [2.0, 2.0, 2.0])
 WITH_NAN = values([1.0, NAN, 5.0, NAN], [INF, -INF, 0.0, 1.0]).constant()
 
@@ -40,7 +41,7 @@ CASES = [
     Case("topk", "integers", values(3, 9, -1, dtype="int8"), 2),
     Refusal("topk", "too many", normal(3), 4),
 ]
-for name in "sum prod mean var std amax amin any all logsumexp norm max min argmax argmin".split():
+for name in (*OVER_SEVERAL, "prod", "max", "min", "argmax", "argmin"):
     CASES += [
         Case(name, "along", normal(2, 3), dim=-1),
         Case(name, "keepdim", normal(3, 2), dim=0, keepdim=True),
@@ -53,7 +54,7 @@ for name in "sum prod mean var std amax amin any all logsumexp norm max min argm
     ]
     if name != "logsumexp":
         CASES += [Case(name, "everything", normal(2, 2)), Probe(name, "nothing", normal(0).constant())]
-for name in "sum mean var std amax amin any all logsumexp norm".split():
+for name in OVER_SEVERAL:
     CASES += [
         Case(name, "several dimensions", normal(2, 2, 2), dim=(2, 0)),
         Refusal(name, "a dimension twice", normal(2, 2), dim=(0, -2)),
