@@ -168,3 +168,14 @@ def test_bad_input(call, error, message):
 def test_an_activations_reference_is_its_definition(primitive):
     x = tenon.tensor([*range(-8, 9), -0.0, -1e4, 1e4, -tenon.inf, tenon.inf, tenon.nan])
     np.testing.assert_allclose(primitive(x).numpy(), primitive.composite(x).numpy(), rtol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize("name", ["Conv1d", "GroupNorm", "AdaptiveAvgPool2d", "MSELoss", "LSTM both ways"])
+def test_a_frozen_layers_output_can_be_trained_on_in_place(name):
+    module, draw_inputs = scenarios.build(tenon, name, tenon.float32)
+    with tenon.no_grad():
+        output = scenarios.flat(tenon, module(*draw_inputs()))[0]
+    offset = tenon.zeros((), requires_grad=True)
+    output += offset
+    output.sum().backward()
+    assert offset.grad.item() == output.numel()

@@ -9,6 +9,7 @@ from tenon.core.dtypes import DType
 from tenon.core.errors import ArgumentError, OperationError, UnsupportedError
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
+from tenon.ops.arguments import owned
 from tenon.ops.registry import operator
 from tenon.prims import activation
 from tenon.prims.arithmetic import widen
@@ -114,5 +115,5 @@ def _along(kind: Callable[[int], Softmax | LogSoftmax], input: Tensor, dim: int,
     if not dtype.is_floating_point:
         raise UnsupportedError(f"not defined for {dtype}")
     if not shape:
-        return cast(reshape(primitive(reshape(widen(x), (1,))), ()), dtype)
+        return cast(owned(reshape(primitive(reshape(widen(x), (1,))), ())), dtype)
     return cast(primitive(widen(x)), dtype)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tenon.core.errors import DTypeError, ShapeError
 from tenon.core.tensor import Tensor
+from tenon.ops.arguments import owned
 from tenon.ops.registry import operator
 from tenon.prims.matmul import Linear
 from tenon.prims.pointwise import add
@@ -22,7 +23,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if shape and len(weight_shape) == 2:
         product = _LINEAR(input, weight)
     elif shape and len(weight_shape) == 1:
-        product = reshape(_LINEAR(input, reshape(weight, (1, *weight_shape))), shape[:-1])
+        product = owned(reshape(_LINEAR(input, reshape(weight, (1, *weight_shape))), shape[:-1]))
     else:
         raise ShapeError(f"input {shape} needs at least one dimension, and weight {weight_shape} one or two")
     if bias is None:

@@ -17,6 +17,7 @@ from tenon.core.errors import (
 )
 from tenon.core.promotion import result_type
 from tenon.core.tensor import Tensor
+from tenon.ops.arguments import owned
 from tenon.ops.registry import operator
 from tenon.prims.activation import LogSigmoid
 from tenon.prims.arithmetic import where, widen
@@ -145,7 +146,7 @@ def _reduce(
 ) -> Tensor:
     """Return `losses` as `dtype`: in `shape`, or summed, or over the total of `counts`, which default to ones."""
     if reduction == "none":
-        return cast(losses, dtype) if shape is None else reshape(cast(losses, dtype), shape)
+        return cast(losses, dtype) if shape is None else owned(reshape(cast(losses, dtype), shape))
     if reduction not in ("mean", "sum"):
         raise ArgumentError(f"reduction must be 'mean', 'sum' or 'none', but got {reduction!r}")
     if losses.ndim == 0:
@@ -154,7 +155,7 @@ def _reduce(
     total = add_up(losses)
     if reduction == "mean":
         total = total / (losses.numel() if counts is None else add_up(counts))
-    return reshape(cast(total, dtype), ())
+    return owned(reshape(cast(total, dtype), ()))
 
 
 def _class_axis(input: Tensor, weight: Tensor | None) -> int:
@@ -178,7 +179,8 @@ def _labels(input: Tensor, target: Tensor, axis: int, ignore_index: int) -> tupl
     shape, given = input._spec.shape, target._spec.shape
     expected = _without(shape, axis)
     if given != expected and (expected, given) != ((), (1,)):
-        error = ArgumentError if given[:1] != expected[:1] and len(given) <= max(len(expected), 1) else ShapeError
+        batches_differ = given[:1] != expected[:1] if expected else len(given) == 1
+        error = ArgumentError if batches_differ else ShapeError
         raise error(f"target is {given}, but input {shape} needs classes of shape {expected}")
     if target.dtype not in (dtypes.int64, dtypes.uint8):
         raise DTypeError(f"target must hold classes of tenon.int64, but is {target.dtype}; convert it with .long()")

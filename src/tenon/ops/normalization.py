@@ -13,6 +13,7 @@ from tenon.core import dtypes
 from tenon.core.dims import Shape
 from tenon.core.errors import ArgumentError, ArgumentTypeError, DTypeError, OperationError, ShapeError, UnsupportedError
 from tenon.core.tensor import Tensor
+from tenon.ops.arguments import owned
 from tenon.ops.arithmetic import clamp_min
 from tenon.ops.reduction import norm
 from tenon.ops.registry import operator
@@ -103,7 +104,7 @@ def group_norm(
     groups = num_groups, shape[1] // num_groups
     grouped = reshape(widen(input), (shape[0], *groups, *shape[2:]))
     standard, _, _ = Standardize(tuple(range(2, grouped.ndim)), float(eps))(grouped)
-    return reshape(_affine(standard, weight, bias, (*groups, *[1] * (len(shape) - 2)), input.dtype), shape)
+    return owned(reshape(_affine(standard, weight, bias, (*groups, *[1] * (len(shape) - 2)), input.dtype), shape))
 
 
 @operator(method=False, out=False)

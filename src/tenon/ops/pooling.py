@@ -12,6 +12,7 @@ from tenon.core import dtypes
 from tenon.core.dims import Dim, Shape
 from tenon.core.errors import OperationError, ShapeError, UnsupportedError
 from tenon.core.tensor import Tensor, from_array
+from tenon.ops.arguments import owned
 from tenon.ops.registry import operator
 from tenon.ops.windows import PerAxis, as_images, as_plane, from_images, per_axis, plane_window
 from tenon.prims.arithmetic import promote, where, widen
@@ -233,7 +234,7 @@ def _uneven_means(x: Tensor, axis: int, count: Dim) -> Tensor:
     # Gather each window. A product with a matrix of weights would spread one NaN to all of them.
     totals = Sum((axis + 1,))(where(from_array(is_inside), Take(axis)(x, from_array(places)), 0))
     means = totals / cast(from_array(is_inside.sum(1, keepdims=True)), x.dtype)
-    return reshape(means, (*x.shape[:axis], count, *x.shape[axis + 1 :]))
+    return owned(reshape(means, (*x.shape[:axis], count, *x.shape[axis + 1 :])))
 
 
 def _adaptive_maxima(input: Tensor, output_size: OutputSize, rank: int, return_indices: bool) -> Any:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from tenon.core.errors import OperationError, ShapeError, UnsupportedError
 from tenon.core.tensor import Tensor
 from tenon.ops import dropout as dropping
+from tenon.ops.arguments import owned
 from tenon.ops.linear import linear
 from tenon.ops.registry import operator
 from tenon.prims.recurrent import LSTMLayer
@@ -56,8 +57,8 @@ def lstm(
             last_hiddens.append(h)
             last_cells.append(c)
         x = Concat(2)(*outputs) if bidirectional else outputs[0]
-    h, c = (reshape(Concat(0)(*states), hx[0].shape) for states in (last_hiddens, last_cells))
-    return permute(x, (1, 0, 2)) if batch_first else x, h, c
+    h, c = (owned(reshape(Concat(0)(*states), hx[0].shape)) for states in (last_hiddens, last_cells))
+    return owned(permute(x, (1, 0, 2))) if batch_first else x, h, c
 
 
 def _check_states(hx: Sequence[Tensor], expected: tuple[int, ...]) -> None:

@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 from tenon.core.errors import ArgumentTypeError, OperationError, ShapeError
 from tenon.core.tensor import Tensor
+from tenon.ops.arguments import owned
 from tenon.prims.views import reshape
 from tenon.prims.windows import Window
 
@@ -50,7 +51,7 @@ def from_images(images: Tensor, input: Tensor, rank: int) -> Tensor:
     if input.ndim == 4:
         return images
     shape = images._spec.shape
-    return reshape(images, (*shape[rank + 2 - input.ndim : 2], *shape[-rank:]))
+    return owned(reshape(images, (*shape[rank + 2 - input.ndim : 2], *shape[-rank:])))
 
 
 def as_plane(sizes: tuple[int, ...]) -> tuple[int, ...]:

@@ -20,8 +20,6 @@ CASES = [
     Refusal("smooth_l1_loss", "negative beta", normal(3), normal(3), beta=-1.0),
     Case("l1_loss", "no error, no gradient", values(1.0, 2.0), values(1.0, 0.0)),
     Case("l1_loss", "a sum of integers", integers(3), integers(3), reduction="sum"),
-    Case("l1_loss", "complex", *[normal(3, dtype="complex64")] * 2).up_to_order(1, "complex abs has only a first"),
-    Refusal("mse_loss", "complex", *[normal(3, dtype="complex64")] * 2),
     Case("mse_loss", "mixed dtypes", normal(3), normal(3, dtype="float64")).loosely(1e4, "input has float32's digits"),
     Case(BCE, "logs stop at -100", values(0.0, 1.0, 0.0, 1.0), values(1.0, 0.0, 0.0, 1.0).constant()).up_to_order(
         1, "PyTorch caps the second in another way"
@@ -66,6 +64,6 @@ for name in ("mse_loss", "l1_loss", "smooth_l1_loss"):
         Case(name, "0-dim", scalar(1.0), scalar(3.0)),
         Case(name, "empty", normal(0), normal(0)),
         Refusal(name, "shapes do not broadcast", normal(3), normal(2)),
-        *each_dtype(name, (3,), (3,), without=("complex64",)),
+        *each_dtype(name, (3,), (3,)),
     ]
 CASES += [Refusal(name, "shapes differ", uniform(2, 1, low=0, high=1), values(0.0, 1.0)) for name in (BCE, BCE_LOGITS)]
