@@ -37,7 +37,9 @@ def models_table(times, averaged):
         means = [f"**{_ratio(statistics.geometric_mean(column))}**" if column else "" for column in ratios]
         rows.append(["**Geometric mean**", "", *[""] * len(contenders), *means])
     speed_ups = [f"Speed-up over {CONTENDERS[name].title}" for name in rivals]
-    return _table(["Workload", "Model", *_titles(contenders), *speed_ups], rows)
+    table = _table(["Workload", "Model", *_titles(contenders), *speed_ups], rows)
+    whose = f" Speed-ups are those of {CONTENDERS[hero].title}." if rivals else ""
+    return f"Median time of a training step or a forward pass.{whose}\n\n{table}"
 
 
 def kernels_table(times, peak):
