@@ -188,7 +188,7 @@ def _promoted(tensors: Sequence[Tensor], if_none: type[Exception]) -> Sequence[T
         raise if_none("tensors is empty, so there is nothing to join")
     for position, part in enumerate(tensors):
         if not isinstance(part, Tensor):
-            raise ArgumentTypeError(f"element {position} of tensors is a {type(part).__name__}, not a tensor")
+            raise ArgumentTypeError(f"element {position} of tensors must be a tensor, but got {type(part).__name__}")
     dtype = functools.reduce(dtypes.promote_types, [part._spec.dtype for part in tensors])
     return [cast(part, dtype) for part in tensors]
 

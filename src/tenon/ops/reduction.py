@@ -24,12 +24,14 @@ from tenon.prims.pointwise import cast
 from tenon.prims.reduction import CumSum, Extreme, Max, Min, Prod, Sum
 from tenon.prims.views import Reshape
 
+_sum = functools.cache(Sum)  # Finding a primitive is cheaper than building one.
+
 
 @operator()
 def sum(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """Return the sum along `dim`, after converting to `dtype`. Integers and booleans are summed as `int64`."""
     axes = _axes(input, dim)
-    return dropped(Sum(axes)(_accumulating(input, dtype)), axes, keepdim)
+    return dropped(_sum(axes)(_accumulating(input, dtype)), axes, keepdim)
 
 
 @operator()

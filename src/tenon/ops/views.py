@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -118,10 +119,7 @@ def permute(input: Tensor, *dims: Any) -> Tensor:
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Return the view with two dimensions swapped."""
     ndim = len(input._spec.shape)
-    first, second, axes = resolve_axis(dim0, ndim, "dim0"), resolve_axis(dim1, ndim, "dim1"), list(range(ndim))
-    if axes:
-        axes[first], axes[second] = second, first
-    return Permute(tuple(axes)).cut(input)
+    return _swap(ndim, resolve_axis(dim0, ndim, "dim0"), resolve_axis(dim1, ndim, "dim1")).cut(input)
 
 
 @operator(out=False, aliases=["moveaxis"])
@@ -286,7 +284,11 @@ def _complete(sizes: Sequence[Any], source: Shape) -> Shape:
     """Return `sizes`, with a -1 replaced by what makes as many elements as `source` has."""
     if not sizes:
         raise ArgumentTypeError("the shape is missing; pass () for a 0-dim tensor")
-    shape = as_ints(sizes, "the sizes")
+    return _inferred(as_ints(sizes, "the sizes"), source)
+
+
+@functools.lru_cache(maxsize=1024)
+def _inferred(shape: Shape, source: Shape) -> Shape:
     unknown = [axis for axis, size in enumerate(shape) if type(size) is int and size < 0]
     if not unknown:
         return shape
@@ -297,6 +299,11 @@ def _complete(sizes: Sequence[Any], source: Shape) -> Shape:
     if others == 0 or count % others != 0:
         raise ShapeError(f"no single size for -1 gives shape {shape} the {count} elements of {source}")
     return (*shape[:axis], count // others, *shape[axis + 1 :])
+
+
+@functools.cache
+def _swap(ndim: int, first: int, second: int) -> Permute:
+    return Permute(tuple({first: second, second: first}.get(axis, axis) for axis in range(ndim)))
 
 
 def _axis_and_size(x: Tensor, dim: int) -> tuple[int, Dim]:
