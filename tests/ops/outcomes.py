@@ -42,7 +42,7 @@ def expected(case: Case) -> dict[str, Any]:
 
 
 def is_accepted(case: Case) -> bool:
-    return "error" not in _recorded(case.family).get(str(case), {})
+    return "results" in _recorded(case.family).get(str(case), {})
 
 
 def leaves(library: Any, result: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """The tests that read every row of the operator tables. `cases.py` says how to add a row."""
 
 import builtins
+import copy
 
 import pytest
 
@@ -27,6 +28,12 @@ def scattered(tensor):
     """Return the same values with the dimensions in reverse order in memory, and a gap after each element."""
     memory = tenon.zeros(*reversed(tensor.shape), 2, dtype=tensor.dtype)
     return memory[..., 0].permute(tuple(reversed(range(tensor.ndim)))).copy_(tensor).detach()
+
+
+def keeps_spec_and_history(case):
+    """Return whether the result has the first argument's dtype and shape, and a gradient."""
+    (dtype, shape, _), gradients = expected(case)["results"][0], expected(case).get("gradients")
+    return [dtype, shape] == [case.data[0].dtype, list(case.arrays()[0].shape)] and gradients and gradients[0]
 
 
 def test_every_operator_has_a_row():
@@ -75,6 +82,12 @@ def test_in_place_form(case):
     assert target.dtype is before.dtype
     if target.dtype is getattr(tenon, dtype) or dtype == "bool":
         assert_same(outcomes.results(tenon, case, target.to(getattr(tenon, dtype))), wanted, case.slack)
+
+
+@over(case for case in ON_A_TENSOR if OPERATORS[case.name].in_place and keeps_spec_and_history(case))
+def test_gradient_of_the_in_place_form(case):
+    in_place = copy.copy(case).through(lambda library, *args, **kwargs: OPERATORS[case.name].in_place(*args, **kwargs))
+    assert_same(outcomes.gradients(tenon, in_place, 1), expected(case)["gradients"][0], case.slack)
 
 
 @over(case for case in PLAIN if OPERATORS[case.name].takes_out)
