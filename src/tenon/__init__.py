@@ -8,6 +8,7 @@ from math import e, inf, nan, pi
 
 from tenon import autograd, cuda, nn, optim
 from tenon.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
+from tenon.codegen.threads import get_num_threads, set_num_threads
 from tenon.core.device import Device as device
 from tenon.core.dtypes import (
     bfloat16, can_cast, complex64, complex128, float16, float32, float64, get_default_dtype, int8, int16, int32, int64,
@@ -21,6 +22,9 @@ from tenon.core.printing import set_printoptions
 from tenon.core.promotion import result_type
 from tenon.core.spec import Size
 from tenon.core.tensor import Tensor
+from tenon.formats import load, save
+from tenon.graph.compiled import CompileWarning, compile
+from tenon.graph.explain import explain
 from tenon.ops import history, protocols, writes  # noqa: F401  (These attach methods to Tensor.)
 from tenon.ops.activation import log_softmax, softmax
 from tenon.ops.arithmetic import (
@@ -97,4 +101,5 @@ __all__ = [
     "swapdims", "t", "tan", "tanh", "TenonError", "Tensor", "tensor", "tile", "topk", "transpose", "tril", "triu",
     "true_divide", "trunc", "uint16", "uint32", "uint64", "uint8", "unbind", "unflatten", "unsqueeze", "var", "vstack",
     "where", "zeros", "zeros_like",
+    "compile", "CompileWarning", "explain", "get_num_threads", "load", "save", "set_num_threads",
 ]

@@ -45,7 +45,9 @@ def test_every_elementwise_step_on_edge_values(dtype, target):
 def test_casts(source, target):
     values = np.abs(np.array(EDGES[:-1] * 3)).astype(source._numpy)
     for dtype in (dtypes.bool_, dtypes.uint8, dtypes.int16, dtypes.int32, dtypes.uint64, dtypes.float64):
-        np.testing.assert_array_equal(run_kernel(pointwise.Cast(dtype), [values], target, True)[0], values.astype(dtype._numpy))
+        np.testing.assert_array_equal(
+            run_kernel(pointwise.Cast(dtype), [values], target, True)[0], values.astype(dtype._numpy)
+        )
 
 
 INDEX = np.array([[4, 0, 4], [2, 6, 0]])

@@ -93,13 +93,15 @@ def edge_of(tensor: Tensor) -> Edge:
     return tensor if tensor._edge is None else tensor._edge
 
 
-def propagate(roots: Sequence[tuple[Edge, Tensor]], targets: set[Edge] | None, keep: bool) -> dict[Any, Tensor]:
-    """Return the gradient that reaches each of `targets` from `roots`: by default each leaf and retaining tensor."""
-    nodes = _history(edge for edge, _ in roots)
+def propagate(roots: Sequence[tuple[Edge, Tensor]], targets: set[Edge] | None, keep: bool, since: int = 0) -> dict[Any, Tensor]:
+    """Return the gradient that reaches each of `targets` from `roots`: by default each leaf and retaining tensor.
+
+    Nodes with a sequence number below `since` are treated as leaves.
+    """
+    nodes = _history([edge for edge, _ in roots], since)
     useful = None if targets is None else _leading_to(targets, nodes)
-    if thread.interpreter is not None:
-        for node in nodes if useful is None else useful:
-            thread.interpreter.enter_tape(node.sequence)
+    if thread.interpreter is not None and (running := nodes if useful is None else useful):
+        thread.interpreter.enter_tape(min(node.sequence for node in running))
 
     arrived: dict[Any, Tensor] = {}
     found: dict[Any, Tensor] = {}
@@ -133,13 +135,13 @@ def propagate(roots: Sequence[tuple[Edge, Tensor]], targets: set[Edge] | None, k
     return found | arrived
 
 
-def _history(edges: Any) -> list[Node]:
+def _history(edges: list[Any], since: int) -> list[Node]:
     """Return every node behind `edges`, oldest first."""
     seen: set[Node] = set()
     pending = list(edges)
     while pending:
         edge = pending.pop()
-        if type(edge) is tuple and edge[0] not in seen:
+        if type(edge) is tuple and edge[0] not in seen and edge[0].sequence >= since:
             seen.add(edge[0])
             pending += edge[0].edges
     return sorted(seen, key=lambda node: node.sequence)

@@ -75,7 +75,9 @@ class Kernel:
 
     def call(self, name: str, returns: Type | None, *arguments: object) -> Any:
         """Call an intrinsic or a function of the C library."""
-        types = ", ".join(str(argument.type if isinstance(argument, Value) else argument).split(" %")[0] for argument in arguments)
+        types = ", ".join(
+            str(argument.type if isinstance(argument, Value) else argument).split(" %")[0] for argument in arguments
+        )
         self._declarations[name] = f"declare {returns or 'void'} @{name}({types})"
         instruction = f"call {returns or 'void'} @{name}({', '.join(map(str, arguments))})"
         return self.emit(instruction) if returns is None else self.value(returns, instruction)
@@ -234,7 +236,9 @@ class Pointer:
         if is_constant(stride, 1):
             k.call(f"llvm.masked.store.{value.type.suffix}.p0", None, value, self, mask)
         else:
-            k.call(f"llvm.masked.scatter.{value.type.suffix}.v{lanes}p0", None, value, self._spread(lanes, stride), mask)
+            k.call(
+                f"llvm.masked.scatter.{value.type.suffix}.v{lanes}p0", None, value, self._spread(lanes, stride), mask
+            )
 
     def prefetch(self) -> None:
         """Start to bring this address into the second-level cache. It need not be valid."""

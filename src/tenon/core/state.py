@@ -39,6 +39,10 @@ class Interpreter:
         """Return a stand-in for a tensor made from `array` inside the program, or None to make a real one."""
         return None
 
+    def data_of(self, tensor: Tensor) -> Any:
+        """Return what an alias of `tensor` should hold as its data."""
+        return tensor._data
+
     def write(self, target: Tensor, value: Tensor) -> None:
         """Overwrite `target` with `value`, which has its shape and dtype."""
 
@@ -59,7 +63,7 @@ class Interpreter:
         tensor._grad = grad
 
     def enter_tape(self, sequence: int) -> None:
-        """Hear that a backward pass will run the tape's node with this sequence number."""
+        """Hear that a backward pass will run back as far as the tape's node with this sequence number."""
 
     def setting(self, settings: MutableMapping[str, Any], key: str) -> Any:
         """Return `settings[key]`, with any floats in it free to change from run to run."""

@@ -83,8 +83,10 @@ class Tensor(TensorMethods):
     def _point_at(self, other: Tensor) -> None:
         """Take the memory, shape and dtype of `other`."""
         self._data, self._spec, self._storage = other._data, other._spec, other._storage
-        if isinstance(self._data, Placeholder):
-            self._data.holders.append(weakref.ref(self))
+        if thread.interpreter is not None:
+            self._data = thread.interpreter.data_of(other)
+            if isinstance(self._data, Placeholder):
+                self._data.holders.append(weakref.ref(self))
 
     def _alias(self) -> Tensor:
         """Return a tensor on the same memory, with no history."""
@@ -234,7 +236,7 @@ class Tensor(TensorMethods):
             raise ArgumentTypeError(f"data: expected a tensor, but got {type(other).__name__}")
         if self._requires_grad and other.dtype._kind < Kind.FLOAT:
             raise DTypeError(f"data: a tensor that requires grad cannot become {other.dtype}")
-        if other._data is not self._data:  # `x.data += y` assigns the same memory back.
+        if other._alias()._data is not self._alias()._data:  # `x.data += y` assigns the same memory back.
             rewiring(self, "assigning to .data (use copy_) replaces the memory of")
             self._point_at(other)
             self._cut = None

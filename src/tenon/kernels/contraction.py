@@ -82,7 +82,9 @@ def contract(
     shape = epilogue.outputs[0].shape
     partial = Buffer.dense((parts, *shape), a.dtype)
     store = epilogue if parts == 1 else Fused.storing(partial.select(0, 0))
-    grouped = zip(merge_axes(store.operands, batch_axes), merge_axes(store.operands, row_axes), store.operands, strict=True)
+    grouped = zip(
+        merge_axes(store.operands, batch_axes), merge_axes(store.operands, row_axes), store.operands, strict=True
+    )
     stored = [_join(batch, row, operand.permute([-1])) for batch, row, operand in grouped]
     store_batch_rank = len(merge_axes(store.operands, batch_axes)[0].shape)
 
@@ -135,7 +137,14 @@ def _pack_ahead(program: Program, b: Buffer, width: int, batch_rank: int) -> Buf
 
 
 def _choose_blocking(
-    program: Program, tile: Tile, batches: int, rows: int, depth_shape: tuple[int, ...], columns: int, itemsize: int, packs: bool
+    program: Program,
+    tile: Tile,
+    batches: int,
+    rows: int,
+    depth_shape: tuple[int, ...],
+    columns: int,
+    itemsize: int,
+    packs: bool,
 ) -> _Blocking:
     depth, run = math.prod(depth_shape), depth_shape[-1]
     tiles, panels = ceil_div(rows, tile.rows), ceil_div(columns, tile.width)
@@ -162,7 +171,9 @@ def _choose_blocking(
     panel_groups = ceil_div(panels, task_panels)
     task_tiles = ceil_div(tiles, ceil_div(wanted, panel_groups))
     if packs or blocks > 1:  # Each task then fetches its panels anew, so it should use them for many rows.
-        task_tiles = max(task_tiles, min(ceil_div(_ROWS_PER_PACKING, tile.rows), ceil_div(tiles * panel_groups * parts * batches, 2)))
+        task_tiles = max(
+            task_tiles, min(ceil_div(_ROWS_PER_PACKING, tile.rows), ceil_div(tiles * panel_groups * parts * batches, 2))
+        )
     task_tiles = _even_share(tiles, min(task_tiles, _PACKED_BYTES // (itemsize * tile.rows * tile.width * task_panels)))
     task_batches = max(min(_SMALLEST_TASK * batches // work, batches), 1)
     return _Blocking(columns, task_batches, task_tiles, task_panels, block_lines, block_run, ceil_div(blocks, parts))
@@ -187,15 +198,33 @@ def _task_grid(tile: Tile, batches: Index, rows: Index, blocking: _Blocking) -> 
 
 
 def _task(
-    k: Task, nest: _Nest, a: Operand, b: Operand, store: Fused, store_batch: range, part_stride: Index | None, blocking: _Blocking
+    k: Task,
+    nest: _Nest,
+    a: Operand,
+    b: Operand,
+    store: Fused,
+    store_batch: range,
+    part_stride: Index | None,
+    blocking: _Blocking,
 ) -> None:
     tile, dtype, depth_axis = nest.tile, a.start.dtype, nest.batch_rank + nest.row_rank
-    batch_shape, row_shape, depth_shape = a.shape[: nest.batch_rank], a.shape[nest.batch_rank : depth_axis], a.shape[depth_axis:]
-    batches, rows, lines, run = math.prod(batch_shape), math.prod(row_shape), math.prod(depth_shape[:-1]), depth_shape[-1]
+    batch_shape, row_shape, depth_shape = (
+        a.shape[: nest.batch_rank],
+        a.shape[nest.batch_rank : depth_axis],
+        a.shape[depth_axis:],
+    )
+    batches, rows, lines, run = (
+        math.prod(batch_shape),
+        math.prod(row_shape),
+        math.prod(depth_shape[:-1]),
+        depth_shape[-1],
+    )
     *_, b_step, panel_stride, column_stride = b.strides
     blocks = _block_count(depth_shape, blocking)
 
-    part_number, batch_group, panel_group, tile_group = unravel(k.number, (None, *_task_grid(tile, batches, rows, blocking)))
+    part_number, batch_group, panel_group, tile_group = unravel(
+        k.number, (None, *_task_grid(tile, batches, rows, blocking))
+    )
     first_batch, batch_count = part(batches, blocking.task_batches, batch_group)
     first_panel, panel_count = part(b.shape[-2], blocking.task_panels, panel_group)
     first_tile, tile_count = part(ceil_div(rows, tile.rows), blocking.task_tiles, tile_group)
@@ -257,7 +286,15 @@ def _row_offsets(tile: Tile, a: Operand, first_axis: int, row: Index, row_shape:
 
 
 def _finish(
-    k: Task, tile: Tile, store: Fused, batch_rank: int, sums: Pointer, batch: Index, row: Index, height: Index, panel: Index
+    k: Task,
+    tile: Tile,
+    store: Fused,
+    batch_rank: int,
+    sums: Pointer,
+    batch: Index,
+    row: Index,
+    height: Index,
+    panel: Index,
 ) -> None:
     """Emit the epilogue over a spilled tile. A loop, since unrolling a long one would cost more to compile than it saves."""
     *shape, columns = store.outputs[0].shape

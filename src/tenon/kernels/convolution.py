@@ -35,7 +35,9 @@ def convolve(program: Program, x: Buffer, weight: Buffer, slides: Slides, groups
     _correlate(program, _channels_last(x), filters, slides, margins, epilogue)
 
 
-def convolve_input_grad(program: Program, grad: Buffer, weight: Buffer, slides: Slides, groups: int, epilogue: Fused) -> None:
+def convolve_input_grad(
+    program: Program, grad: Buffer, weight: Buffer, slides: Slides, groups: int, epilogue: Fused
+) -> None:
     """Append `epilogue` of the gradient of `convolve` for its input."""
     filters = weight.split(0, groups).permute((0, 3, 4, 1, 2))
     phases = list(_phases(program, slides, epilogue.map(_channels_last)))
@@ -48,7 +50,9 @@ def convolve_input_grad(program: Program, grad: Buffer, weight: Buffer, slides: 
         _correlate(program, _channels_last(grad), reaching, phase.slides, margins, phase.epilogue)
 
 
-def convolve_weight_grad(program: Program, grad: Buffer, x: Buffer, slides: Slides, groups: int, result: Buffer) -> None:
+def convolve_weight_grad(
+    program: Program, grad: Buffer, x: Buffer, slides: Slides, groups: int, result: Buffer
+) -> None:
     """Append the gradient of `convolve` for its weight. `result` is best in `weight_grad_order`."""
     grad, x = _vectorisable(program, _channels_last(grad)), _channels_last(x)
     if result.shape[:2] == (groups, 1) and sliding.tap_count(slides) <= sliding.MOST_UNROLLED_TAPS:
@@ -83,7 +87,9 @@ def max_pool_grad(program: Program, grad: Buffer, places: Buffer, slides: Slides
     shape = epilogue.outputs[0].shape
     numbering = Buffer(COUNTING, I64, shape, (0, shape[2], 1, 0))
     for phase in _phases(program, slides, epilogue):
-        sliding.max_pool_grad(program, grad, places, phase.slides, _phase_of(numbering, slides, phase.start), phase.epilogue)
+        sliding.max_pool_grad(
+            program, grad, places, phase.slides, _phase_of(numbering, slides, phase.start), phase.epilogue
+        )
 
 
 class _Phase(NamedTuple):
@@ -137,7 +143,9 @@ def _margins(slides: Slides, sizes: Sequence[int], outputs: Sequence[int]) -> Ma
     return tuple(slide.margins(size, count) for slide, size, count in zip(slides, sizes, outputs, strict=True))
 
 
-def _windows(program: Program, x: Buffer, slides: Slides, margins: Margins, outputs: Sequence[int], groups: int) -> Buffer:
+def _windows(
+    program: Program, x: Buffer, slides: Slides, margins: Margins, outputs: Sequence[int], groups: int
+) -> Buffer:
     """Return the view `(groups, batch, output row, output column, tap row, tap column, channels)` of the image `x`."""
     image = _padded(program, x, margins).split(3, groups)
     sample, row, column, group, channel = image.strides

@@ -43,7 +43,9 @@ class Executable:
             if memory in read_ahead and memory not in places:
                 places[memory] = len(external), self._kept_bytes
                 self._kept_bytes += padded_size(memory)
-        self._ahead, self._main = (_Sequence(steps, places, len(external) + 1, library) for steps in (ahead, self.steps))
+        self._ahead, self._main = (
+            _Sequence(steps, places, len(external) + 1, library) for steps in (ahead, self.steps)
+        )
 
     @property
     def arena_bytes(self) -> int:
@@ -85,7 +87,9 @@ class _Sequence:
         self._words = np.array([word for step_words in words for word in step_words], np.int64)
         code = iter(library.load(step.action for step in steps if isinstance(step.action, str)))
         starts = itertools.accumulate((8 * len(step_words) for step_words in words), initial=self._words.ctypes.data)
-        rows = [(next(code) if isinstance(s.action, str) else 0, s.tasks, at) for s, at in zip(steps, starts, strict=False)]
+        rows = [
+            (next(code) if isinstance(s.action, str) else 0, s.tasks, at) for s, at in zip(steps, starts, strict=False)
+        ]
         self._table = np.array(rows, np.int64)
         self._address = self._table.ctypes.data
 

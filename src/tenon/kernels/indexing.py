@@ -14,7 +14,9 @@ _ELEMENTS_PER_TASK = 1 << 14
 _FEWEST_COLUMNS = 64
 
 
-def check(program: Program, index: Buffer, result: Buffer, size: int, wraps: bool, refusal: Callable[[int], Exception]) -> None:
+def check(
+    program: Program, index: Buffer, result: Buffer, size: int, wraps: bool, refusal: Callable[[int], Exception]
+) -> None:
     """Append a copy of `index` to the dense `result`, which raises `refusal(i)` at the first `i` out of range."""
     index = loops.in_order(program, index)
     program.launch(_check_task, 1, _flat(index), _flat(result), size, wraps, refusal=refusal)

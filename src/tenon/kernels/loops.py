@@ -89,7 +89,9 @@ def _fastest(shape: Sequence[int], order: Sequence[int]) -> int | None:
 def _is_transposed(x: Buffer, fastest: int | None) -> bool:
     if fastest is None or x.strides[fastest] in (0, 1) or x.size < _SMALLEST_TRANSPOSED or x.is_broadcast:
         return False
-    return x.memory is not COUNTING and any(size > 1 and step == 1 for size, step in zip(x.shape, x.strides, strict=True))
+    return x.memory is not COUNTING and any(
+        size > 1 and step == 1 for size, step in zip(x.shape, x.strides, strict=True)
+    )
 
 
 def readable(program: Program, x: Buffer, order: Sequence[int]) -> Buffer:
@@ -127,7 +129,17 @@ def _launch(program: Program, fused: Fused, kept_rank: int, is_across: bool) -> 
     task_rows = max(budget // (depth * task_columns), 1)
     tasks = chunks * ceil_div(math.prod(kept) // columns, task_rows) * ceil_div(columns, task_columns)
     nest = _Nest(kept_rank, lanes, is_across)
-    program.launch(_task, tasks, nest, fused._replace(outputs=tuple(outputs)), task_rows, task_columns, chunk, chunk_strides, is_elementwise=not reduced)
+    program.launch(
+        _task,
+        tasks,
+        nest,
+        fused._replace(outputs=tuple(outputs)),
+        task_rows,
+        task_columns,
+        chunk,
+        chunk_strides,
+        is_elementwise=not reduced,
+    )
 
     for operation, partial, output in unfinished:
         evaluate(program, Fused.storing(output.expand(partial.shape)).feeding(partial, operation), axes=(0,))
@@ -145,7 +157,13 @@ def _vector_width(program: Program, terms: Sequence[Term], length: int, is_acros
 
 
 def _task(
-    k: Task, nest: _Nest, fused: Fused, task_rows: Index, task_columns: Index, chunk: Index, chunk_strides: Sequence[Index]
+    k: Task,
+    nest: _Nest,
+    fused: Fused,
+    task_rows: Index,
+    task_columns: Index,
+    chunk: Index,
+    chunk_strides: Sequence[Index],
 ) -> None:
     shape = fused.outputs[0].shape
     kept, reduced = shape[: nest.kept_rank], shape[nest.kept_rank :]
@@ -155,7 +173,9 @@ def _task(
     chunk_number, row_group, column_group = unravel(k.number, groups)
     first_row, row_count = part(rows, task_rows, row_group)
     first_column, column_count = part(columns, task_columns, column_group)
-    moved = (x._replace(start=x.start + chunk_number * step) for x, step in zip(fused.outputs, chunk_strides, strict=True))
+    moved = (
+        x._replace(start=x.start + chunk_number * step) for x, step in zip(fused.outputs, chunk_strides, strict=True)
+    )
     fused = fused._replace(outputs=tuple(moved))
     span = part(reduced[0], chunk, chunk_number) if reduced else None
 
@@ -172,7 +192,13 @@ class _Row:
     """Everything that happens at one kept position: the sweeps along the reduced axes, and what lies between them."""
 
     def __init__(
-        self, k: Task, nest: _Nest, fused: Fused, indices: list[Index], count: Index | None, span: tuple[Index, Index] | None
+        self,
+        k: Task,
+        nest: _Nest,
+        fused: Fused,
+        indices: list[Index],
+        count: Index | None,
+        span: tuple[Index, Index] | None,
     ) -> None:
         self.k, self.nest, self.fused, self.indices, self.count, self.span = k, nest, fused, indices, count, span
         lanes = nest.lanes if nest.is_across else 1
@@ -211,7 +237,9 @@ class _Row:
             for term, combine, partial in zip(terms, combiners, partials, strict=True):
                 combined = combine(partial.value, inside.value(term.arguments[0]))
                 is_cut = count is not None and not nest.is_across
-                partial.value = select(k.first_lanes(count, nest.lanes), combined, partial.value) if is_cut else combined
+                partial.value = (
+                    select(k.first_lanes(count, nest.lanes), combined, partial.value) if is_cut else combined
+                )
             inside.store(stores)
 
         totals = fresh()

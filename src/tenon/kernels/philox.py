@@ -40,4 +40,6 @@ def _task(k: Task, state: Operand, result: Operand) -> None:
             a, b, c, d = right >> 32 ^ b ^ keys[0], right, left >> 32 ^ d ^ keys[1], left
         for number, word in enumerate((a, b, c, d)):
             offset = number * BLOCKS_PER_GROUP
-            result.at(place + offset).store(word.to(U32), None if count is None else least(count - offset, BLOCKS_PER_GROUP))
+            result.at(place + offset).store(
+                word.to(U32), None if count is None else least(count - offset, BLOCKS_PER_GROUP)
+            )

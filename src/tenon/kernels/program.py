@@ -130,9 +130,7 @@ class Program:
         """Return how many elements of `dtype` one register holds."""
         return self.target.vector_bytes // dtype.itemsize
 
-    def launch(
-        self, emit: Callable[..., None], tasks: int, *arguments: Any, **traits: Any
-    ) -> None:
+    def launch(self, emit: Callable[..., None], tasks: int, *arguments: Any, **traits: Any) -> None:
         """Append `tasks` independent runs of the kernel `emit(task, *arguments)`, as a step with these `traits`."""
         if tasks:
             words: list[int | Buffer] = []
@@ -169,7 +167,9 @@ class Program:
             words.append(argument.offset if is_counting else argument)
             shape = self._describe(argument.shape, words)
             # Strides of 0 and 1 decide how a vector is loaded, so they are always known.
-            strides = tuple(stride if stride in (0, 1) else self._describe(stride, words) for stride in argument.strides)
+            strides = tuple(
+                stride if stride in (0, 1) else self._describe(stride, words) for stride in argument.strides
+            )
             return _BufferForm(argument.dtype, is_counting, shape, strides)
         if isinstance(argument, tuple | list):
             return _like(argument, (self._describe(item, words) for item in argument))

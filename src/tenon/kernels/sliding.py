@@ -55,7 +55,9 @@ def max_pool(program: Program, x: Buffer, slides: Slides, values: Buffer, places
     _launch(program, _max_pool_task, slides, values, x, values, places)
 
 
-def max_pool_grad(program: Program, grad: Buffer, places: Buffer, slides: Slides, own_places: Buffer, epilogue: Fused) -> None:
+def max_pool_grad(
+    program: Program, grad: Buffer, places: Buffer, slides: Slides, own_places: Buffer, epilogue: Fused
+) -> None:
     """Append, for each element, the sum of `grad` over the windows whose entry in `places` is its `own_places`."""
     _launch(program, _max_pool_grad_task, slides, epilogue.outputs[0], grad, places, own_places, epilogue)
 
@@ -75,7 +77,9 @@ def _launch(program: Program, emit: object, slides: Slides, output: Buffer, *arg
     program.launch(emit, ceil_div(batch * height, task_lines), slides, task_lines, *arguments)  # type: ignore[arg-type]
 
 
-def _positions(k: Task, output: Operand, task_lines: Index, lanes: int) -> Iterator[tuple[list[Index], int, Index | None]]:
+def _positions(
+    k: Task, output: Operand, task_lines: Index, lanes: int
+) -> Iterator[tuple[list[Index], int, Index | None]]:
     """Loop over this task's share of `output`, yielding the indices, the vector's width and its count of lanes."""
     batch, height, width, channels = output.shape
     first_line, line_count = part(batch * height, task_lines, k.number)
@@ -128,11 +132,16 @@ def _depthwise_task(k: Task, slides: Slides, task_lines: Index, x: Operand, weig
         feed(k, epilogue, total.value, indices, count)
 
 
-def _max_pool_task(k: Task, slides: Slides, task_lines: Index, x: Operand, values: Operand, places: Operand | None) -> None:
+def _max_pool_task(
+    k: Task, slides: Slides, task_lines: Index, x: Operand, values: Operand, places: Operand | None
+) -> None:
     dtype = x.start.dtype
     for indices, lanes, count in _positions(k, values, task_lines, k.lanes(dtype)):
         sample, *_, channel = indices
-        best, best_place = k.variable(k.constant(-math.inf, Type(dtype, lanes))), k.variable(k.constant(-1, Type(I32, lanes)))
+        best, best_place = (
+            k.variable(k.constant(-math.inf, Type(dtype, lanes))),
+            k.variable(k.constant(-1, Type(I32, lanes))),
+        )
         for _, (row, column) in _taps(k, slides, x, indices):
             seen = _load(x, [sample, row, column, channel], lanes, count)
             wins = (seen > best.value) | (seen != seen)

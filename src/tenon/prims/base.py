@@ -169,7 +169,9 @@ class _KernelCall:
         executable.run((*arrays, *results, kept, executable.new_arena()))
         return results[0] if self._is_single else results
 
-    def _link(self, strides: tuple[Any, ...], arrays: Sequence[np.ndarray]) -> tuple[Executable, np.ndarray, list[Buffer]]:
+    def _link(
+        self, strides: tuple[Any, ...], arrays: Sequence[np.ndarray]
+    ) -> tuple[Executable, np.ndarray, list[Buffer]]:
         primitive, program = self._primitive, Program(current_target(), specialise=False)
         inputs = [Buffer.describing(array) for array in arrays]
         orders = [primitive.eager_order(spec, inputs) for spec in self._outputs]

@@ -50,7 +50,9 @@ class MaxPool(Windowed):
         best = np.full((*x.shape[:2], *outputs), lowest, x.dtype)
         best_place = np.full(best.shape, -1, np.int32)
         values = self.window.taps(self.window.pad(x, lowest), self.kernel, outputs)
-        for value, place in zip(values, self.window.taps(self.window.pad(places, -1), self.kernel, outputs), strict=True):
+        for value, place in zip(
+            values, self.window.taps(self.window.pad(places, -1), self.kernel, outputs), strict=True
+        ):
             wins = (value > best) | (value != value) | (best_place < 0)
             np.copyto(best, value, where=wins)
             np.copyto(best_place, place, where=wins)

@@ -76,7 +76,9 @@ class LSTMLayer(_Recurrence):
         if any(x.dtype is not projected.dtype for x in (h, c, weight)):
             raise DTypeError(f"the states and weights must be {projected.dtype}, like the input")
         if time == 0 or (width, weight.shape[0]) != (4 * hidden, 4 * hidden) or {h.shape, c.shape} != {(batch, hidden)}:
-            raise ShapeError(f"gates {projected.shape}, states {h.shape}, {c.shape} and weight {weight.shape} do not fit")
+            raise ShapeError(
+                f"gates {projected.shape}, states {h.shape}, {c.shape} and weight {weight.shape} do not fit"
+            )
         states = Spec((time, batch, hidden), projected.dtype)
         return [states, c, states, projected]
 

@@ -223,7 +223,10 @@ class Concat(Native):
     def shape(self, *parts: Spec) -> Spec:
         first, axis = parts[0].shape, self.axis
         for position, part in enumerate(parts):
-            if part.ndim != len(first) or (part.shape[:axis], part.shape[axis + 1 :]) != (first[:axis], first[axis + 1 :]):
+            if part.ndim != len(first) or (part.shape[:axis], part.shape[axis + 1 :]) != (
+                first[:axis],
+                first[axis + 1 :],
+            ):
                 raise ShapeError(
                     f"tensor {position} is {part.shape} and tensor 0 is {first}, "
                     f"but they may differ only in dimension {axis}"

@@ -1,0 +1,122 @@
+"""The backward pass of a compiled function whose results are differentiated outside it.
+
+The pass is recorded with the forward one, so that the forward kernels know what to keep. It is compiled on first use,
+once for each set of results that receive a gradient.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tenon.autograd import tape
+from tenon.autograd.engine import edge_of, propagate
+from tenon.core.dispatch import Gradients, View
+from tenon.core.errors import GradientError
+from tenon.core.node import Constant, Given, Node, ancestry, trace
+from tenon.core.state import interpreting, needs_data, thread
+from tenon.core.tensor import Tensor, wrap
+from tenon.graph.lowering import Linked, link
+from tenon.graph.recorder import Recorder
+from tenon.graph.rewrites import Graph
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.memory import allocate
+from tenon.prims.creation import Fill, zeros_like
+
+
+class Derivative:
+    """The recorded gradient of `results` for each tensor from outside that requires one."""
+
+    def __init__(self, recorder: Recorder, results: Sequence[Tensor]) -> None:
+        self.inputs = [tensor for tensor in recorder.outside if tensor.requires_grad]
+        self.failure: str | None = None
+        """Why the history cannot be run, as when the function has already called `backward` on it."""
+        self._seeds = [recorder.graph.add(Given(result._spec)) for result in results]
+        forward = set(recorder.graph.nodes) - set(self._seeds)
+        roots = [(edge_of(x), recorder.stand_in(seed)) for x, seed in zip(results, self._seeds, strict=True)]
+        try:
+            with interpreting(recorder, grad_enabled=False):
+                found = propagate(roots, set(map(edge_of, self.inputs)), keep=True, since=recorder.start)
+        except GradientError as error:
+            found, self.failure = {}, str(error)
+        grads = (found.get(edge_of(tensor)) for tensor in self.inputs)
+        self._grads = [None if grad is None else recorder.value_of(recorder.data_of(grad)) for grad in grads]
+
+        def is_kept(node: Node) -> bool:
+            return node in forward and not isinstance(node.primitive, View) and not _is_free(node)
+
+        needed = ancestry([grad for grad in self._grads if grad is not None], is_kept)
+        self.kept = [node for node in needed if is_kept(node)]
+        """The values of the forward pass that this one reads."""
+        computed = set(needed) - set(self.kept)
+        self._nodes = [node for node in recorder.graph.nodes if node in computed]
+        self._linked: dict[tuple[object, ...], tuple[Linked, list[bool]]] = {}
+
+    def run(self, kept: list[np.ndarray], seeds: Sequence[Tensor | None], wanted: Sequence[bool]) -> Gradients:
+        """Return the inputs' gradients from the results'."""
+        arrays = [*kept, *(seed._data for seed in seeds if seed is not None)]
+        key = (*wanted, *(seed is None for seed in seeds), *(array.strides for array in arrays))
+        if key not in self._linked:
+            self._linked[key] = self._link(arrays, [seed is not None for seed in seeds], wanted)
+        linked, is_reached = self._linked[key]
+        results = [allocate(layout) for layout in linked.outputs]
+        everything = (*arrays, *linked.constants, *results)
+        linked.executable.run((*everything, linked.executable.prepare(everything), linked.executable.new_arena()))
+        made = iter(results)
+        return [
+            wrap(next(made), grad.spec) if grad and ok else None
+            for grad, ok in zip(self._grads, is_reached, strict=True)
+        ]
+
+    def _link(
+        self, arrays: Sequence[np.ndarray], is_seeded: Sequence[bool], wanted: Sequence[bool]
+    ) -> tuple[Linked, list[bool]]:
+        """The pass is linear in its seeds, so what follows from missing ones alone is missing too."""
+        graph = Graph()
+        present = [*self.kept, *(seed for seed, is_there in zip(self._seeds, is_seeded, strict=True) if is_there)]
+        copies = {node: graph.add(Given(node.spec)) for node in present}
+        given = {copies[node]: Buffer.describing(array) for node, array in zip(present, arrays, strict=True)}
+        seeded = set(self._seeds)
+        for node in self._nodes:
+            from_seeds = [source for source in node.inputs if source in seeded]
+            seeded.update([node] * bool(from_seeds))
+            if node not in self._seeds and (not from_seeds or any(source in copies for source in from_seeds)):
+                copies[node] = graph.add(node.primitive, *(copies.get(x) or _zeros(graph, x) for x in node.inputs))
+        is_reached = [is_wanted and grad in copies for grad, is_wanted in zip(self._grads, wanted, strict=True)]
+        outputs = [(copies[grad], None) for grad, ok in zip(self._grads, is_reached, strict=True) if grad and ok]
+        return link(graph.nodes, given, outputs, {}), is_reached
+
+
+class CompiledHistory(tape.Node):
+    """One call of a compiled function, on the tape."""
+
+    __slots__ = ("_derivative",)
+
+    def __init__(self, derivative: Derivative, inputs: Sequence[Tensor], kept: Sequence[Tensor], count: int) -> None:
+        super().__init__(inputs, count)
+        self._derivative = derivative
+        self.saved = dict(enumerate(map(tape.Saved, kept)))
+
+    def name(self) -> str:
+        return "CompiledBackward"
+
+    def backward(self, grads: list[Tensor | None], wanted: Sequence[bool]) -> Gradients:
+        needs_data("backward() runs through a function that was compiled apart")
+        if self._derivative.failure is not None:
+            raise GradientError(self._derivative.failure)
+        if thread.grad_enabled:
+            raise GradientError("create_graph cannot reach into a compiled function; take the gradient inside it")
+        kept = [saved.unpack(None, self)._data for saved in self.saved_values().values()]
+        return self._derivative.run(kept, grads, wanted)
+
+
+def _is_free(node: Node) -> bool:
+    """Return whether `node` costs less to make again than to keep."""
+    if isinstance(node.primitive, Fill):
+        return isinstance(node.inputs[0].primitive, Constant)
+    return not node.inputs and not isinstance(node.primitive, Given)
+
+
+def _zeros(graph: Graph, like: Node) -> Node:
+    return trace(lambda: zeros_like(like.spec), [], graph.add)[0]

@@ -1,0 +1,228 @@
+"""Gives each stored value a buffer in a suitable memory order, and each unit its kernels.
+
+Views cost nothing: they are strides. Convolutions make their results channels-last, and elementwise loops follow their
+inputs, so that order spreads through a network and a copy is made only where a kernel cannot do without one.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tenon.codegen.jit import Library
+from tenon.codegen.target import current_target
+from tenon.core.dispatch import View, run_quietly
+from tenon.core.errors import TenonError
+from tenon.core.node import Constant, Node, Pick, ancestry
+from tenon.graph.fusion import Unit, fuse
+from tenon.graph.rewrites import source_of
+from tenon.graph.writeback import write_back
+from tenon.kernels import loops
+from tenon.kernels.buffer import Buffer, Memory, dense_strides
+from tenon.kernels.executable import Executable
+from tenon.kernels.program import Program
+from tenon.prims.base import Native, Order, Producer, can_lower
+from tenon.prims.fusing import build_loop
+
+ANY_ORDER: Any = object()
+
+
+@dataclass(frozen=True)
+class Label:
+    """What a unit's steps compute, for reports."""
+
+    shape: tuple[int, ...]
+    parts: tuple[str, ...]
+    operator: str | None
+
+
+@dataclass
+class Linked:
+    """A compiled graph. It runs on the given arrays, then `constants`, then an array for each of `outputs`."""
+
+    executable: Executable
+    constants: tuple[np.ndarray, ...]
+    outputs: list[Buffer]
+
+
+def link(
+    nodes: Sequence[Node],
+    given: Mapping[Node, Buffer],
+    outputs: Sequence[tuple[Node, Order]],
+    writes: Mapping[Node, Node],
+    checks: Sequence[Node] = (),
+) -> Linked:
+    """Compile what `outputs`, `writes` and `checks` need of `nodes`, starting from the `given` buffers.
+
+    Each output has a memory order, or `ANY_ORDER`. `writes` maps a given node to the value that replaces it.
+    """
+    results = [*(node for node, _ in outputs), *writes.values(), *checks]
+    live = set(ancestry(results, given.__contains__))
+    computed = [node for node in nodes if node in live and node not in given]
+    units = fuse(computed, set(results), set(writes.values()))
+
+    wishes = {node: order for node, order in outputs if order is not ANY_ORDER}
+    wishes |= {value: given[target].order for target, value in writes.items()}
+    lowering = _Lowering(given, computed, units, results, wishes)
+    for unit in units:
+        lowering.lower(unit)
+
+    program = lowering.program
+    program.label = Label((), ("copy",), None)
+    layouts = [lowering.export(node, order) for node, order in outputs]
+    write_back(
+        program, [(lowering.buffer(value), given[target]) for target, value in writes.items()], lowering.external
+    )
+    memories = [*dict.fromkeys(buffer.memory for buffer in given.values()), *lowering.constants]
+    executable = Executable(program, memories + [layout.memory for layout in layouts], Library(program.target))
+    return Linked(executable, tuple(lowering.constants.values()), layouts)
+
+
+class _Lowering:
+    def __init__(
+        self,
+        given: Mapping[Node, Buffer],
+        nodes: Sequence[Node],
+        units: Sequence[Unit],
+        results: Sequence[Node],
+        wishes: Mapping[Node, Order],
+    ) -> None:
+        self.program = Program(current_target(), specialise=True)
+        self.external = {buffer.memory for buffer in given.values()}
+        self.constants: dict[Memory, np.ndarray] = {}
+        self._buffers, self._wishes = dict(given), wishes
+        self._picks: defaultdict[Node, dict[int, Node]] = defaultdict(dict)
+        for node in nodes:
+            if isinstance(node.primitive, Pick):
+                self._picks[node.inputs[0]][node.primitive.position] = node
+        self._last_reader = {
+            source_of(x): unit for unit in units for x in (*unit.inputs, *(unit.head.inputs if unit.head else ()))
+        }
+        for node in results:
+            self._last_reader.pop(source_of(node), None)
+
+    def buffer(self, node: Node) -> Buffer:
+        """Return the buffer of a value that has been computed, or of a view or constant."""
+        pending = []
+        while node not in self._buffers and isinstance(node.primitive, View):
+            pending.append(node)
+            (node,) = node.inputs
+        if node not in self._buffers:
+            assert isinstance(node.primitive, Constant)
+            self._buffers[node] = buffer = node.spec.new_buffer()
+            buffer.memory.steady = True
+            self.constants[buffer.memory] = node.primitive.reference().copy()  # Bytes need not be aligned.
+            self.external.add(buffer.memory)
+        buffer = self._buffers[node]
+        for node in reversed(pending):
+            view: Any = node.primitive
+            self._buffers[node] = buffer = view.locate(buffer) or view.locate(loops.in_order(self.program, buffer))
+        return buffer
+
+    def export(self, node: Node, order: Order) -> Buffer:
+        """Return a buffer that holds `node` on memory of its own, which the caller will supply."""
+        buffer = self.buffer(node)
+        order = buffer.order if order is ANY_ORDER else order
+        buffer = loops.in_order(self.program, buffer, order)
+        if not self._is_whole_temporary(buffer):
+            loops.copy(self.program, buffer, buffer := node.spec.new_buffer(order))
+        buffer.memory.steady = False
+        self.external.add(buffer.memory)
+        return replace(buffer, strides=dense_strides(buffer.shape, order))
+
+    def lower(self, unit: Unit) -> None:
+        """Append the steps of `unit`."""
+        head = unit.head
+        names = [_name(node) for node in ([head] if head else []) + list(reversed(unit.members))]
+        first = head or next(iter(unit.members))
+        shape = unit.shape if unit.members else (first.spec[0] if isinstance(first.spec, list) else first.spec).shape
+        self.program.label = Label(tuple(shape), tuple(names), first.operator)
+        operands = [self.buffer(node) for node in head.inputs] if head else []
+        if unit.members:
+            self._loop(unit, operands)
+        elif head is not None:
+            self._single(unit, head, operands)
+
+    def _loop(self, unit: Unit, operands: list[Buffer]) -> None:
+        inputs = [self.buffer(node) for node in unit.inputs]
+        producer: Any = unit.head and unit.head.primitive
+        order = producer.kernel_order(unit.head.spec, operands) if unit.head else self._loop_order(unit, inputs)
+        outputs = [self._new(node, order, inputs + operands) for node in unit.stored]
+        fused = build_loop(unit.stored, unit.inputs, unit.shape, unit.axes, unit.head).bind(inputs, outputs)
+        if isinstance(producer, Producer):
+            readable = (loops.readable(self.program, x, outputs[0].order) for x in fused.inputs)
+            producer.lower_into(self.program, fused._replace(inputs=tuple(readable)), *operands)
+        elif [term.operation for term in fused.formula.terms] == ["input", "copy"] and len(outputs) == 1:
+            loops.copy(self.program, fused.inputs[0], outputs[0])
+        else:
+            loops.evaluate(self.program, fused, unit.axes)
+
+    def _loop_order(self, unit: Unit, inputs: Sequence[Buffer]) -> Order:
+        """Take the order that a result must have in the end. Failing that, an input's that is not merely the default."""
+        for node in unit.stored:
+            if node in self._wishes and node.spec.shape == unit.shape:
+                return self._wishes[node]
+        orders = (x.order for x in inputs if x.shape == unit.shape and not x.is_broadcast)
+        return next((order for order in orders if list(order) != sorted(order)), None)
+
+    def _single(self, unit: Unit, node: Node, inputs: list[Buffer]) -> None:
+        primitive = node.primitive
+        specs = node.spec if isinstance(node.spec, list) else [node.spec]
+        named = self._picks[node] if isinstance(node.spec, list) else {0: node}
+        if isinstance(primitive, Native) and can_lower(primitive, [x.spec for x in node.inputs], specs):
+            orders = [primitive.kernel_order(spec, inputs) for spec in specs]
+            outputs: list[Any] = [spec.new_buffer(order) for spec, order in zip(specs, orders, strict=True)]
+            if (
+                primitive.overwrites_first
+                and self._is_spent(unit, node.inputs[0], inputs)
+                and inputs[0].is_dense(orders[0])
+            ):
+                outputs[0] = inputs[0]
+            wanted = [None if n in primitive.optional_outputs and n not in named else x for n, x in enumerate(outputs)]
+            primitive.lower(self.program, wanted, *inputs)
+        else:
+            outputs = [spec.new_buffer() for spec in specs]
+            if any(output.size for output in outputs):
+                self.program.call_python(
+                    functools.partial(_run_reference, primitive, node.operator, len(specs)), outputs, inputs
+                )
+        for position, result in named.items():
+            self._buffers[result] = outputs[position]
+            outputs[position].memory.steady = all(x.memory.steady for x in inputs)
+
+    def _new(self, node: Node, order: Order, sources: Sequence[Buffer]) -> Buffer:
+        self._buffers[node] = buffer = node.spec.new_buffer(order)
+        buffer.memory.steady = all(source.memory.steady for source in sources)
+        return buffer
+
+    def _is_spent(self, unit: Unit, node: Node, inputs: Sequence[Buffer]) -> bool:
+        """Return whether `unit` is the last to read the temporary that holds `node`, its first input, and does so once."""
+        is_last = source_of(node) is node and self._last_reader.get(node) is unit
+        return (
+            is_last
+            and self._is_whole_temporary(inputs[0])
+            and all(x.memory is not inputs[0].memory for x in inputs[1:])
+        )
+
+    def _is_whole_temporary(self, buffer: Buffer) -> bool:
+        is_whole = buffer.offset == 0 and buffer.size * buffer.dtype.itemsize == buffer.memory.nbytes
+        return is_whole and buffer.memory not in self.external
+
+
+def _name(node: Node) -> str:
+    return getattr(node.primitive, "name", type(node.primitive).__name__)
+
+
+def _run_reference(primitive: Any, operator: str | None, output_count: int, *arrays: np.ndarray) -> None:
+    try:
+        results = run_quietly(primitive.reference, *arrays[output_count:])
+    except TenonError as error:
+        error.operator = operator
+        raise
+    for output, result in zip(arrays, results if isinstance(results, tuple | list) else [results], strict=False):
+        output[...] = result

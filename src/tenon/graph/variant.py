@@ -1,0 +1,209 @@
+"""One recording, linked: what a compiled function runs while its guards hold."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tenon.core.dispatch import View
+from tenon.core.node import Node
+from tenon.core.spec import Spec
+from tenon.core.storage import Storage
+from tenon.core.tensor import Cut, Tensor, wrap
+from tenon.graph.derivative import CompiledHistory, Derivative
+from tenon.graph.lowering import ANY_ORDER, link
+from tenon.graph.recorder import Cell, Recorder, Traced
+from tenon.graph.results import Unreturnable, builder_for
+from tenon.kernels.buffer import Buffer, Memory
+from tenon.kernels.memory import allocate
+from tenon.prims.base import Order
+from tenon.prims.views import Reshape
+
+_SHARED_RESULT = "it is a compiled function's result, and shares memory with another tensor"
+
+
+@dataclass(frozen=True)
+class _Made:
+    """How to make a tensor of a call: from an output's array or an input's, through `steps`."""
+
+    is_output: bool
+    position: int
+    steps: tuple[View, ...]
+    spec: Spec
+    is_shared: bool
+
+
+class Variant:
+    """A linked recording. `check` gives the arguments of `run`, or None if the call is unlike the recorded one.
+
+    A call works on one list of values: those that the guards fetched, and after them the tensors that it makes.
+    """
+
+    def __init__(self, recorder: Recorder, result: Any) -> None:
+        """Take in what was returned and assigned, and record the gradient of whatever requires one."""
+        self._fetched: list[Any] = []
+        self._results: list[Tensor] = []
+        self._positions: dict[int, int] = {}
+        place = lambda value: self._position_of(value, recorder)  # noqa: E731
+        self._build = builder_for(result, recorder, place)
+        self._grads = [(place(owner), grad if grad is None else place(grad)) for owner, grad in recorder.grads.items()]
+        if any(grad is not None and grad.requires_grad for grad in recorder.grads.values()):
+            raise Unreturnable("it leaves a gradient that has a history (create_graph=True)")
+        if any(tensor._grad is not None or (tensor.requires_grad and tensor.is_leaf) for tensor in self._results):
+            raise Unreturnable("it returns a new leaf that requires grad")
+        self._differentiable = [n for n, tensor in enumerate(self._results) if tensor.requires_grad]
+        self._derivative = (
+            Derivative(recorder, [self._results[n] for n in self._differentiable]) if self._differentiable else None
+        )
+
+    def link(self, recorder: Recorder) -> None:
+        """Generate the code and the guard function, and let go of the recording's tensors."""
+        cells = [traced.cell for traced in recorder.inputs.values()]
+        self._inputs = [self._position_of(cell.tensor, recorder) for cell in cells]
+        self._written = [(n, cell.is_versioned) for n, cell in enumerate(cells) if cell.value is not cell.given]
+        given: dict[Any, Buffer] = {}
+        for traced, cell in zip(recorder.inputs.values(), cells, strict=True):
+            is_steady = cell.value is cell.given and not recorder.sightings.pinned(cell.tensor, "").is_argument
+            given[cell.given] = replace(traced.layout, memory=Memory(traced.layout.memory.nbytes, is_steady))
+        floats = Buffer.dense((len(recorder.late_inputs),), np.dtype(np.float64))
+        given |= {traced.value: floats.select(0, n) for n, traced in enumerate(recorder.late_inputs.values())}
+
+        outputs: list[tuple[Node, Order]] = []
+        self._made = self._plan_results(recorder, cells, outputs)
+        if self._derivative is not None:
+            self._tracked = [self._position_of(tensor, recorder) for tensor in self._derivative.inputs]
+            self._kept = [self._plan_kept(node, cells, outputs) for node in self._derivative.kept]
+            self._derivative.inputs = []
+        writes: dict[Any, Node] = {cells[n].given: cells[n].value for n, _ in self._written}
+        self.linked = link(recorder.graph.nodes, given, outputs, writes, recorder.checks)
+
+        variables = [recorder.sightings.pinned(value, "a tensor").variable for value in self._fetched]
+        self.check = recorder.guards.build(variables, list(recorder.late_inputs))
+        self._steady = [slot for slot in self.linked.executable.prepared_from if slot < len(cells)]
+        self._prepared: tuple[list[Any], list[int], np.ndarray] | None = None
+        self._arenas: list[np.ndarray] = []
+        del self._fetched, self._results, self._positions
+
+    def hazard(self, values: Sequence[Any]) -> str | None:
+        """Return why the compiled code cannot write to these tensors, if it cannot."""
+        if not self._written:
+            return None
+        inputs = [values[position] for position in self._inputs]
+        is_shared = len({tensor._storage for tensor in inputs}) < len(inputs)
+        for position, _ in self._written:
+            written = inputs[position]
+            if not written._data.flags.writeable:
+                return "it writes to a read-only tensor"
+            others = (x for x in inputs if x._storage is written._storage and x is not written) if is_shared else ()
+            if is_shared and any(np.may_share_memory(written._data, other._data) for other in others):
+                return "it writes to a tensor that overlaps another one that it uses"
+        return None
+
+    def run(self, values: list[Any], floats: list[float], execute: Callable[..., Any] | None = None) -> Any:
+        """Have the effect of one call, and return its result."""
+        linked = self.linked
+        inputs = [values[position] for position in self._inputs]
+        outputs = [allocate(layout) for layout in linked.outputs]
+        arrays = (
+            *[tensor._data for tensor in inputs],
+            *([np.array(floats)] if floats else ()),
+            *linked.constants,
+            *outputs,
+        )
+        kept = self._prepare(inputs, arrays)
+        try:
+            arena = self._arenas.pop()  # Each call has one to itself, so threads may share the function.
+        except IndexError:
+            arena = linked.executable.new_arena()
+        try:
+            (execute or linked.executable.run)((*arrays, kept, arena))
+        finally:
+            self._arenas.append(arena)
+
+        for position, is_versioned in self._written:
+            storage = inputs[position]._storage
+            storage.writes += 1
+            storage.version += is_versioned and inputs[position]._is_versioned
+        storages = [Storage() for _ in outputs]
+        results = [_make(made, inputs, outputs, storages) for made in self._made]
+        if self._derivative is not None:
+            tracked = [values[position] for position in self._tracked]
+            saved = [_make(made, inputs, outputs, storages) for made in self._kept]
+            history = CompiledHistory(self._derivative, tracked, saved, len(self._differentiable))
+            for slot, position in enumerate(self._differentiable):
+                results[position]._requires_grad, results[position]._edge = True, (history, slot)
+        values += reversed(results)
+        for owner, grad in self._grads:
+            values[owner]._grad = grad if grad is None else values[grad]
+        return self._build(values)
+
+    def _prepare(self, inputs: Sequence[Tensor], arrays: tuple[np.ndarray, ...]) -> np.ndarray:
+        """Return the work done ahead on steady inputs, which is done again once any of them may have changed."""
+        sources = [arrays[slot] for slot in self._steady]
+        writes = [-1 if (storage := inputs[slot]._storage).outsiders else storage.writes for slot in self._steady]
+        prepared = self._prepared
+        if (
+            prepared is None
+            or writes != prepared[1]
+            or -1 in writes
+            or not all(map(operator.is_, sources, prepared[0]))
+        ):
+            self._prepared = prepared = None  # So that its memory can serve again.
+            self._prepared = prepared = sources, writes, self.linked.executable.prepare(arrays)
+        return prepared[2]
+
+    def _position_of(self, value: Any, recorder: Recorder) -> int:
+        """Fetched values count from the front of the list, and made ones from the back."""
+        if id(value) not in self._positions:
+            if isinstance(value, Tensor) and recorder.is_own(value):
+                self._results.append(value)
+                self._positions[id(value)] = -len(self._results)
+            else:
+                self._positions[id(value)] = len(self._fetched)
+                self._fetched.append(value)
+        return self._positions[id(value)]
+
+    def _plan_results(self, recorder: Recorder, inputs: list[Cell], outputs: list[tuple[Node, Order]]) -> list[_Made]:
+        """Results that share memory in an eager call do so here too: their whole storage is one output."""
+        everything: list[Traced] = [tensor._data for tensor in self._results]
+        roots: dict[Cell, int] = {}
+        made = []
+        for traced in everything:
+            cell = traced.cell
+            if cell.given is not None and cell.tensor is not None:
+                made.append(_Made(False, inputs.index(cell), traced.steps, traced.spec, is_shared=True))
+            elif sum(other.cell is cell for other in everything) == 1:
+                outputs.append((recorder.value_of(traced), traced.layout.order))
+                made.append(_Made(True, len(outputs) - 1, (), traced.spec, is_shared=False))
+            else:
+                if cell not in roots:
+                    roots[cell] = len(outputs)
+                    outputs.append((cell.value, cell.order))
+                made.append(_Made(True, roots[cell], traced.steps, traced.spec, is_shared=True))
+        return made
+
+    def _plan_kept(self, node: Node, inputs: list[Cell], outputs: list[tuple[Node, Order]]) -> _Made:
+        for position, cell in enumerate(inputs):
+            if cell.given is node and cell.value is node:
+                return _Made(False, position, (), node.spec, is_shared=False)
+        outputs.append((node, ANY_ORDER))
+        return _Made(True, len(outputs) - 1, (), node.spec, is_shared=False)
+
+
+def _make(made: _Made, inputs: Sequence[Tensor], outputs: Sequence[np.ndarray], storages: Sequence[Storage]) -> Tensor:
+    if made.is_output:
+        array, storage = outputs[made.position], storages[made.position]
+    else:
+        array, storage = inputs[made.position]._data, inputs[made.position]._storage
+    for step in made.steps:
+        array = step.reference(array)
+    tensor = wrap(array, made.spec, storage)
+    if made.is_shared:  # Autograd does not know how it relates to the others, so it could not follow a write.
+        tensor._cut = Cut(
+            wrap(array, made.spec, storage), None, Reshape(made.spec.shape), storage.version, _SHARED_RESULT
+        )
+    return tensor
