@@ -149,3 +149,13 @@ def test_a_write_that_autograd_does_not_follow_is_refused(w, cut):
     with pytest.raises(RuntimeError, match="view"):
         cut(y).mul_(2)
     assert y.tolist() == [10, 20]
+
+
+@pytest.mark.parametrize("change", [lambda x: x.unsqueeze_(0), lambda x: setattr(x, "data", tenon.zeros(2, 3))])
+def test_a_recorded_write_is_refused_through_a_view_whose_base_has_changed(change):
+    base = tenon.zeros(2, 3)
+    row = base[1]
+    change(base)
+    with pytest.raises(RuntimeError, match="its base has changed"):
+        row.copy_(tenon.ones(3, requires_grad=True))
+    assert row.tolist() == [0, 0, 0]

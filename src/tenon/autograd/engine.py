@@ -93,7 +93,9 @@ def edge_of(tensor: Tensor) -> Edge:
     return tensor if tensor._edge is None else tensor._edge
 
 
-def propagate(roots: Sequence[tuple[Edge, Tensor]], targets: set[Edge] | None, keep: bool, since: int = 0) -> dict[Any, Tensor]:
+def propagate(
+    roots: Sequence[tuple[Edge, Tensor]], targets: set[Edge] | None, keep: bool, since: int = 0
+) -> dict[Any, Tensor]:
     """Return the gradient that reaches each of `targets` from `roots`: by default each leaf and retaining tensor.
 
     Nodes with a sequence number below `since` are treated as leaves.

@@ -26,7 +26,6 @@ from tenon.prims.writes import store
 class _Overwrite(Node):
     """The history of a base after a write to the part of it that `steps` lead to."""
 
-    __slots__ = ("steps",)
     steps: Sequence[View]
 
     def name(self) -> str:
@@ -106,6 +105,8 @@ def check_history_allows_write(target: Tensor) -> None:
     if base._requires_grad and base._edge is None:
         what = "a leaf tensor" if cut is None else "a view of a leaf tensor"
         raise GradientError(f"{what} that requires grad cannot be written in place, except under no_grad()")
+    if cut is not None and cut.is_severed(target):
+        raise GradientError("this view cannot be written in place while gradients are recorded: its base has changed")
     if cut is not None and cut.refusal is not None:
         raise GradientError(f"this view cannot be written in place while gradients are recorded: {cut.refusal}")
 
@@ -139,6 +140,6 @@ def _preserve_saved(result: Tensor, target: Tensor, start: int) -> None:
             seen.add(node)
             pending += node.edges
             for key, saved in node.saved.items():
-                if saved.tensor._storage is target._storage:
+                if saved.storage is target._storage:
                     with no_grad():
-                        node.saved[key] = Saved(copy(saved.tensor))
+                        node.saved[key] = Saved(copy(saved.unpack(None, node)))

@@ -15,34 +15,46 @@ from tenon.core.dtypes import Kind
 from tenon.core.errors import GradientError
 from tenon.core.spec import Spec
 from tenon.core.state import thread
-from tenon.core.tensor import Edge, Tensor
+from tenon.core.storage import Storage
+from tenon.core.tensor import Edge, Tensor, wrap
 
 next_sequence = itertools.count().__next__
 """Returns a number above that of every node so far."""
 
 _FLOAT = Kind.FLOAT
+_new, _new_tuple = object.__new__, tuple.__new__
 
 
-class Saved:
-    """A value kept for a gradient, and the version that its storage had."""
+class Saved(tuple[Any, Spec, Storage, int]):
+    """A value kept for a gradient: its data, spec and storage, and the version that the storage had.
 
-    __slots__ = ("tensor", "version")
+    A tuple, since one is made for most operations. Under an interpreter the data is an alias of the tensor instead,
+    which receives its array if a recording is run after all.
+    """
 
-    def __init__(self, tensor: Tensor) -> None:
-        self.tensor = tensor._alias()
-        self.version = tensor._storage.version
+    __slots__ = ()
+
+    def __new__(cls, tensor: Tensor) -> Saved:
+        """Keep the current value of `tensor`, without keeping the tensor itself."""
+        data = tensor._data if thread.interpreter is None else tensor._alias()
+        return _new_tuple(cls, (data, tensor._spec, tensor._storage, tensor._storage.version))
+
+    @property
+    def storage(self) -> Storage:
+        """The storage that holds the value."""
+        return self[2]
 
     def unpack(self, edge: Edge | None, user: Node) -> Tensor:
         """Return the value. If the backward pass is itself being recorded, its history is `edge`."""
-        tensor = self.tensor
-        if tensor._storage.version != self.version:
+        data, spec, storage, version = self
+        if storage.version != version:
             raise GradientError(
-                f"a tensor {tensor._spec.shape} that {user.name()} needs was modified by an inplace operation "
-                f"(it is at version {tensor._storage.version}, but was saved at {self.version}); "
+                f"a tensor {spec.shape} that {user.name()} needs was modified by an inplace operation "
+                f"(it is at version {storage.version}, but was saved at {version}); "
                 "use the out-of-place form, or clone() it first"
             )
-        if edge is not None and thread.grad_enabled:
-            tensor = tensor._alias()
+        tensor = data._alias() if isinstance(data, Tensor) else wrap(data, spec, storage)
+        if edge is not None and thread.grad_enabled and spec.dtype._kind >= _FLOAT:
             tensor._requires_grad, tensor._edge = True, edge
         return tensor
 
@@ -50,26 +62,18 @@ class Saved:
 class Node:
     """One step of history. `edges` say where each input's gradient goes, and `specs` what shape it must have."""
 
-    __slots__ = ("__weakref__", "edges", "output_count", "retained", "saved", "sequence", "specs")
-
     edges: list[Edge | None]
-    specs: list[Spec]
-    saved: dict[Any, Saved] | None
+    specs: Sequence[Spec]
+    sequence: int
+    saved: dict[Any, Saved] | None = {}  # noqa: RUF012  (Replaced, never changed.)
     """None once a backward pass has freed it."""
+    output_count = 1
+    retained: list[Any] | None = None
 
     def __init__(self, inputs: Sequence[Tensor], output_count: int = 1) -> None:
-        edges: list[Edge | None] = []
-        specs: list[Spec] = []
-        self.edges, self.specs = edges, specs
-        for tensor in inputs:
-            specs.append(tensor._spec)
-            if not tensor._requires_grad:
-                edges.append(None)
-            else:
-                edges.append(tensor if tensor._edge is None else tensor._edge)
-        self.saved = _NOTHING
+        self.edges = [(x if x._edge is None else x._edge) if x._requires_grad else None for x in inputs]
+        self.specs = [x._spec for x in inputs]
         self.output_count = output_count
-        self.retained: list[Any] | None = None
         self.sequence = next_sequence()
 
     def name(self) -> str:
@@ -105,13 +109,9 @@ class Node:
         return f"<{self.name()}>"
 
 
-_NOTHING: dict[Any, Saved] = {}
-
-
 class PrimitiveNode(Node):
     """The history of one primitive call."""
 
-    __slots__ = ("primitive",)
     primitive: Primitive
 
     def name(self) -> str:
@@ -127,32 +127,58 @@ class PrimitiveNode(Node):
             if position >= 0:
                 inputs[position] = saved.unpack(self.edges[position], self)
             else:
-                is_differentiable = saved.tensor._spec.dtype._kind >= _FLOAT
-                outputs[~position] = saved.unpack((self, ~position) if is_differentiable else None, self)
+                outputs[~position] = saved.unpack((self, ~position), self)
         if self.output_count == 1:
             return self.primitive.gradient(grads[0], Call(inputs, outputs[0], wanted))
         return self.primitive.gradient(grads, Call(inputs, outputs, wanted))
 
 
-def record(primitive: Primitive, inputs: Sequence[Tensor], result: Any) -> None:
-    """Put a call of `primitive` on the tape, as the history of its floating-point and complex results."""
-    outputs = result if type(result) is tuple else (result,)
-    node = PrimitiveNode(inputs, len(outputs))
-    node.primitive = primitive
-    slot = 0
-    for output in outputs:
-        if output._spec.dtype._kind >= _FLOAT:
-            output._requires_grad, output._edge = True, (node, slot)
-        slot += 1  # noqa: SIM113  (Cheaper than `enumerate`, on the path of every operation.)
+def record(primitive: Primitive, inputs: Sequence[Tensor], specs: Sequence[Spec], result: Any) -> None:
+    """Put a call of `primitive` on the tape, as the history of its floating-point and complex results.
+
+    Every operation passes through here, so it does the work of `Node.__init__` and `Saved.__new__` without the calls.
+    """
+    node = _new(PrimitiveNode)
+    node.primitive, node.specs, node.sequence = primitive, specs, next_sequence()
+    edges: list[Edge | None] = []
+    node.edges = edges
+    pattern = 1  # After this leading bit, a bit for each input: whether its gradient is wanted.
+    for tensor in inputs:
+        if tensor._requires_grad:
+            edges.append(tensor if tensor._edge is None else tensor._edge)
+            pattern += pattern + 1
+        else:
+            edges.append(None)
+            pattern += pattern
+
+    if type(result) is tuple:
+        outputs, node.output_count = result, len(result)
+        for slot, output in enumerate(outputs):
+            if output._spec.dtype._kind >= _FLOAT:
+                output._requires_grad, output._edge = True, (node, slot)
+    elif result._spec.dtype._kind >= _FLOAT:
+        outputs = (result,)
+        result._requires_grad, result._edge = True, (node, 0)
+    else:
+        return
+
     if primitive.saves:
+        positions = primitive._saved_by_pattern.get(pattern)
+        if positions is None:
+            positions = primitive._saved_by_pattern[pattern] = _saved_positions(primitive, edges, len(outputs))
         node.saved = saved = {}
-        for position in primitive.saved_for([edge is not None for edge in node.edges]):
-            if position >= 0:
-                saved[position] = Saved(inputs[position])
-            elif position != OUTPUT:
-                saved[position] = Saved(outputs[~position])
-            else:
-                saved.update((~slot, Saved(output)) for slot, output in enumerate(outputs))
+        is_eager = thread.interpreter is None
+        for position in positions:
+            tensor = inputs[position] if position >= 0 else outputs[~position]
+            data, storage = tensor._data if is_eager else tensor._alias(), tensor._storage
+            saved[position] = _new_tuple(Saved, (data, tensor._spec, storage, storage.version))
+
+
+def _saved_positions(primitive: Primitive, edges: Sequence[Edge | None], output_count: int) -> list[int]:
+    """Return the position of each input to save, and the complement of the position of each output."""
+    positions = primitive.saved_for([edge is not None for edge in edges])
+    every_output = [~slot for slot in range(output_count)]
+    return [saved for position in positions for saved in (every_output if position == OUTPUT else [position])]
 
 
 install_tape(record)

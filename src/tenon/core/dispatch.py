@@ -8,8 +8,9 @@ Either way the tape then hears of the call, if a gradient could flow through it.
 from __future__ import annotations
 
 import contextvars
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,11 +22,13 @@ from tenon.core.tensor import ESCAPED, MADE_WITHOUT_GRAD, Cut, Tensor
 from tenon.kernels.buffer import Buffer
 
 Gradients: TypeAlias = Sequence[Tensor | None]
+_Plan: TypeAlias = tuple[Callable[..., Any], Sequence[Spec], Any]
+_Tape: TypeAlias = Callable[["Primitive", Sequence[Tensor], Sequence[Spec], Any], None]
 
 OUTPUT = -1
 """In `Primitive.saves`: the output, or all of them. `~n` is output `n` alone, for `n` above 0."""
 
-_MAX_PLANS = 20_000
+_MAX_PLANS = 8192
 
 
 class Call(NamedTuple):
@@ -37,11 +40,35 @@ class Call(NamedTuple):
     """For each input, whether its gradient is needed."""
 
 
-class Primitive:
+def _construct(cls: type[Primitive], *settings: Any, **named: Any) -> Primitive:
+    primitive = type.__call__(cls, *settings, **named)
+    vars(primitive).update(_token=object(), _saved_by_pattern={})
+    return primitive
+
+
+class _Interned(type):
+    """Equal settings give the same primitive, so that building and hashing one on every call costs only a look-up."""
+
+    if not TYPE_CHECKING:
+        __call__ = functools.lru_cache(maxsize=_MAX_PLANS)(_construct)
+
+
+class Uninterned(_Interned):
+    """For a primitive whose every instance is distinct, or too large to keep."""
+
+    if not TYPE_CHECKING:
+        __call__ = _construct
+
+
+class Primitive(metaclass=_Interned):
     """An operation with its own shape rule, reference and gradient. Tensors go by position, settings are fields."""
 
     saves: ClassVar[tuple[int, ...]] = ()
     """The positions of the inputs whose values `gradient` reads, and `OUTPUT` if it reads that."""
+
+    _token: object
+    """Stands for this primitive in the keys of plans, and is cheaper to hash."""
+    _saved_by_pattern: dict[int, list[int]]
 
     def shape(self, *inputs: Any, **unused: Any) -> Any:
         """Return the output's `Spec`, or a list of them, from the inputs'. Raise if they do not fit."""
@@ -65,21 +92,25 @@ class Primitive:
 
     def __call__(self, *inputs: Tensor) -> Any:
         """Apply this primitive."""
-        key: list[Any] = [self]
-        arrays = []
-        is_tracked = False
-        for tensor in inputs:
-            key.append(tensor._spec)
-            arrays.append(tensor._data)
-            if tensor._cut is not None:
-                tensor._refresh()
-            if tensor._requires_grad:
-                is_tracked = True
+        key: tuple[Any, ...]
+        arrays: tuple[Any, ...]
+        if len(inputs) == 1:  # The common cases are spelled out, since a loop would cost a sixth of a small operation.
+            (x,) = inputs
+            key, arrays = (self._token, x._spec), (x._data,)
+            is_tracked = x._requires_grad if x._cut is None else x.requires_grad
+        elif len(inputs) == 2:
+            x, y = inputs
+            key, arrays = (self._token, x._spec, y._spec), (x._data, y._data)
+            is_tracked = x._requires_grad if x._cut is None else x.requires_grad
+            is_tracked |= y._requires_grad if y._cut is None else y.requires_grad
+        else:
+            key, arrays = (self._token, *[x._spec for x in inputs]), tuple([x._data for x in inputs])
+            is_tracked = True in [x._requires_grad if x._cut is None else x.requires_grad for x in inputs]
 
         if thread.interpreter is not None:
-            result = thread.interpreter.apply(self, inputs)
+            result, specs = thread.interpreter.apply(self, inputs), key[1:]
         else:
-            run, spec = _plans.get(signature := tuple(key)) or _plan(signature)
+            run, specs, spec = _plans.get(key) or _plan(self, key)
             try:
                 data = _quiet.copy().run(run, *arrays)
             except (TypeError, AttributeError):
@@ -88,14 +119,14 @@ class Primitive:
                 raise
             if type(spec) is Spec:
                 result = _new(Tensor)
-                result._data = data if type(data) is np.ndarray else np.asarray(data)  # NumPy makes 0-dim scalars.
+                result._data = data if type(data) is _ndarray else np.asarray(data)  # NumPy makes 0-dim scalars.
                 result._spec = spec
                 result._storage = Storage()
             else:
                 result = tuple(map(_wrap_output, data, spec))
 
         if is_tracked and thread.grad_enabled:
-            _record(self, inputs, result)
+            _record(self, inputs, specs, result)
         return result
 
 
@@ -112,19 +143,22 @@ class View(Primitive):
 
     def cut(self, x: Tensor) -> Tensor:
         """Return the view of `x`, which remembers how it was cut."""
-        view: Tensor = self(x)
+        view: Tensor = self.__call__(x)  # Cheaper than `self(x)`, which goes through C.
         view._storage = storage = x._storage
         earlier = x._cut
-        base, refusal = (x, None) if earlier is None else (earlier.base, earlier.refusal)
+        if earlier is None:
+            base, refusal, base_spec = x, None, x._spec
+        else:
+            base, refusal, base_spec = earlier.base, earlier.refusal, earlier.base_spec or earlier.base._spec
         if not thread.grad_enabled:
             refusal = MADE_WITHOUT_GRAD
-        view._cut = Cut(base, earlier, self, storage.version, refusal)
+        view._cut = Cut(base, earlier, self, storage.version, refusal, base_spec)
         if not x._is_versioned:
             view._is_versioned = False
         return view
 
 
-def install_tape(record: Callable[[Primitive, Sequence[Tensor], Any], None]) -> None:
+def install_tape(record: _Tape) -> None:
     """Have `record` told of each call that a gradient could flow through."""
     global _record
     _record = record
@@ -135,12 +169,12 @@ def run_quietly(function: Callable[..., Any], *arguments: Any) -> Any:
     return _quiet.copy().run(function, *arguments)
 
 
-def _plan(signature: tuple[Any, ...]) -> tuple[Callable[..., Any], Any]:
-    primitive, *inputs = signature
+def _plan(primitive: Primitive, key: tuple[Any, ...]) -> _Plan:
+    inputs = key[1:]
     output = primitive.shape(*inputs)
     if len(_plans) >= _MAX_PLANS:
         _plans.clear()
-    plan = _plans[signature] = primitive.runner(inputs, output), output
+    plan = _plans[key] = primitive.runner(inputs, output), inputs, output
     return plan
 
 
@@ -150,9 +184,9 @@ def _wrap_output(data: Any, spec: Spec) -> Tensor:
     return tensor
 
 
-_new = object.__new__
-_plans: dict[tuple[Any, ...], tuple[Callable[..., Any], Any]] = {}
-_record: Callable[[Primitive, Sequence[Tensor], Any], None]
+_new, _ndarray = object.__new__, np.ndarray
+_plans: dict[tuple[Any, ...], _Plan] = {}
+_record: _Tape
 
 # NumPy keeps its error state in a context variable. Entering a ready context is twenty times cheaper than `errstate`.
 _quiet = contextvars.Context()

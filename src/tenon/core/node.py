@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tenon.core.dispatch import Primitive
+from tenon.core.dispatch import Primitive, Uninterned
 from tenon.core.dtypes import from_numpy_dtype
 from tenon.core.spec import Spec
 from tenon.core.state import Interpreter, Placeholder, interpreting
@@ -27,7 +27,7 @@ class Node:
 
 
 @dataclass(frozen=True, eq=False)
-class Given(Primitive):
+class Given(Primitive, metaclass=Uninterned):
     """A value that comes from outside the graph."""
 
     spec: Spec
@@ -38,7 +38,7 @@ class Given(Primitive):
 
 
 @dataclass(frozen=True)
-class Constant(Primitive):
+class Constant(Primitive, metaclass=Uninterned):
     """An array that is part of the graph. It is held as bytes, which compare and hash exactly."""
 
     spec: Spec

@@ -73,7 +73,7 @@ def _above(lower: DType, dtype: DType) -> DType:
 
 def literal(number: Any, dtype: DType) -> Tensor:
     """Return `number` as a read-only 0-dim tensor. An integer that does not fit wraps around."""
-    if isinstance(number, LateFloat):
+    if type(number) is not float and isinstance(number, LateFloat):
         return number.as_tensor(dtype)
     key = (number or repr(number), dtype)  # The two zeros are equal, but not the same.
     tensor = _literals.get(key)

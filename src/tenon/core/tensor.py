@@ -42,6 +42,11 @@ class Cut:
     """The storage's version when the view's history was derived from the base's."""
     refusal: str | None = None
     """Why autograd cannot follow a write through this view, if it cannot."""
+    base_spec: Spec | None = None
+
+    def is_severed(self, view: Tensor) -> bool:
+        """Return whether the base has since taken other memory or another shape, so that the steps lead nowhere."""
+        return self.base._storage is not view._storage or self.base_spec not in (None, self.base._spec)
 
     def steps(self) -> list[View]:
         """Return every step from the base to the view."""
@@ -113,7 +118,7 @@ class Tensor(TensorMethods):
         if cut is None or cut.version == self._storage.version:
             return
         cut.version = self._storage.version
-        if cut.base._requires_grad and cut.refusal is not MADE_WITHOUT_GRAD:
+        if cut.base._requires_grad and cut.refusal is not MADE_WITHOUT_GRAD and not cut.is_severed(self):
             was_enabled, thread.grad_enabled = thread.grad_enabled, True
             try:
                 view = cut.base

@@ -21,17 +21,14 @@ from tenon.prims.arithmetic import where, widen
 from tenon.prims.base import is_differentiating
 from tenon.prims.creation import copy
 from tenon.prims.pointwise import cast
-from tenon.prims.reduction import CumSum, Extreme, Max, Min, Prod, Sum
+from tenon.prims.reduction import CumSum, Extreme, Max, Min, Prod, Sum, Total
 from tenon.prims.views import Reshape
-
-_sum = functools.cache(Sum)  # Finding a primitive is cheaper than building one.
 
 
 @operator()
 def sum(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """Return the sum along `dim`, after converting to `dtype`. Integers and booleans are summed as `int64`."""
-    axes = _axes(input, dim)
-    return dropped(_sum(axes)(_accumulating(input, dtype)), axes, keepdim)
+    return (Sum if keepdim else Total)(_axes(input, dim))(_accumulating(input, dtype))
 
 
 @operator()

@@ -30,6 +30,7 @@ from tenon.prims.pointwise import cast, select
 from tenon.prims.views import Permute, Reshape, Slice, expand, permute, reshape
 
 _MASK_DTYPES = (dtypes.bool_, dtypes.uint8)
+_PLAIN_BOUNDS = (int, type(None))
 _BASIC = (int, slice, type(None), type(...))
 
 
@@ -45,7 +46,8 @@ def getitem(input: Tensor, subscript: Any) -> Tensor:
     """Return `input[subscript]`: a view, unless the subscript holds tensors or lists."""
     if type(subscript) is int and input._spec.shape:
         return selected(input, 0, subscript, 0)
-    view, picks = _read(input, subscript)
+    is_slice = type(subscript) is slice and input._spec.shape
+    view, picks = (_sliced(input, 0, subscript), []) if is_slice else _read(input, subscript)
     if picks:
         merged = _Merged(view, picks)
         return Take(merged.axis)(merged.source, merged.index)
@@ -154,9 +156,14 @@ def _with_new_axis(x: Tensor, axis: int) -> Tensor:
 
 
 def _sliced(x: Tensor, axis: int, span: slice) -> Tensor:
-    if span.start is None and span.stop is None and span.step is None:
-        return x
-    size, step = x._spec.shape[axis], 1 if span.step is None else as_int(span.step, "a slice's step")
+    size = x._spec.shape[axis]
+    if span.step is None:
+        if span.start is None and span.stop is None:
+            return x
+        if type(size) is int and type(span.start) in _PLAIN_BOUNDS and type(span.stop) in _PLAIN_BOUNDS:
+            start, stop, _ = span.indices(size)
+            return Slice(axis, start, stop - start if stop > start else 0, 1).cut(x)
+    step = 1 if span.step is None else as_int(span.step, "a slice's step")
     if step <= 0:
         raise ArgumentError(f"a slice's step must be positive, but is {step}; use flip() to reverse")
     start = 0 if span.start is None else _clipped(span.start, size)

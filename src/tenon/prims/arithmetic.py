@@ -53,15 +53,17 @@ def widen(x: Tensor) -> Tensor:
 
 
 def _operator(primitive: Pointwise, is_reflected: bool = False) -> Callable[[Tensor, Any], Any]:
+    apply = primitive.__call__
+
     def method(self: Tensor, other: Any) -> Any:
         try:
             dtype = self._spec.dtype
             if dtype is dtypes.float32:  # Nearly every call, and it needs no promotion.
                 if type(other) is float or type(other) is int:
                     other = literal(other, dtype)
-                    return primitive(other, self) if is_reflected else primitive(self, other)
+                    return apply(other, self) if is_reflected else apply(self, other)
                 if isinstance(other, Tensor) and other._spec.dtype is dtype and not is_reflected:
-                    return primitive(self, other)
+                    return apply(self, other)
             if isinstance(other, np.ndarray):
                 other = from_array(other.copy())
             elif not isinstance(other, Tensor) and kind_of(other) is None:

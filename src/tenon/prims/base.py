@@ -133,10 +133,12 @@ class Composite(Looped):
             result = self.composite(*map(from_array, inputs))
         return result._data if isinstance(result, Tensor) else [tensor._data for tensor in result]
 
-    def __call__(self, *inputs: Tensor) -> Any:
-        if type(self).gradient is Primitive.gradient and is_differentiating(inputs):
-            return self.composite(*inputs)
-        return super().__call__(*inputs)
+    def __init_subclass__(cls) -> None:
+        has_gradient = cls.gradient is not Primitive.gradient
+        cls.__call__ = Primitive.__call__ if has_gradient else cls._call_or_expand  # type: ignore[method-assign]
+
+    def _call_or_expand(self, *inputs: Tensor) -> Any:
+        return self.composite(*inputs) if is_differentiating(inputs) else Primitive.__call__(self, *inputs)
 
 
 def is_differentiating(inputs: Sequence[Tensor]) -> bool:

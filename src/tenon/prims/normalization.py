@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from tenon.core.dispatch import OUTPUT, Call, Gradients
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where
@@ -31,6 +33,13 @@ class Softmax(Composite):
         powers = exp(x - (peak if is_hidden is None else where(is_hidden, 0, peak)))
         scale = 1 / Sum((self.axis,))(powers)
         return powers * (scale if is_hidden is None else where(is_hidden, 0, scale))
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        if self.masked:
+            return super().reference(x)
+        powers = np.exp(x - np.maximum.reduce(x, self.axis, None, None, True))
+        powers /= np.add.reduce(powers, self.axis, None, None, True)
+        return powers
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         return (SoftmaxGrad(self.axis)(grad, call.output),)

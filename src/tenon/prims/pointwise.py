@@ -32,6 +32,7 @@ INEXACT = ANY - BITS
 FLOAT = frozenset({Kind.FLOAT})
 COMPLEX = frozenset({Kind.COMPLEX})
 
+_ZERO = np.zeros((), np.bool_)  # It takes the other operand's dtype, at half the cost of a Python number.
 _POSITIONS = {"x": 0, "y": 1, "out": OUTPUT}
 
 
@@ -244,7 +245,7 @@ floor = Pointwise("floor", np.floor, FLOAT, _flat)
 ceil = Pointwise("ceil", np.ceil, FLOAT, _flat)
 trunc = Pointwise("trunc", np.trunc, FLOAT, _flat)
 round_even = Pointwise("round", np.rint, FLOAT, _flat)
-relu = Pointwise("relu", lambda x: np.maximum(x, x.dtype.type(0)), REAL, lambda grad, out: _except(out <= 0, grad))
+relu = Pointwise("relu", lambda x: np.maximum(x, _ZERO), REAL, lambda grad, out: _except(out <= 0, grad))
 
 sqrt = Pointwise("sqrt", np.sqrt, INEXACT, lambda grad, out: grad / (2 * out))
 exp = Pointwise("exp", np.exp, INEXACT, lambda grad, out: grad * out)

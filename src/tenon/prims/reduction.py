@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -14,6 +15,8 @@ from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive
 from tenon.core.errors import RangeError, UnsupportedError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
+from tenon.kernels.buffer import Buffer, dense_strides
+from tenon.kernels.program import Program
 from tenon.prims.arithmetic import where
 from tenon.prims.base import Composite, Looped
 from tenon.prims.creation import positions
@@ -38,11 +41,35 @@ class Sum(Reduction):
     name = "sum"
 
     def reference(self, x: np.ndarray) -> np.ndarray:
-        total = np.add.reduce(x, self.axes, _accumulator(x), keepdims=True)
-        return np.asarray(total, x.dtype, order="C")
+        return np.asarray(np.add.reduce(x, self.axes, _accumulator(x, self.axes), keepdims=True), x.dtype, "C")
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         return (expand(grad, call.inputs[0].shape),)
+
+
+@dataclass(frozen=True)
+class Total(Composite):
+    """`Sum` without the reduced axes. As one primitive, the commonest reduction costs one call and one tape entry."""
+
+    axes: tuple[int, ...]
+    least_work = Sum.least_work
+
+    def composite(self, x: Tensor) -> Tensor:
+        return reshape(Sum(self.axes)(x), tuple(size for axis, size in enumerate(x.shape) if axis not in self.axes))
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(np.add.reduce(x, self.axes, _accumulator(x, self.axes)), x.dtype, "C")
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        (x,) = call.inputs
+        return Sum(self.axes).gradient(reshape(grad, Sum(self.axes).shape(x).shape), call)
+
+    def has_kernel(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> bool:
+        return Sum(self.axes).has_kernel(inputs, outputs)
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], *inputs: Buffer) -> None:
+        kept = Sum(self.axes).shape(Spec.of(inputs[0])).shape
+        Sum(self.axes).lower(program, [outputs[0].restride(kept, dense_strides(kept))], *inputs)
 
 
 class Prod(Reduction):
@@ -176,7 +203,9 @@ def _matches(x: Tensor, extreme: Tensor) -> Tensor:
     return (x == extreme) | (x != x)
 
 
-def _accumulator(x: np.ndarray) -> Any:
-    """NumPy sums pairwise along the fastest axis only, so floats accumulate in double precision."""
+def _accumulator(x: np.ndarray, pairwise_axes: tuple[int, ...] = ()) -> Any:
+    """NumPy sums pairwise only when it reduces one run of memory, so otherwise floats accumulate in double precision."""
+    if len(pairwise_axes) == x.ndim and x.itemsize > 2 and x.flags.c_contiguous:
+        return x.dtype
     kind = x.dtype.kind
     return np.complex128 if kind == "c" else x.dtype if kind in "biu" else np.float64

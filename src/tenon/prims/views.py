@@ -6,6 +6,7 @@ base. Axes and bounds here are already non-negative and in range.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -129,9 +130,13 @@ class Slice(Region):
         return Spec((*x.shape[: self.axis], self.size, *x.shape[self.axis + 1 :]), x.dtype)
 
     def reference(self, x: np.ndarray) -> np.ndarray:
+        return x[self._subscript]
+
+    @functools.cached_property
+    def _subscript(self) -> tuple[slice, ...]:
         stop = self.start + self.size * self.step
         span = slice(self.start, stop if stop >= 0 else None, self.step) if self.size else slice(0)
-        return x[(*[slice(None)] * self.axis, span)]
+        return *[slice(None)] * self.axis, span
 
     def locate(self, x: Buffer) -> Buffer:
         return x.slice(self.axis, self.start, self.size, self.step)
