@@ -204,7 +204,7 @@ def _matches(x: Tensor, extreme: Tensor) -> Tensor:
 
 
 def _accumulator(x: np.ndarray, pairwise_axes: tuple[int, ...] = ()) -> Any:
-    """NumPy sums pairwise only when it reduces one run of memory, so otherwise floats accumulate in double precision."""
+    """NumPy sums pairwise only when it reduces one run of memory, so elsewhere floats accumulate in float64."""
     if len(pairwise_axes) == x.ndim and x.itemsize > 2 and x.flags.c_contiguous:
         return x.dtype
     kind = x.dtype.kind
