@@ -5,6 +5,7 @@ runs at a time: the others sleep on their pipes, and a pause between turns lets 
 """
 
 import multiprocessing
+import os
 import statistics
 import subprocess
 import sys
@@ -94,9 +95,11 @@ def check_agreement(workload, results):
 def import_seconds(libraries, rounds):
     """Return the median seconds that importing each library takes in a new interpreter."""
     samples = {library: [] for library in libraries}
+    # pip writes bytecode for what it installs, but a checkout has none until it is imported.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     for _ in range(rounds + 1):
         for library, times in samples.items():
             program = f"import time; start = time.perf_counter(); import {library}; print(time.perf_counter() - start)"
-            times.append(float(subprocess.check_output([sys.executable, "-c", program])))
+            times.append(float(subprocess.check_output([sys.executable, "-c", program], env=environment)))
     # The first round may have had to write bytecode and read the disk.
     return {library: statistics.median(times[1:]) for library, times in samples.items()}
