@@ -73,6 +73,8 @@ from tenon.ops.views import (
     movedim as moveaxis, transpose as swapaxes, transpose as swapdims,
 )
 
+__version__ = "0.1.0"
+
 __all__ = [
     "abs", "absolute", "acos", "add", "addcdiv", "addcmul", "addmm", "all", "allclose", "amax", "amin", "any", "arange",
     "arccos", "arcsin", "arctan", "arctan2", "argmax", "argmin", "argsort", "as_tensor", "asin", "atan", "atan2",

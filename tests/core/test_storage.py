@@ -73,3 +73,8 @@ def test_a_write_through_data_counts_but_autograd_does_not_see_it():
     assert (storage.writes, storage.version) == (writes + 1, version)
     x.detach()[1:].add_(1)
     assert (storage.writes, storage.version) == (writes + 2, version + 1)
+
+
+def test_data_ptr_is_the_address_of_the_first_element():
+    array = np.zeros((2, 3), np.float32)
+    assert tenon.from_numpy(array)[1].data_ptr() == array.ctypes.data + 12

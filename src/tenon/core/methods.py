@@ -170,6 +170,7 @@ class TensorMethods:
     def cpu(self) -> Tensor: raise NotImplementedError
     def cumsum(self, dim: builtins.int, *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def cumsum_(self, dim: builtins.int, *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
+    def data_ptr(self) -> builtins.int: raise NotImplementedError
     def detach_(self) -> Tensor: raise NotImplementedError
     def diag(self, diagonal: builtins.int = ...) -> Tensor: raise NotImplementedError
     def div(self, other: Operand, *, rounding_mode: str | None = ...) -> Tensor: raise NotImplementedError

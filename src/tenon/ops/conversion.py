@@ -196,6 +196,12 @@ def is_complex(input: Tensor) -> bool:
 
 
 @attach
+def data_ptr(input: Tensor) -> int:
+    """Return the address of the first element, to tell whether two tensors start at the same place."""
+    return input._array("data_ptr()").ctypes.data
+
+
+@attach
 def element_size(input: Tensor) -> int:
     """Return the number of bytes in one element."""
     return input.dtype.itemsize
