@@ -28,7 +28,7 @@ from tenon.core.state import Interpreter, Placeholder, interpreting, thread
 from tenon.core.storage import LITERALS
 from tenon.core.tensor import ESCAPED, Tensor, wrap
 from tenon.graph.bytecode import Item
-from tenon.graph.guards import Guards
+from tenon.graph.guards import Guards, is_same
 from tenon.graph.late import Late
 from tenon.graph.rewrites import Graph
 from tenon.graph.sightings import Sighting, Sightings
@@ -284,7 +284,7 @@ class Recorder(Interpreter):
         return traced
 
     def _late_if_changing(self, sighting: Sighting) -> Late | None:
-        if self._floats.setdefault(sighting.path, sighting.value) == sighting.value:
+        if is_same(self._floats.setdefault(sighting.path, sighting.value), sighting.value):
             return None
         self._floats[sighting.path] = None
         return Late(sighting.value, sighting.variable, self)
