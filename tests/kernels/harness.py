@@ -27,6 +27,18 @@ def guarded(layout, at_end=True):
     return np.ndarray(layout.shape, layout.dtype, block, page + (room - nbytes if at_end else 0), strides)
 
 
+def lower(primitive, arrays, target, specialise):
+    """Return the program for `primitive` on `arrays`, and its input and output buffers."""
+    buffers = [Buffer.describing(array) for array in arrays]
+    specs = primitive.shape(*map(Spec.of, buffers))
+    specs = [specs] if isinstance(specs, Spec) else specs
+    assert primitive.has_kernel([Spec.of(buffer) for buffer in buffers], specs)
+    outputs = [spec.new_buffer(primitive.kernel_order(spec, buffers)) for spec in specs]
+    program = Program(target, specialise=specialise)
+    primitive.lower(program, outputs, *buffers)
+    return program, buffers, outputs
+
+
 def run_kernel(primitive, arrays, target, specialise, at_end=True):
     inputs = []
     for array in arrays:
@@ -36,14 +48,7 @@ def run_kernel(primitive, arrays, target, specialise, at_end=True):
             copy[...] = array
             array = copy
         inputs.append(array)
-    buffers = [Buffer.describing(array) for array in inputs]
-    specs = primitive.shape(*map(Spec.of, buffers))
-    specs = [specs] if isinstance(specs, Spec) else specs
-    assert primitive.has_kernel([Spec.of(buffer) for buffer in buffers], specs)
-    outputs = [spec.new_buffer(primitive.kernel_order(spec, buffers)) for spec in specs]
-
-    program = Program(target, specialise=specialise)
-    primitive.lower(program, outputs, *buffers)
+    program, buffers, outputs = lower(primitive, inputs, target, specialise)
     # Temporaries get guards of their own.
     given = [buffer.memory for buffer in buffers + outputs]
     temporaries = list({b.memory: None for step in program.steps for b in step.buffers if b.memory not in given})

@@ -36,6 +36,10 @@ def test_matmul(name, target, specialise):
     check_kernel(MatMul(), PRODUCTS[name], target, specialise)
 
 
+def test_a_shallow_product_with_more_panels_than_scratch_memory_holds(target):
+    check_kernel(MatMul(), [normal(8, 1), normal(1, 1 << 20)], target, False)
+
+
 @pytest.mark.parametrize("shape", [(19,), (3, 5, 19)])
 def test_linear(shape, target, specialise):
     check_kernel(Linear(), [normal(*shape), normal(45, 19)], target, specialise)

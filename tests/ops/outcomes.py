@@ -84,14 +84,15 @@ def observe(library: Any, case: Case, tensors: list[Any], call: Any = None) -> d
     return outcome
 
 
-def gradients(library: Any, case: Case, order: int) -> list[Any] | None:
+def gradients(library: Any, case: Case, order: int, call: Any = None) -> list[Any] | None:
     """Return the first or second gradient of a fixed weighting of the results, or None if they have no history."""
+    call = call or functools.partial(case.call, library)
     tensors = case.inputs(library)
     sources = [
         tensor.requires_grad_() for tensor, data in zip(tensors, case.data, strict=True) if data.is_differentiable
     ]
     # Clones, since an operator may write to its input, and a leaf would refuse that.
-    outputs = leaves(library, case.call(library, *(tensor.clone() for tensor in tensors)))
+    outputs = leaves(library, call(*(tensor.clone() for tensor in tensors)))
     for step in range(order):
         outputs = [output for output in outputs if isinstance(output, library.Tensor) and output.requires_grad]
         if not outputs and step == 0:

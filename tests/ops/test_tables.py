@@ -2,6 +2,8 @@
 
 import builtins
 import copy
+import os
+import zlib
 
 import pytest
 
@@ -18,6 +20,11 @@ ACCEPTED = [case for case in ROWS if is_accepted(case)]
 # The rows that call a registered operator's own function, so that its other forms can take its place.
 PLAIN = [case for case in ACCEPTED if case.custom is None and case.name in OPERATORS]
 ON_A_TENSOR = [case for case in PLAIN if case.args and isinstance(case.args[0], Data)]
+# Compiling every row takes minutes, so a fixed sample runs unless TENON_TEST_THOROUGH is set.
+ONE_IN = 1 if os.environ.get("TENON_TEST_THOROUGH") else 5
+UNRECORDABLE = [case for case in ROWS if str(case) == "fill_: an expansion" or case.name in ("squeeze_", "unsqueeze_")]
+RECORDABLE = [case for case in ROWS if not case.reads_values and case not in UNRECORDABLE]
+COMPILED = [case for case in RECORDABLE if zlib.crc32(str(case).encode()) % ONE_IN == 0]
 
 
 def over(cases):
@@ -28,6 +35,10 @@ def scattered(tensor):
     """Return the same values with the dimensions in reverse order in memory, and a gap after each element."""
     memory = tenon.zeros(*reversed(tensor.shape), 2, dtype=tensor.dtype)
     return memory[..., 0].permute(tuple(reversed(range(tensor.ndim)))).copy_(tensor).detach()
+
+
+def compiled(case, fullgraph=True):
+    return tenon.compile(lambda *tensors: case.call(tenon, *tensors), fullgraph=fullgraph)
 
 
 def keeps_spec_and_history(case):
@@ -124,3 +135,34 @@ def test_shapes_follow_without_data(case):
     else:
         wanted = [(dtype, shape) for dtype, shape, _ in expected(case)["results"] if dtype != "python"]
         assert infer(run, *specs) == [Spec(tuple(shape), getattr(tenon, dtype)) for dtype, shape in wanted]
+
+
+@over(filter(is_accepted, COMPILED))
+def test_compiled_form(case):
+    outcome = observe(tenon, case, case.inputs(tenon), compiled(case))
+    assert_outcome(case, outcome)
+    assert outcome.get("shared") == expected(case).get("shared")
+
+
+@over(case for case in filter(is_accepted, COMPILED) if case.orders and expected(case).get("gradients"))
+def test_gradient_of_the_compiled_form(case):
+    # Clones, since a compiled function cannot change the history of its arguments.
+    call = tenon.compile(lambda *tensors: case.call(tenon, *map(tenon.clone, tensors)), fullgraph=True)
+    found, wanted = outcomes.gradients(tenon, case, 1, call), expected(case)["gradients"][0]
+    assert (found is None) == (wanted is None)
+    assert_same(found or [], wanted or [], case.slack)
+
+
+@over(case for case in ACCEPTED if case.reads_values or case in UNRECORDABLE)
+def test_what_cannot_be_compiled_runs_eagerly(case):
+    with pytest.warns(tenon.CompileWarning):
+        assert_outcome(case, observe(tenon, case, case.inputs(tenon), compiled(case, fullgraph=False)))
+
+
+@over(case for case in COMPILED if not is_accepted(case))
+def test_errors_of_the_compiled_form(case):
+    tensors = case.inputs(tenon)
+    with pytest.raises(getattr(builtins, expected(case)["error"])) as caught:
+        compiled(case)(*tensors)
+    assert not isinstance(caught.value, tenon.CompileError)
+    assert_same(*([outcomes.encode(tenon, tensor) for tensor in each] for each in (tensors, case.inputs(tenon))))

@@ -48,7 +48,7 @@ def set_num_threads(count: int, /) -> None:
 
 
 def run_steps(table: int, count: int, arrays: tuple[np.ndarray, ...]) -> int:
-    """Run `count` steps from the address `table`, without the GIL. Return 0, or 1 more than a refusing step's number."""
+    """Run `count` steps from the address `table`, without the GIL. Return 0, or a refusing step's number plus 1."""
     pool = _pool or _start()
     return pool.run(table, count, id(arrays) + TUPLE_ITEMS, pool.address, _caller.address)
 

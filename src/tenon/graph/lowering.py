@@ -163,7 +163,7 @@ class _Lowering:
             loops.evaluate(self.program, fused, unit.axes)
 
     def _loop_order(self, unit: Unit, inputs: Sequence[Buffer]) -> Order:
-        """Take the order that a result must have in the end. Failing that, an input's that is not merely the default."""
+        """Take the order that a result must have in the end, or else an input's that is not merely the default."""
         for node in unit.stored:
             if node in self._wishes and node.spec.shape == unit.shape:
                 return self._wishes[node]
@@ -201,7 +201,7 @@ class _Lowering:
         return buffer
 
     def _is_spent(self, unit: Unit, node: Node, inputs: Sequence[Buffer]) -> bool:
-        """Return whether `unit` is the last to read the temporary that holds `node`, its first input, and does so once."""
+        """Return whether `unit` is the last to read the temporary that holds `node`, and only as its first input."""
         is_last = source_of(node) is node and self._last_reader.get(node) is unit
         return (
             is_last

@@ -61,7 +61,7 @@ def contract(
     batch_axes, row_axes = range(batch_rank), range(batch_rank, batch_rank + row_rank)
     a_rows = merge_axes([a], row_axes)[0]
     a_depth = a.permute(range(batch_rank + row_rank, len(a.shape)))
-    batches, rows, depth, columns = math.prod(a.shape[:batch_rank]), a_rows.size, a_depth.size, b.shape[-1]
+    batches, rows, columns = math.prod(a.shape[:batch_rank]), a_rows.size, b.shape[-1]
     tile = choose_tile(program.target, program.lanes(a.dtype), rows, a_rows.shape[-1], columns, program.specialise)
 
     b_depth_axes = range(batch_rank, batch_rank + depth_rank)
@@ -164,7 +164,8 @@ def _choose_blocking(
     wanted = ceil_div(wanted, parts * batches)
 
     # Cut the columns first where that spares packing, and otherwise the rows, so that `a` is read once.
-    most_panels = max(cached // (block_lines * block_run), 1)
+    most_sums = _PACKED_BYTES // (itemsize * tile.rows * tile.width)  # In tiles.
+    most_panels = min(max(cached // (block_lines * block_run), 1), most_sums)
     if packs or tiles < 2 * wanted:
         most_panels = min(most_panels, max(panels // min(wanted, _ENOUGH_TASKS), 1))
     task_panels = _even_share(panels, most_panels)
@@ -174,7 +175,7 @@ def _choose_blocking(
         task_tiles = max(
             task_tiles, min(ceil_div(_ROWS_PER_PACKING, tile.rows), ceil_div(tiles * panel_groups * parts * batches, 2))
         )
-    task_tiles = _even_share(tiles, min(task_tiles, _PACKED_BYTES // (itemsize * tile.rows * tile.width * task_panels)))
+    task_tiles = _even_share(tiles, min(task_tiles, most_sums // task_panels))
     task_batches = max(min(_SMALLEST_TASK * batches // work, batches), 1)
     return _Blocking(columns, task_batches, task_tiles, task_panels, block_lines, block_run, ceil_div(blocks, parts))
 
@@ -208,17 +209,10 @@ def _task(
     blocking: _Blocking,
 ) -> None:
     tile, dtype, depth_axis = nest.tile, a.start.dtype, nest.batch_rank + nest.row_rank
-    batch_shape, row_shape, depth_shape = (
-        a.shape[: nest.batch_rank],
-        a.shape[nest.batch_rank : depth_axis],
-        a.shape[depth_axis:],
-    )
-    batches, rows, lines, run = (
-        math.prod(batch_shape),
-        math.prod(row_shape),
-        math.prod(depth_shape[:-1]),
-        depth_shape[-1],
-    )
+    batch_shape, row_shape = a.shape[: nest.batch_rank], a.shape[nest.batch_rank : depth_axis]
+    batches, rows = math.prod(batch_shape), math.prod(row_shape)
+    depth_shape = a.shape[depth_axis:]
+    lines, run = math.prod(depth_shape[:-1]), depth_shape[-1]
     *_, b_step, panel_stride, column_stride = b.strides
     blocks = _block_count(depth_shape, blocking)
 
@@ -296,7 +290,7 @@ def _finish(
     height: Index,
     panel: Index,
 ) -> None:
-    """Emit the epilogue over a spilled tile. A loop, since unrolling a long one would cost more to compile than it saves."""
+    """Emit the epilogue over a spilled tile. It is a loop, since unrolling would cost more to compile than it saves."""
     *shape, columns = store.outputs[0].shape
     batch_indices, column = unravel(batch, shape[:batch_rank]), panel * tile.width
     is_even = is_constant(columns % tile.lanes, 0)

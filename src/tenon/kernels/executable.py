@@ -130,14 +130,17 @@ class _Sequence:
 
 
 def _varying_memories(steps: Sequence[Step], external: Sequence[Memory]) -> set[Memory]:
-    """Return the memories whose contents may differ from run to run."""
+    """Return the memories that cannot be filled ahead: they differ between runs, or change after a run reads them."""
     varying = {memory for memory in external if not memory.steady}
     count = -1
     while count != len(varying):
         count = len(varying)
+        read: set[Memory] = set()
         for step in steps:
-            if any(buffer.memory in varying for buffer in step.buffers):
+            touched = {buffer.memory for buffer in step.buffers}
+            if not (varying.isdisjoint(touched) and read.isdisjoint(step.written)):
                 varying |= step.written
+                read |= touched
     return varying
 
 

@@ -11,10 +11,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from tenon.codegen.language import Variable, part
 from tenon.codegen.values import F64, Index, Type, ceil_div, is_constant, least, select
 from tenon.kernels.buffer import Buffer, dense_strides, merge_axes
-from tenon.kernels.formula import REDUCTIONS, Evaluation, Formula, Fused, Term, identity, is_costly
+from tenon.kernels.formula import REDUCTIONS, Evaluation, Formula, Fused, Term, identity, is_costly, is_kernel_dtype
 from tenon.kernels.program import COUNTING, Program, Task, unravel
 from tenon.kernels.relayout import transposing_copy
 from tenon.kernels.vector_math import fold_lanes
@@ -52,6 +54,8 @@ def evaluate(program: Program, fused: Fused, axes: Sequence[int] = ()) -> None:
 def copy(program: Program, source: Buffer, target: Buffer) -> None:
     """Append a copy of `source`, broadcast, to `target`."""
     source = source.expand(target.shape)
+    if not is_kernel_dtype(target.dtype):
+        source, target = _as_words(source), _as_words(target)
     fastest = _fastest(target.shape, target.order)
     if _is_transposed(source, fastest) and target.strides[fastest or 0] == 1:
         transposing_copy(program, source, target)
@@ -74,6 +78,14 @@ def in_order(program: Program, source: Buffer, order: Sequence[int] | None = Non
         return target
 
     return program.derive(source, dense_strides(source.shape, order), make)
+
+
+def _as_words(x: Buffer) -> Buffer:
+    """Return the bits of `x` as unsigned integers, along a new last axis. Kernels can move those for any dtype."""
+    word = np.dtype(f"u{x.dtype.alignment}")
+    count = x.dtype.itemsize // word.itemsize
+    strides = (*(stride * count for stride in x.strides), 1)
+    return Buffer(x.memory, word, (*x.shape, count), strides, x.offset * count)
 
 
 def _lead(fused: Fused) -> Buffer:

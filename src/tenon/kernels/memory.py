@@ -33,7 +33,7 @@ def allocate(layout: Buffer) -> np.ndarray:
 
 
 def lease(nbytes: int) -> tuple[np.ndarray, int]:
-    """Return a block, and the offset in it of `nbytes` aligned bytes. They are the caller's while it holds the block."""
+    """Return a block, and the offset in it of `nbytes` aligned bytes. They are the caller's while it holds it."""
     global _pooled_bytes
     grain = 1 << max(nbytes.bit_length() - 4, 6)  # Sizes within an eighth of each other share blocks.
     size = -(-nbytes // grain) * grain

@@ -81,7 +81,7 @@ def _copy_task(
 
 
 def copy_block(k: Kernel, block: Operand, target: Pointer, target_stride: Index, padded_width: int | None) -> None:
-    """Emit a copy of the matrix `block` to contiguous rows at `target`, filled out with harmless numbers to `padded_width`."""
+    """Emit a copy of the matrix `block` to contiguous rows at `target`, padded with junk to `padded_width`."""
     (rows, columns), (row_stride, column_stride) = block.shape, block.strides
     lanes = min(k.lanes(_shuffled(target.dtype)), padded_width or 1 << 30)
     is_whole = is_constant(columns % lanes, 0) and (padded_width is None or is_constant(columns, padded_width))

@@ -184,8 +184,8 @@ def _weight_grad_task(k: Task, slides: Slides, task_lines: Index, x: Operand, gr
                 for tap, place in _taps(k, slides, x, [sample, row, column]):
                     total = totals[tap[0], tap[1]]
                     total.value = multiply_add(_load(x, [sample, *place, channel], lanes, count), share, total.value)
-            for tap, total in totals.items():
-                target = partial.at(k.number, *tap, channel)
+            for (row_tap, column_tap), total in totals.items():
+                target = partial.at(k.number, row_tap, column_tap, channel)
                 with k.when(line != 0):
                     total.value += target.load(lanes, count)
                 target.store(total.value, count)

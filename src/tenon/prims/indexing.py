@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -93,7 +94,7 @@ class Put(Native):
         return x
 
     def reference(self, x: np.ndarray, index: np.ndarray, values: np.ndarray) -> np.ndarray:
-        slices = (*[slice(None)] * self.axis, CheckIndex(x.shape[self.axis]).reference(index))
+        slices: Any = (*[slice(None)] * self.axis, CheckIndex(x.shape[self.axis]).reference(index))
         if not self.accumulate:
             result = x.copy()
             result[slices] = values

@@ -243,7 +243,7 @@ absolute = Pointwise("abs", np.abs, NUMERIC, lambda grad, x: grad * conjugate(_d
 sign = Pointwise("sign", _sign, NUMERIC, _flat)
 floor = Pointwise("floor", np.floor, FLOAT, _flat)
 ceil = Pointwise("ceil", np.ceil, FLOAT, _flat)
-trunc = Pointwise("trunc", np.trunc, FLOAT, _flat)
+trunc: Pointwise = Pointwise("trunc", np.trunc, FLOAT, _flat)
 round_even = Pointwise("round", np.rint, FLOAT, _flat)
 relu = Pointwise("relu", lambda x: np.maximum(x, _ZERO), REAL, lambda grad, out: _except(out <= 0, grad))
 
@@ -253,12 +253,12 @@ expm1 = Pointwise("expm1", np.expm1, INEXACT, lambda grad, out: grad * (out + 1)
 log = Pointwise("log", np.log, INEXACT, lambda grad, x: grad / x)
 log1p = Pointwise("log1p", np.log1p, INEXACT, lambda grad, x: grad / (x + 1))
 sin = Pointwise("sin", np.sin, INEXACT, lambda grad, x: grad * cos(x))
-cos = Pointwise("cos", np.cos, INEXACT, lambda grad, x: grad * -sin(x))
+cos: Pointwise = Pointwise("cos", np.cos, INEXACT, lambda grad, x: grad * -sin(x))
 tanh = Pointwise("tanh", np.tanh, INEXACT, lambda grad, out: grad * (1 - out * out))
 sigmoid = Pointwise("sigmoid", _sigmoid, INEXACT, lambda grad, out: grad * ((1 - out) * out))
 erf = Pointwise("erf", _special("erf"), FLOAT, lambda grad, x: grad * (exp(-(x * x)) * (2 / math.sqrt(math.pi))))
 
-conj = Pointwise("conj", np.conjugate, COMPLEX, lambda grad: conj(grad))
+conj: Pointwise = Pointwise("conj", np.conjugate, COMPLEX, lambda grad: conj(grad))
 real = Pointwise("real", lambda x: x.real.copy(), COMPLEX, lambda grad: grad + 0j, gives=dtypes.real_of)
 imag = Pointwise("imag", lambda x: x.imag.copy(), COMPLEX, lambda grad: grad * -1j, gives=dtypes.real_of)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,10 +59,14 @@ class Window:
     def interior(self, padded: np.ndarray) -> np.ndarray:
         """Return the view of `padded` without its padding."""
         spans = zip(self.padding, padded.shape[2:], strict=True)
-        return padded[(..., *(slice(before, size - after) for (before, after), size in spans))]
+        return _cut(padded, (slice(before, size - after) for (before, after), size in spans))
 
     def taps(self, padded: np.ndarray, kernel: Shape, outputs: Shape) -> Iterator[np.ndarray]:
         """Yield, for each tap in row-major order, the view of `padded` that it sees from all output positions."""
         for tap in itertools.product(*map(range, kernel)):
             axes = zip(tap, self.dilation, self.stride, outputs, strict=True)
-            yield padded[(..., *(slice(at * gap, at * gap + count * step, step) for at, gap, step, count in axes))]
+            yield _cut(padded, (slice(at * gap, at * gap + count * step, step) for at, gap, step, count in axes))
+
+
+def _cut(images: np.ndarray, spans: Iterable[slice]) -> np.ndarray:
+    return images[:, :, *spans]

@@ -1,0 +1,262 @@
+"""Random tensor programs, and a comparison of one compiled with the same one run on the NumPy references.
+
+A program is Python source, so that a failure can be pasted into a test. `python -m tests.graph.programs FIRST LAST`
+tries a range of seeds, and prints each failing program with every line removed that the failure does not need.
+"""
+
+import math
+import random
+import sys
+import warnings
+from dataclasses import dataclass, replace
+from unittest import mock
+
+import numpy as np
+
+import tenon
+from tenon.prims import base
+
+_SMALL, _LARGE = (1, 2, 3, 5, 8, 17), (1, 3, 33, 64, 131, 1031)
+_MOST_ELEMENTS = 300_000
+
+
+@dataclass(frozen=True)
+class Program:
+    """The tensors of `shapes` are the arguments `x0, x1...`, but the last `held` are globals, as weights are."""
+
+    shapes: tuple[tuple[int, ...], ...]
+    lines: tuple[str, ...]
+    results: str
+    held: int = 0
+    tracked: tuple[int, ...] = ()
+    transposed: tuple[int, ...] = ()
+    tolerance: float = 1e-8
+
+    def __str__(self):
+        arguments = ", ".join(f"x{n}" for n in range(len(self.shapes) - self.held))
+        return "\n    ".join([f"def program({arguments}):", *self.lines, f"return [{self.results}]"])
+
+    def scope(self):
+        """Return the program's globals, with fresh inputs."""
+        generator, scope = np.random.default_rng(0), {"tenon": tenon, "F": tenon.nn.functional}
+        for n, shape in enumerate(self.shapes):
+            x = tenon.tensor(generator.standard_normal(shape))
+            if n in self.transposed:
+                backwards = tuple(reversed(range(x.ndim)))
+                x = x.permute(backwards).contiguous().permute(backwards)
+            scope[f"x{n}"] = x.requires_grad_(n in self.tracked)
+        return scope
+
+    def observe(self, wrap):
+        """Return the results, gradients and inputs after each of three calls. The globals change before the last."""
+        scope = self.scope()
+        exec(str(self), scope)
+        function, inputs = wrap(scope["program"]), [scope[f"x{n}"] for n in range(len(self.shapes))]
+        passed, seen, kept = len(inputs) - self.held, [], []
+        for call in range(3):
+            with tenon.no_grad():
+                for x in inputs if call == 2 else inputs[:passed]:
+                    x.mul_(0.75)
+            results = function(*inputs[:passed])
+            grads = []
+            if losses := [(y.double() + 1).sin().sum() for y in results if y.requires_grad]:
+                sources = [inputs[n] for n in self.tracked]
+                found = tenon.autograd.grad(sum(losses), sources, allow_unused=True)
+                grads = [tenon.zeros_like(x) if grad is None else grad for x, grad in zip(sources, found, strict=True)]
+            kept += results  # A later call must leave these alone.
+            seen += [(x.dtype, x.detach().double().numpy().copy()) for x in (*kept, *grads, *inputs)]
+        return seen
+
+    def expected(self):
+        with mock.patch.object(base._KernelCall, "__call__", lambda call, *arrays: call._primitive.reference(*arrays)):
+            return self.observe(lambda function: function)
+
+    def check(self, expected=None):
+        """Assert that the compiled program does what the eager one does."""
+        found = self.observe(tenon.compile(fullgraph=True))
+        for (dtype, got), (wanted_dtype, wanted) in zip(found, expected or self.expected(), strict=True):
+            assert (dtype, got.shape) == (wanted_dtype, wanted.shape), str(self)
+            bound = self.tolerance * np.abs(wanted[np.isfinite(wanted)]).max(initial=1)
+            np.testing.assert_allclose(got, wanted, rtol=0, atol=bound, err_msg=str(self))
+
+
+class _Writer:
+    """Writes a program a line at a time, running each to learn its shape and to discard those that are refused."""
+
+    def __init__(self, seed):
+        self.random = r = random.Random(seed)
+        self.sizes = r.sample(_LARGE if r.random() < 0.3 else _SMALL, 3) + [0] * (r.random() < 0.05)
+        shape = self.shape(r.choice([1, 2, 2, 2, 3, 4, 4]))
+        shapes = tuple(shape if r.random() < 0.6 else self.shape(r.randrange(3)) for _ in range(4))
+        tracked = tuple(n for n in range(4) if r.random() < 0.5) if r.random() < 0.5 else ()
+        transposed = tuple(n for n in range(4) if r.random() < 0.25)
+        self.program = Program(shapes, (), "", r.randrange(4), tracked, transposed)
+        self.scope, self.names, self.lines = self.program.scope(), [f"x{n}" for n in range(4)], []
+        self.is_mixed = r.random() < 0.2
+
+    def shape(self, rank):
+        while math.prod(shape := tuple(self.random.choices(self.sizes, k=rank))) > _MOST_ELEMENTS:
+            self.sizes.append(2)
+        return shape
+
+    def write(self):
+        r = self.random
+        kinds = [self.pointwise, self.view, self.reduction, self.update, self.product, self.gather, self.window]
+        weights, length = [r.random() * weight for weight in (6, 4, 3, 4, 3, 2, 2)], r.randrange(4, 24)
+        for _ in range(10 * length):
+            if len(self.lines) < length:
+                name = self.pick()
+                self.attempt(r.choices(kinds, weights)[0](name, tuple(self.scope[name].shape)))
+        results = [self.names[-1], *(name for name in self.names[4:-1] if r.random() < 0.3)]
+        losses = [f"{name}.double().sin().sum()" for name in results if self.scope[name].requires_grad]
+        if losses and r.random() < 0.5:
+            sources = ", ".join(f"x{n}" for n in self.program.tracked)
+            self.lines.append(f"grads = tenon.autograd.grad({' + '.join(losses)}, [{sources}], allow_unused=True)")
+            results = [*(f"{name}.detach()" for name in results), "*filter(tenon.is_tensor, grads)"]
+        tolerance = 2e-3 if self.is_mixed else 1e-8
+        return replace(self.program, lines=tuple(self.lines), results=", ".join(results), tolerance=tolerance)
+
+    def attempt(self, expression):
+        name = f"x{len(self.names)}"
+        if expression is None:
+            return
+        try:
+            self.scope[name] = eval(expression, self.scope)
+        except tenon.TenonError:
+            return
+        self.names.append(name)
+        self.lines.append(f"{name} = {expression}")
+
+    def pick(self, suits=lambda shape: True):
+        """Return a name, most often a recent one."""
+        names = [name for name in self.names if suits(tuple(self.scope[name].shape))]
+        return self.random.choice(names[-3:] if self.random.random() < 0.5 else names) if names else None
+
+    def within(self, shape):
+        """Return the name of a tensor that broadcasts to `shape`."""
+
+        def suits(other):
+            return len(other) <= len(shape) and all(a in (1, b) for a, b in zip(other[::-1], shape[::-1], strict=False))
+
+        return self.pick(suits)
+
+    def axis(self, shape):
+        return self.random.randrange(len(shape) or 1)
+
+    def pointwise(self, x, shape):
+        y, z = self.within(shape), self.within(shape)
+        forms = [f"{x} + {y}", f"{y} - {x}", f"{x} * {y}.tanh()", f"{x} / ({y} * {y} + 1)", f"{x} * 0.5 + 1", f"-{x}"]
+        forms += [f"{x}.sigmoid()", f"F.gelu({x})", f"{x}.clone()", f"tenon.ones_like({x})", f"{x} * 2", f"{x} + {y}"]
+        forms += [f"tenon.where({y} > 0.123, {x}, {z})", f"({x} - 0.123).relu()", f"{x}.atan()", f"{x}.contiguous()"]
+        if shape:
+            forms += [f"{x} + tenon.arange({shape[-1]}) % 3", f"{x} * (tenon.arange({shape[-1]}) > 1)"]
+        if self.is_mixed:
+            forms += [f"{x}.float()", f"{x}.double()", f"{x} + ({y} > 0.123).to(tenon.int8)"] * 2
+            forms += [f"{x} * tenon.ones_like({y}).to(tenon.{dtype})" for dtype in ("bfloat16", "float16", "uint8")]
+        return self.random.choice(forms)
+
+    def view(self, x, shape):
+        r, axis = self.random, self.axis(shape)
+        shuffled, before = r.sample(range(len(shape)), len(shape)), ":, " * axis
+        forms = [f"{x}.permute({shuffled})", f"{x}.reshape({[shape[n] for n in shuffled]})", f"{x}.flatten({axis})"]
+        forms += [f"{x}[{before}{cut}]" for cut in ("1:", ":-1", "::2", "0", "-1", "None")]
+        forms += [f"{x}.transpose(0, -1)", f"{x}.flip({axis})", f"{x}.detach()"]
+        return r.choice([*forms, f"{self.within(shape)}.expand({shape}) * 1"])
+
+    def reduction(self, x, shape):
+        r, axis = self.random, self.axis(shape)
+        axes = sorted({axis, *(n for n in range(len(shape)) if r.random() < 0.3)})
+        forms = [f"{x}.{name}({axes}, keepdim={r.random() < 0.7})" for name in ("mean", "mean", "logsumexp")]
+        forms += [f"{x}.sum({axes}, keepdim=True) / {math.prod(shape) + 1}", f"{x} - {x}.mean({axes}, keepdim=True)"]
+        forms += [f"{x}.detach().amax({axes}, keepdim=True)", f"{x}.softmax({axis})", f"{x}.log_softmax({axis})"]
+        forms.append(f"F.layer_norm({x}, {shape[axis:]}, eps=0.1)")
+        forms.append(f"F.batch_norm({x}, None, None, training=True, eps=0.1)")
+        return r.choice(forms) if 0 not in shape else f"{x}.sum({axes})"
+
+    def update(self, x, shape):
+        r, y, before = self.random, self.within(shape), ":, " * self.axis(shape)
+        forms = [f"{x}.add_({y}.clone())", f"{x}.mul_(0.5)", f"{x}.copy_({y}.clone())", f"{x}.sub_({y}.tanh())"]
+        forms += [f"{x}[{before}1:].copy_({x}[{before}:-1] * 0.5)", f"{x}[{before}0].fill_(0.25)"]
+        forms += [f"{x}[{before}::2].mul_(-1)", f"{x}.masked_fill_({y} > 0.123, 0.5)", f"{x}.copy_({x}.flip(0) + {y})"]
+        return r.choice(forms)
+
+    def product(self, x, shape):
+        if not shape:
+            return None
+        rows, depth = math.prod(shape[:-1]), shape[-1]
+        y = self.pick(lambda other: len(other) == 2 and other[0] == depth and rows * other[1] < _MOST_ELEMENTS)
+        w = self.pick(lambda other: len(other) == 2 and other[1] == depth and rows * other[0] < _MOST_ELEMENTS)
+        forms = [f"{x} @ {y} / {depth + 1}"] * bool(y) + [f"F.linear({x}, {w}) / {depth + 1}"] * bool(w)
+        if len(shape) > 1 and math.prod(shape[:-2]) * depth**2 < _MOST_ELEMENTS:
+            forms.append(f"{x}.mT @ {self.pick(shape.__eq__)} / {shape[-2] + 1}")
+        return self.random.choice(forms or [None])
+
+    def gather(self, x, shape):
+        r, axis, y = self.random, self.axis(shape), self.pick(shape.__eq__)
+        if not shape or not shape[axis] or math.prod(shape) > _MOST_ELEMENTS:
+            return None
+        index = f"tenon.tensor({[r.randrange(shape[axis]) for _ in range(3)]})"
+        forms = [f"tenon.cat([{x}, {y}], {axis})", f"{x}.index_select({axis}, {index})", f"F.pad({x}, (1, 2))"]
+        forms += [f"{x}.index_add({axis}, {index}, {y}.index_select({axis}, {index}))", f"{x}.roll(1, {axis})"]
+        return r.choice([*forms, f"{x}.cumsum({axis}) / {shape[axis]}"])
+
+    def window(self, x, shape):
+        r = self.random
+        if len(shape) not in (3, 4) or 0 in shape or shape[-3] > 64:
+            return None
+        groups = r.choice([1, shape[-3]])
+        kernel = (r.choice([shape[-3], 2 * groups]), shape[-3] // groups, r.randint(1, 3), r.randint(1, 3))
+        count, y = math.prod(kernel), self.pick(lambda other: 0 not in other)
+        weight = f"{y}.flatten()[tenon.arange({count}) % {self.scope[y].numel()}].view({kernel})"
+        settings = f"{r.randint(1, 2)}, {r.randint(0, 1)}"
+        convolution = f"F.conv2d({x}, {weight}, None, {settings}, {r.randint(1, 2)}, {groups}) / {count // kernel[0]}"
+        pools = [f"F.max_pool2d({x}.detach(), 2, {settings})", f"F.avg_pool2d({x}, 3, {settings})"]
+        return r.choice([convolution, convolution, *pools])
+
+
+def generate(seed):
+    """Return a program that runs eagerly, and what it does."""
+    for attempt in range(100):
+        program = (writer := _Writer(f"{seed} {attempt}")).write()
+        if not all(writer.scope[name].is_leaf for name in writer.names[:4]):
+            continue  # A compiled function cannot change the history of its inputs.
+        try:
+            return program, program.expected()
+        except tenon.TenonError:  # It overwrote something that a gradient needs.
+            continue
+    raise AssertionError(f"no program for seed {seed}")
+
+
+def _failure(program):
+    try:
+        expected = program.expected()
+    except Exception:
+        return None
+    try:
+        program.check(expected)
+    except Exception as error:
+        return error
+    return None
+
+
+def _simplifications(program):
+    results = program.results.replace("tenon.is_tensor, ", "tenon.is_tensor,").split(", ")
+    for n in range(len(results) if program.results else 0):
+        yield replace(program, results=", ".join(results[:n] + results[n + 1 :]))
+    for n in reversed(range(len(program.lines))):
+        yield replace(program, lines=program.lines[:n] + program.lines[n + 1 :])
+
+
+def _shrink(program):
+    while smaller := next(filter(_failure, _simplifications(program)), None):
+        program = smaller
+    return program
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("error")
+    for seed in range(*map(int, sys.argv[1:])):
+        print(seed, end=" ", flush=True)
+        if _failure(program := generate(seed)[0]):
+            program = _shrink(program)
+            print(f"\n{program!r}\n{_failure(program)!r:.200}", flush=True)
