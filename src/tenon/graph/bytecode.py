@@ -15,7 +15,10 @@ _ATTRIBUTE_OPERATIONS = {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "DELETE_ATTR"
 _LOOSE_OPERATIONS = {*_ATTRIBUTE_OPERATIONS, "LOAD_SUPER_ATTR", "IMPORT_FROM"}
 _CONSTANT_OPERATIONS = {"LOAD_CONST", "LOAD_SMALL_INT"}
 _GLOBAL_OPERATIONS = {"LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL"}
-_REFLECTION = {"getattr", "hasattr", "setattr", "vars", "__dict__", "attrgetter", "__getattribute__"}
+_OUTSIDE_STORES = {"STORE_ATTR", "STORE_GLOBAL", "STORE_DEREF"}
+_SCAFFOLDING = {"EXTENDED_ARG", "PUSH_NULL", "PRECALL"}
+_LOOKUPS = {"getattr", "hasattr"}
+_REFLECTION = {*_LOOKUPS, "setattr", "delattr", "vars", "dir", "__dict__", "attrgetter", "__getattribute__"}
 
 
 class Item(NamedTuple):
@@ -25,7 +28,7 @@ class Item(NamedTuple):
 
 
 class Chain(NamedTuple):
-    """A root name, which is "global", "local" or "module", and the steps taken from it."""
+    """A root name, whose scope is "global", "local" or "module", and the steps taken from it."""
 
     scope: str
     root: str
@@ -39,59 +42,114 @@ class Reads(NamedTuple):
     loose: frozenset[str]
     is_reflective: bool
     """Whether it can read attributes by names that are not in its code."""
+    mentions: dict[str, int]
+    """The first line on which each name or string occurs."""
+    stores: dict[str, int]
+    """The first line on which each attribute, global or nonlocal is assigned."""
 
 
 @functools.lru_cache(maxsize=4096)
 def reads_of(code: CodeType) -> Reads:
     """Return what `code` reads."""
-    instructions = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    stores = (step for step in instructions if step.opname.startswith(("STORE_FAST", "STORE_DEREF")))
-    rebound = {name for step in stores for name in _names(step)}
-    chains: dict[Chain, None] = {}
+    cursor = _Cursor(code)
+    chains: list[Chain] = []
     loose: set[str] = set()
-    position = 0
-    while position < len(instructions):
-        instruction = instructions[position]
-        operation, position = instruction.opname, position + 1
+    is_reflective = False
+    while instruction := cursor.peek():
+        operation, name = instruction.opname, instruction.argval
+        if found := cursor.lookup() or cursor.chains():
+            chains += found
+            is_reflective |= not _REFLECTION.isdisjoint((found[-1].root, *found[-1].steps))
+            continue
+        cursor.position += 1
         if operation in _LOOSE_OPERATIONS:
-            loose.add(instruction.argval)
+            loose.add(name)
         elif operation == "IMPORT_NAME":
-            chains[Chain("module", instruction.argval, ())] = None
-        elif operation in _GLOBAL_OPERATIONS:
-            steps, position = _steps(instructions, position)
-            chains[Chain("global", instruction.argval, steps)] = None
-        elif "LOAD_FAST" in operation or operation == "LOAD_DEREF":
-            *others, name = _names(instruction)
-            steps, position = ((), position) if name in rebound else _steps(instructions, position)
-            chains.update(
-                dict.fromkeys([*(Chain("local", other, ()) for other in others), Chain("local", name, steps)])
-            )
-    return Reads(tuple(chains), frozenset(loose), not _REFLECTION.isdisjoint(code.co_names))
+            chains.append(Chain("module", name, ()))
+        is_reflective |= operation == "MATCH_CLASS"
+
+    is_reflective |= not _REFLECTION.isdisjoint(loose)
+    stores = [instruction for instruction in cursor.instructions if instruction.opname in _OUTSIDE_STORES]
+    return Reads(
+        tuple(dict.fromkeys(chains)), frozenset(loose), is_reflective, _lines(cursor.instructions), _lines(stores)
+    )
 
 
-def _names(instruction: dis.Instruction) -> tuple[str, ...]:
+class _Cursor:
+    """A place in a function's instructions. Each method takes a pattern that starts there, or takes nothing."""
+
+    def __init__(self, code: CodeType) -> None:
+        self.instructions: list[dis.Instruction] = []
+        self._joins: set[int] = set()
+        for instruction in dis.get_instructions(code):
+            if instruction.is_jump_target:
+                self._joins.add(len(self.instructions))
+            if instruction.opname not in _SCAFFOLDING:
+                self.instructions.append(instruction)
+        stores = (step for step in self.instructions if step.opname.startswith(("STORE_FAST", "STORE_DEREF")))
+        self._rebound = {name for step in stores for name in _names(step)}
+        self.position = 0
+
+    def peek(self) -> dis.Instruction | None:
+        return self.instructions[self.position] if self.position < len(self.instructions) else None
+
+    def chains(self) -> list[Chain]:
+        """Take a name and the steps from it. Newer Pythons load two names at once, and so may give two chains."""
+        instruction = self.instructions[self.position]
+        is_global = instruction.opname in _GLOBAL_OPERATIONS
+        if not (is_global or "LOAD_FAST" in instruction.opname or instruction.opname == "LOAD_DEREF"):
+            return []
+        self.position += 1
+        *others, name = _names(instruction)
+        # A local that is assigned again may hold something else by the time that its steps are taken.
+        steps = tuple(iter(self._step, None)) if is_global or name not in self._rebound else ()
+        last = Chain("global" if is_global else "local", name, steps)
+        return [*(Chain("local", other, ()) for other in others), last]
+
+    def lookup(self) -> list[Chain]:
+        """Take `getattr(chain, "name", constant)` or `hasattr(chain, "name")`, which is one more step of the chain."""
+        start, instruction = self.position, self.instructions[self.position]
+        if instruction.opname == "LOAD_GLOBAL" and instruction.argval in _LOOKUPS:
+            self.position += 1
+            found = self.chains()
+            for count in (1, 2) if len(found) == 1 and found[0].root not in self._rebound else ():
+                *constants, call = self._straight(count + 1) or [instruction]
+                is_call = (call.opname, call.arg) == ("CALL", count + 1)
+                if is_call and all(step.opname in _CONSTANT_OPERATIONS for step in constants):
+                    self.position += count + 1
+                    return [found[0]._replace(steps=(*found[0].steps, str(constants[0].argval)))]
+        self.position = start
+        return []
+
+    def _step(self) -> str | Item | None:
+        if self.instructions[self.position - 1].opname.startswith(("STORE_ATTR", "STORE_GLOBAL", "DELETE")):
+            return None
+        match self._straight(1), self._straight(2):
+            case [instruction], _ if instruction.opname in _ATTRIBUTE_OPERATIONS:
+                self.position += 1
+                return instruction.argval
+            case _, [key, subscript] if key.opname in _CONSTANT_OPERATIONS and type(key.argval) in (int, str):
+                if subscript.opname == "BINARY_SUBSCR" or (subscript.opname, subscript.argrepr) == ("BINARY_OP", "[]"):
+                    self.position += 2
+                    return Item(key.argval)
+        return None
+
+    def _straight(self, count: int) -> list[dis.Instruction]:
+        """Return the next `count` instructions, or none if a jump leads in among them."""
+        span = range(self.position, self.position + count)
+        is_straight = span.stop <= len(self.instructions) and self._joins.isdisjoint(span)
+        return self.instructions[span.start : span.stop] if is_straight else []
+
+
+def _names(instruction: dis.Instruction) -> tuple[Any, ...]:
     return instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
 
 
-def _steps(instructions: list[dis.Instruction], position: int) -> tuple[tuple[str | Item, ...], int]:
-    """Return the steps that start at `position`, and the position after them."""
-    steps: list[str | Item] = []
-    while position + 1 < len(instructions) and not instructions[position].is_jump_target:
-        instruction, following = instructions[position : position + 2]
-        is_subscript = following.opname == "BINARY_SUBSCR" or (following.opname, following.argrepr) == (
-            "BINARY_OP",
-            "[]",
-        )
-        if instruction.opname in _ATTRIBUTE_OPERATIONS:
-            steps.append(instruction.argval)
-            position += 1
-            if not instruction.opname.startswith("LOAD"):
-                break
-        elif instruction.opname in _CONSTANT_OPERATIONS and type(instruction.argval) in (int, str) and is_subscript:
-            if following.is_jump_target:
-                break
-            steps.append(Item(instruction.argval))
-            position += 2
-        else:
-            break
-    return tuple(steps), position
+def _lines(instructions: list[dis.Instruction]) -> dict[str, int]:
+    return {
+        name: line
+        for instruction in reversed(instructions)
+        if (line := instruction.positions and instruction.positions.lineno)
+        for name in _names(instruction)
+        if isinstance(name, str)
+    }

@@ -6,6 +6,7 @@ once for each set of results that receive a gradient.
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from tenon.autograd import tape
 from tenon.autograd.engine import edge_of, propagate
 from tenon.core.dispatch import Gradients, View
-from tenon.core.errors import GradientError
+from tenon.core.errors import CompileError, GradientError
 from tenon.core.node import Constant, Given, Node, ancestry, trace
 from tenon.core.state import interpreting, needs_data, thread
 from tenon.core.tensor import Tensor, wrap
@@ -30,7 +31,7 @@ class Derivative:
 
     def __init__(self, recorder: Recorder, results: Sequence[Tensor]) -> None:
         self.inputs = [tensor for tensor in recorder.outside if tensor.requires_grad]
-        self.failure: str | None = None
+        self.failure: Exception | None = None
         """Why the history cannot be run, as when the function has already called `backward` on it."""
         self._seeds = [recorder.graph.add(Given(result._spec)) for result in results]
         forward = set(recorder.graph.nodes) - set(self._seeds)
@@ -38,8 +39,10 @@ class Derivative:
         try:
             with interpreting(recorder, grad_enabled=False):
                 found = propagate(roots, set(map(edge_of, self.inputs)), keep=True, since=recorder.start)
-        except GradientError as error:
-            found, self.failure = {}, str(error)
+        except CompileError:
+            raise
+        except Exception as error:  # An eager call would raise it only if `backward` were called.
+            found, self.failure = {}, copy.copy(error)  # The copy holds no frames.
         grads = (found.get(edge_of(tensor)) for tensor in self.inputs)
         self._grads = [None if grad is None else recorder.value_of(recorder.data_of(grad)) for grad in grads]
 
@@ -104,7 +107,7 @@ class CompiledHistory(tape.Node):
     def backward(self, grads: list[Tensor | None], wanted: Sequence[bool]) -> Gradients:
         needs_data("backward() runs through a function that was compiled apart")
         if self._derivative.failure is not None:
-            raise GradientError(self._derivative.failure)
+            raise copy.copy(self._derivative.failure)
         if thread.grad_enabled:
             raise GradientError("create_graph cannot reach into a compiled function; take the gradient inside it")
         kept = [saved.unpack(None, self)._data for saved in self.saved_values().values()]

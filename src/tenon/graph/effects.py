@@ -1,4 +1,4 @@
-"""Recognises what a function does outside its tensors and Python objects: output, clocks and other random numbers."""
+"""Notices what a recorded call does that its compiled form would not: output, clocks, changes to Python objects."""
 
 from __future__ import annotations
 
@@ -8,49 +8,95 @@ import io
 import os
 import pickle
 import random
+import re
 import time
-from types import FrameType
+from collections.abc import Callable, Hashable
+from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
 
-_EFFECTS: dict[Any, str] = {
+from tenon.graph.bytecode import reads_of
+from tenon.graph.objects import is_library
+
+_FUNCTIONS: dict[Any, str] = {
     **dict.fromkeys((builtins.print, builtins.input, builtins.open, os.read, os.write), "does input or output"),
     **dict.fromkeys((time.time, time.perf_counter, time.monotonic, time.process_time), "reads a clock"),
     **dict.fromkeys((time.time_ns, time.perf_counter_ns, time.monotonic_ns, datetime.datetime.now), "reads a clock"),
     time.sleep: "sleeps",
     os.urandom: "draws random numbers from the system",
 }
-_METHOD_EFFECTS = {
-    random.Random: "draws from Python's random module",
-    random.SystemRandom: "draws random numbers from the system",
-    **dict.fromkeys((io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.StringIO), "does input or output"),
-}
+_RECEIVERS: dict[type, str] = {random.Random: "draws from Python's random module", io.IOBase: "does input or output"}
 
 
-def effect_of(function: Any, caller: FrameType) -> str | None:
-    """Return what the built-in `function` does that a replay would not, if anything."""
-    effect = _EFFECTS.get(function) or _METHOD_EFFECTS.get(type(getattr(function, "__self__", None)))
-    frame: FrameType | None = caller if effect else None
-    while frame is not None and not str(frame.f_globals.get("__name__")).startswith("tenon.graph."):
-        if str(frame.f_globals.get("__name__")).startswith("importlib"):
-            return None  # A first import reads files, but later calls would not either.
-        frame = frame.f_back
-    return effect
-
-
-def is_numpy_generator(value: object) -> bool:
-    """Return whether `value` draws random numbers in code that no hook hears."""
-    return isinstance(value, np.random.Generator | np.random.RandomState | np.random.BitGenerator)
-
-
-class RandomStates:
-    """Notices a draw from NumPy's global generator."""
+class Effects:
+    """Collects the reasons why one call cannot stand for later ones, and finds the user's line for each."""
 
     def __init__(self) -> None:
-        self._before = pickle.dumps(np.random.get_state())
+        self.is_lasting = False
+        """Whether the objection would be the same on every like call. A cache, by contrast, is filled only once."""
+        self.mentions: dict[str, str] = {}
+        """A `file:line` for every name and string in the user's own code that has run."""
+        self._stores: dict[str, str] = {}
+        self._entry = ""
+        self._objection: tuple[str, str] | None = None
+        self._expectations: dict[Hashable, tuple[str, Callable[[], bool]]] = {}
+        self._numpy_state = pickle.dumps(np.random.get_state())
 
-    def change(self) -> str | None:
-        """Return a reason not to compile, if there has been a draw."""
-        is_same = pickle.dumps(np.random.get_state()) == self._before
-        return None if is_same else "it draws from np.random (tenon.rand and its kin compile)"
+    def enter(self, code: CodeType) -> None:
+        """Hear that the user's `code` runs."""
+        reads = reads_of(code)
+        self._entry = self._entry or f"{code.co_filename}:{code.co_firstlineno}"
+        for known, lines in ((self.mentions, reads.mentions), (self._stores, reads.stores)):
+            for name, line in lines.items():
+                known.setdefault(name, f"{code.co_filename}:{line}")
+
+    def hear(self, function: Any, caller: FrameType) -> None:
+        """Hear that `caller` calls the built-in `function`."""
+        receiver = type(getattr(function, "__self__", None))
+        effects = (effect for kind, effect in _RECEIVERS.items() if issubclass(receiver, kind))
+        if (effect := _FUNCTIONS.get(function) or next(effects, None)) and not _is_importing(caller):
+            self.object_to(f"it {effect}", user_line(caller))
+
+    def object_to(self, reason: str, where: str) -> None:
+        """Note a lasting `reason`. `where` is a `file:line`, or the path to a value."""
+        self._objection, self.is_lasting = self._objection or (reason, where), True
+
+    def expect(self, topic: Hashable, path: str, is_unchanged: Callable[[], bool]) -> None:
+        """Note how to tell, after the call, that it left `path` alone. This replaces an earlier note on `topic`."""
+        self._expectations[topic] = path, is_unchanged
+
+    def objection(self) -> str | None:
+        """Return why the compiled form would not have the effect that the call had, if it would not."""
+        if self._objection is not None:
+            return self.located(*self._objection)
+        if pickle.dumps(np.random.get_state()) != self._numpy_state:
+            return self.located("it draws from np.random (tenon.rand and its kin compile)", "random")
+        for path, is_unchanged in reversed(self._expectations.values()):  # The latest are the most specific.
+            if not is_unchanged():
+                return self.located(f"it changes Python state ({path})", path)
+        return None
+
+    def located(self, reason: str, where: str = "") -> str:
+        """Return `reason` with a line: `where` if that is one, or else the likeliest to use the value at that path."""
+        if not re.search(r":\d+$", where):
+            names = re.findall(r"[^\W\d]\w*", where)[::-1]
+            lines = (self._stores.get(name) or self.mentions.get(name) for name in names)
+            where = next(filter(None, lines), self._entry)
+        return f"{reason} at {where}" if where else reason
+
+
+def user_line(frame: FrameType | None) -> str:
+    """Return `file:line` for the innermost frame, from `frame` outward, that is the user's."""
+    while frame is not None and is_library(frame.f_globals.get("__name__")):
+        frame = frame.f_back
+    return "an unknown line" if frame is None else f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def _is_importing(frame: FrameType | None) -> bool:
+    """Return whether the call is in the middle of an import, which later calls would not repeat either."""
+    while frame is not None and frame.f_globals.get("__name__") != "tenon.graph.recordings":
+        if frame.f_code.co_filename.startswith("<frozen importlib"):
+            return True
+        frame = frame.f_back
+    return False

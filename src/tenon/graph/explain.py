@@ -6,29 +6,36 @@ import itertools
 from collections import Counter
 from typing import Any
 
+import numpy as np
+
 from tenon.codegen.target import current_target
 from tenon.codegen.threads import get_num_threads
-from tenon.graph.compiled import Compiled
+from tenon.graph.compiled import compile
+from tenon.graph.recordings import Recordings
 from tenon.graph.variant import Variant
 from tenon.kernels.executable import Arrays
 
+_RUNS = 5
 
-def explain(function: Any, *args: Any, **kwargs: Any) -> None:
+
+def explain(function: Any, /, *args: Any, **kwargs: Any) -> None:
     """Call `function` once, compiled, and print each kernel with what was fused into it and the time that it took.
 
-    The call has its usual effects, so a training step does train. A function that cannot be compiled raises a
-    `CompileError` that says why.
+    The call has its usual effects, once, so a training step does train. Each time is the best of several runs. A
+    function that cannot be compiled raises a `CompileError` that says why.
     """
-    original = function.__wrapped__ if isinstance(function, Compiled) else function
+    Recordings(compile(function).__wrapped__, fullgraph=True).call(args, kwargs, _time_and_print)
 
-    def observe(variant: Variant) -> Any:
-        def execute(arrays: Arrays) -> None:
-            arrays[-1].fill(0)  # Fresh pages would charge their faults to the first kernel that touches them.
-            print(_report(variant, variant.linked.executable.time_steps(arrays)))
 
-        return execute
-
-    Compiled(original, fullgraph=True)._recordings.call(args, kwargs, observe)
+def _time_and_print(variant: Variant, arrays: Arrays) -> None:
+    """Run the kernels several times, each from the same values, so that only the last run has an effect."""
+    originals = {position: arrays[position].copy() for position in variant.written}
+    runs = []
+    for _ in range(_RUNS):
+        for position, original in originals.items():
+            np.copyto(arrays[position], original)
+        runs.append(variant.linked.executable.time_steps(arrays))
+    print(_report(variant, [min(times) for times in zip(*runs, strict=True)]))
 
 
 def _report(variant: Variant, seconds: list[float]) -> str:

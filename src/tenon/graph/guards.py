@@ -7,32 +7,17 @@ user's is written into the source: keys and values are passed to it as constants
 
 from __future__ import annotations
 
-import enum
 import math
-import pathlib
-import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from tenon.core.device import Device
-from tenon.core.dtypes import DType
+from tenon.core.state import interpreting
 from tenon.core.tensor import Tensor
-
-MISSING = object()
-
-_PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, range, slice, frozenset, np.generic, np.dtype)
-_PLAIN_OBJECTS = (DType, Device, enum.Enum, pathlib.PurePath, re.Pattern)
+from tenon.graph.objects import MISSING
 
 Check = Callable[[tuple[Any, ...], dict[str, Any]], Any]
-
-
-def is_plain(value: object) -> bool:
-    """Return whether `value` is immutable data, which a guard compares by equality."""
-    if issubclass(type(value), tuple):
-        return all(map(is_plain, value))  # type: ignore[call-overload]
-    return issubclass(type(value), _PLAIN + _PLAIN_OBJECTS)
 
 
 def is_same(value: Any, recorded: Any) -> bool:
@@ -52,12 +37,13 @@ class Guards:
 
     def __init__(self) -> None:
         self._lines: dict[Hashable, str] = {}
-        self._constants: dict[str, Any] = {"is_same": is_same, "MISSING": MISSING, "ndarray": np.ndarray}
+        self._constants: dict[str, Any] = {"is_same": is_same, "MISSING": MISSING, "lookup": dict.get}
+        self._names: dict[int, str] = {}
         self._tensors: list[str] = []
 
     def constant(self, value: object) -> str:
         """Return a name for `value`."""
-        name = f"c{len(self._constants)}"
+        name = self._names.setdefault(id(value), f"c{len(self._names)}")
         self._constants[name] = value
         return name
 
@@ -82,24 +68,26 @@ class Guards:
 
     def require_layout(self, variable: str, tensor: Tensor) -> None:
         """Require that `variable` is a tensor that differs from `tensor` in its values alone."""
+        with interpreting(None):  # Asking a view may derive its history again, which is no part of the recording.
+            requires_grad, is_leaf = tensor.requires_grad, tensor.is_leaf
         self.require_type(variable, tensor)
         self.require(
             f"{variable}._spec == {self.constant(tensor._spec)}"
             f" and {variable}._data.strides == {self.constant(getattr(tensor._data, 'strides', None))}"
             f" and ({variable}._requires_grad if {variable}._cut is None else {variable}.requires_grad)"
-            f" is {tensor.requires_grad}"
+            f" is {requires_grad}"
         )
-        if tensor.requires_grad:
-            self.require(f"({variable}._edge is None) is {tensor.is_leaf}")
+        if requires_grad:
+            self.require(f"{variable}._edge {'is' if is_leaf else 'is not'} None")
         self._tensors.append(variable)
 
-    def build(self, tensors: Sequence[str], floats: Sequence[str]) -> Check:
-        """Return a function of `args` and `kwargs` that gives None, or the values of these variables and expressions."""
-        distinct = f"len({{{', '.join(f'id({name})' for name in self._tensors)}}}) == {len(self._tensors)}"
+    def build(self, *lists: Sequence[str]) -> Check:
+        """Return a function of `args` and `kwargs` that gives None, or the values of these lists of expressions."""
+        identities = ", ".join(f"id({variable})" for variable in self._tensors)
         lines = [
             *self._lines.values(),
-            f"if not {distinct}: return None",
-            f"return [{', '.join(tensors)}], [{', '.join(f'float({expression})' for expression in floats)}]",
+            f"if len({{{identities}}}) != {len(self._tensors)}: return None",  # Two tensors have become one.
+            "return (" + "".join(f"[{', '.join(expressions)}], " for expressions in lists) + ")",
         ]
         body = "\n".join(f"  {line}" for line in lines)
         # Whatever goes wrong on the way to a value, the call is not like the recorded one.

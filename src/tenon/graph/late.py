@@ -7,8 +7,8 @@ a guard on its outcome, and any other use a guard on the value itself.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Container
+from typing import Any
 
 import numpy as np
 
@@ -16,34 +16,86 @@ from tenon.core.dtypes import DType
 from tenon.core.promotion import LateFloat, literal
 from tenon.core.state import thread
 from tenon.core.tensor import Tensor
+from tenon.graph.guards import Guards
 from tenon.prims.pointwise import cast
 
-if TYPE_CHECKING:
-    from tenon.graph.recorder import Recorder
+_FLOATS = (float, np.float64)  # A schedule written with np.cos gives the second.
+_LONGEST = 400  # Python's parser refuses an expression that is nested without end.
 
-_LONGEST_EXPRESSION = 400
+
+class LateFloats:
+    """The late floats of one recording.
+
+    `history` holds each float's value in the last recording, by path, and None once it has been seen to change.
+    `as_input` turns a late float into an input of the graph.
+    """
+
+    def __init__(self, guards: Guards, history: dict[str, float | None], as_input: Callable[[Late], Tensor]) -> None:
+        self.guards, self.as_input = guards, as_input
+        self.is_recording = True
+        self._history = history
+        self._interpreter = getattr(as_input, "__self__", None)
+        self._replaced: list[tuple[Late, float, Callable[[], Any], Callable[[Any], None]]] = []
+        self._settings: list[tuple[str, str, Any]] = []
+
+    def is_live(self) -> bool:
+        """Return whether this thread's primitive calls go to the recording."""
+        return self.is_recording and thread.interpreter is self._interpreter
+
+    def replace_if_changing(
+        self, value: Any, variable: str, path: str, read: Callable[[], Any], write: Callable[[Any], None]
+    ) -> Any:
+        """Write a stand-in over a float that has changed between recordings. Return what is there now."""
+        if type(value) not in _FLOATS or self._history.setdefault(path, value) == value:
+            return value
+        self._history[path] = None
+        self.guards.require_type(variable, value)
+        write(late := self._late(value, variable))
+        self._replaced.append((late, value, read, write))
+        return late
+
+    def setting(self, value: Any, variable: str, key: str) -> Any:
+        """Return a stand-in for an optimizer's setting, if that is a float or a tuple of them."""
+        if type(value) in _FLOATS:
+            self._settings.append((key, variable, value))
+            return self._late(value, variable)
+        if type(value) is tuple and all(type(number) in _FLOATS for number in value):
+            self._settings.append((key, variable, value))
+            self.guards.require(f"len({variable}) == {len(value)}")
+            return tuple(self._late(number, f"{variable}[{position}]") for position, number in enumerate(value))
+        return value
+
+    def stop(self, user_names: Container[str]) -> None:
+        """Put the floats back, and drop the guard on each setting that the user's own code cannot have read."""
+        self.is_recording, self._interpreter = False, None
+        while self._replaced:
+            late, value, read, write = self._replaced.pop()
+            if type(now := read()) is Late:
+                write(value if now is late else now.value)
+        while self._settings:
+            key, variable, value = self._settings.pop()
+            if "param_groups" not in user_names and key not in user_names:
+                self.guards.require_type(variable, value)
+
+    def _late(self, value: float, variable: str) -> Late:
+        return Late(float(value), variable if type(value) is float else f"float({variable})", self)
 
 
 def _binary(symbol: str, function: Callable[[Any, Any], Any], is_reflected: bool = False) -> Callable[[Late, Any], Any]:
     def method(self: Late, other: Any) -> Any:
         if isinstance(other, Tensor):
             return NotImplemented
-        is_symbolic = self._is_live() and type(other) in (Late, float, int, bool)
-        operands = [self, other][:: -1 if is_reflected else 1]
-        if not is_symbolic:
+        operands = (other, self) if is_reflected else (self, other)
+        if not self._floats.is_live() or type(other) not in (Late, float, int, bool):
             return function(*(float(x) if type(x) is Late else x for x in operands))
         result = function(*(x.value if type(x) is Late else x for x in operands))
-        guards = self._recorder.guards
+        guards = self._floats.guards
         left, right = (x.expression if type(x) is Late else guards.constant(x) for x in operands)
         expression = f"({left} {symbol} {right})"
-        if type(result) is float:
-            return Late(
-                result,
-                guards.fetch(expression) if len(expression) > _LONGEST_EXPRESSION else expression,
-                self._recorder,
-            )
-        guards.require_value(guards.fetch(expression), result)
-        return result
+        if type(result) is not float:
+            guards.require_value(guards.fetch(expression), result)
+            return result
+        return Late(result, guards.fetch(expression) if len(expression) > _LONGEST else expression, self._floats)
 
     return method
 
@@ -59,21 +111,18 @@ def _fixing(function: Callable[..., Any]) -> Callable[..., Any]:
 class Late(LateFloat):
     """A float's value in this call, and the expression that gives it in any call."""
 
-    def __init__(self, value: float, expression: str, recorder: Recorder) -> None:
-        self.value, self.expression, self._recorder = value, expression, recorder
+    def __init__(self, value: float, expression: str, floats: LateFloats) -> None:
+        self.value, self.expression, self._floats = value, expression, floats
 
     # It passes `isinstance(x, float)`. A true subclass would let C code read its value without a guard.
     __class__ = float  # type: ignore[assignment]
 
     def as_tensor(self, dtype: DType) -> Tensor:
-        return cast(self._recorder.late_tensor(self), dtype) if self._is_live() else literal(self.value, dtype)
-
-    def _is_live(self) -> bool:
-        return thread.interpreter is self._recorder
+        return cast(self._floats.as_input(self), dtype) if self._floats.is_live() else literal(float(self), dtype)
 
     def __float__(self) -> float:
-        if self._recorder.is_recording:
-            guards = self._recorder.guards
+        if self._floats.is_recording:
+            guards = self._floats.guards
             guards.require_value(guards.fetch(self.expression), self.value)
         return self.value
 

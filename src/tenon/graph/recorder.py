@@ -27,12 +27,13 @@ from tenon.core.spec import Spec
 from tenon.core.state import Interpreter, Placeholder, interpreting, thread
 from tenon.core.storage import LITERALS
 from tenon.core.tensor import ESCAPED, Tensor, wrap
-from tenon.graph.bytecode import Item
+from tenon.graph.effects import Effects, user_line
 from tenon.graph.guards import Guards, is_same
-from tenon.graph.late import Late
+from tenon.graph.late import Late, LateFloats
+from tenon.graph.objects import is_users_function
 from tenon.graph.rewrites import Graph
-from tenon.graph.sightings import Sighting, Sightings
-from tenon.graph.watcher import Watcher, user_line
+from tenon.graph.sightings import Sightings
+from tenon.graph.watcher import Watcher
 from tenon.kernels.buffer import Buffer
 from tenon.ops.registry import calling_operator
 from tenon.prims.base import Elementwise, Native, Order
@@ -68,18 +69,17 @@ class Traced(Placeholder):
 
 
 class Recorder(Interpreter):
-    """Records one call. `floats` holds each float's value in the last recording, by path, and None if it has changed."""
+    """Records one call. `float_history` is that of `LateFloats`."""
 
-    def __init__(self, floats: dict[str, float | None], is_strict: bool) -> None:
-        self.graph, self.guards = Graph(), Guards()
-        self.sightings = Sightings(self.guards, self._late_if_changing)
-        self.watcher = Watcher(self.sightings)
+    def __init__(self, float_history: dict[str, float | None], is_strict: bool) -> None:
+        self.graph, self.guards, self.effects = Graph(), Guards(), Effects()
+        self._floats = LateFloats(self.guards, float_history, self._late_input)
+        self.sightings = Sightings(self.guards, self.effects, self._floats)
+        self.watcher = Watcher(self.sightings, self.effects)
         self.start = next_sequence()
-        self.is_recording = True
         self.is_strict = is_strict
         """Whether an interruption raises, rather than falling back on eager execution."""
         self.interruption: str | None = None
-        self.needs_data = False
         self.inputs: dict[int, Traced] = {}
         self.outside: dict[Tensor, None] = {}
         self.late_inputs: dict[str, Traced] = {}
@@ -87,10 +87,18 @@ class Recorder(Interpreter):
         """What was assigned to the `grad` of tensors from outside."""
         self.checks: list[Node] = []
         self.log: collections.deque[tuple[Primitive | None, Sequence[Traced], Sequence[Traced]]] = collections.deque()
-        self._floats = floats
+        """Each call with its inputs and outputs. With no primitive it is a write, or a tensor that has data."""
+
+    def begin(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
+        """Take over the thread, for a call of `function` on these very containers."""
+        self.watcher.reach.start(function, args, kwargs)
+        if not is_users_function(getattr(getattr(function, "forward", function), "__func__", function)):
+            self.watcher.reach.follow_packed((*args, *kwargs.values()))  # No watched frame may name them.
+        thread.interpreter = self
+        self.watcher.start()
 
     def apply(self, primitive: Primitive, inputs: Sequence[Tensor]) -> Any:
-        return self.watcher.unwatched(lambda: self._apply(primitive, inputs))
+        return self.watcher.unwatched(self._apply, primitive, inputs)
 
     def constant(self, array: np.ndarray, is_shared: bool) -> Tensor:
         traced = self._with_data(self.graph.add(Constant.of(array)), array)
@@ -107,12 +115,12 @@ class Recorder(Interpreter):
             return self._with_data(self.graph.add(Constant.of(data)), data)
         if tensor not in self.outside:
             self.outside[tensor] = None
-            variable = self.watcher.unwatched(lambda: self.sightings.pinned(tensor, "a tensor").variable)
+            variable = self.watcher.unwatched(self.sightings.pinned, tensor).variable
             if id(data) not in self.inputs:
                 traced = self.inputs[id(data)] = self._with_data(self.graph.add(Given(tensor._spec)), data)
                 traced.cell.given, traced.cell.tensor = traced.value, tensor
             else:
-                first = self.sightings.pinned(self.inputs[id(data)].cell.tensor, "a tensor")
+                first = self.sightings.pinned(self.inputs[id(data)].cell.tensor)
                 self.guards.require(f"{variable}._data is {first.variable}._data")
         return self.inputs[id(data)]
 
@@ -146,7 +154,7 @@ class Recorder(Interpreter):
         if tensor in self.grads:
             return self.grads[tensor]
         if not self.is_own(tensor):
-            self.watcher.unwatched(lambda: self.sightings.grad_of(tensor))
+            self.watcher.unwatched(self.sightings.grad, tensor)
         return tensor._grad
 
     def set_grad(self, tensor: Tensor, grad: Tensor | None) -> None:
@@ -160,36 +168,19 @@ class Recorder(Interpreter):
             self.interrupt("backward() runs through operations from before the call")
 
     def setting(self, settings: MutableMapping[str, Any], key: str) -> Any:
-        value = settings[key]
-        # The user's own code may have read the plain number, and then the guard on it must stay.
-        if not self.sightings.knows(settings) or not self.watcher.user_names.isdisjoint((key, "param_groups")):
-            return value
-        found = self.watcher.unwatched(lambda: self.sightings.part(self.sightings.pinned(settings, ""), Item(key)))
-        numbers = value if type(value) is tuple else (value,)
-        if found is None or any(type(number) is not float for number in numbers):
-            return value
-        self.guards.require_type(found.variable, value)
-        if type(value) is float:
-            return Late(value, found.variable, self)
-        self.guards.require(f"len({found.variable}) == {len(value)}")
-        return tuple(Late(number, f"{found.variable}[{position}]", self) for position, number in enumerate(value))
+        holder = self.sightings.find(settings)
+        found = holder and self.watcher.unwatched(self.sightings.item, holder, key)
+        return self._floats.setting(settings[key], found.variable, key) if found else settings[key]
 
     def adopt(self, container: object) -> None:
-        self.watcher.unwatched(lambda: self.sightings.adopt(container))
-
-    def late_tensor(self, late: Late) -> Tensor:
-        """Return the 0-dim float64 input that holds `late`."""
-        if late.expression not in self.late_inputs:
-            given = self.graph.add(Given(Spec((), float64)))
-            self.late_inputs[late.expression] = self._with_data(given, np.array(late.value))
-        return wrap(traced := self.late_inputs[late.expression], traced.spec)
+        self.watcher.unwatched(self.watcher.reach.adopt, container)
 
     def stand_in(self, value: Node) -> Tensor:
         """Return a tensor that holds `value`."""
         return wrap(self._fresh(value, None), value.spec)
 
     def interrupt(self, reason: str) -> None:
-        self.needs_data = True
+        self.effects.is_lasting = True
         self.interruption = self.interruption or f"{reason} at {user_line(sys._getframe())}"
         if self.is_strict:
             raise CompileError(self.interruption)
@@ -199,47 +190,56 @@ class Recorder(Interpreter):
     def speculating(self) -> Iterator[None]:
         """Record, inside the block, what this call will not run. That must have no effect, and cannot fall back."""
         was_strict, self.is_strict, length = self.is_strict, True, len(self.log)
-        effects = self._effects()
+        before = self._writes()
         try:
             yield
-            if self._effects() != effects:
+            if self._writes() != before:
                 raise CompileError("its backward pass writes to a tensor from outside")
         finally:
             self.is_strict = was_strict
             while len(self.log) > length:
                 self.log.pop()
 
-    def _effects(self) -> list[int]:
+    def _writes(self) -> list[int]:
         cells = (traced.cell for traced in self.inputs.values())
         return [id(cell.value) for cell in cells if cell.value is not cell.given] + list(map(id, self.grads.values()))
 
     def stop(self) -> None:
         """Let the thread's primitive calls run again."""
-        self.is_recording = False
         self.watcher.stop()
-        self.sightings.restore()
+        self._floats.stop(self.effects.mentions)
         if thread.interpreter is self:
             thread.interpreter = None
 
-    def replay(self) -> None:
-        """Stop, run the log eagerly, and hand every tensor its data."""
+    def close(self) -> None:
+        """Stop, and let go of the call's objects at once, though the parts of a recording refer to each other."""
         self.stop()
-        with interpreting(None, grad_enabled=False):
-            while self.log:
-                primitive, inputs, outputs = self.log.popleft()
-                if primitive is None and inputs:
-                    np.copyto(inputs[0].array, inputs[1].array)
-                elif primitive is not None:
-                    result = self._run(primitive, [wrap(x.array, x.spec) for x in inputs])
-                    for traced, tensor in zip(outputs, result if type(result) is tuple else [result], strict=True):
-                        traced.array = tensor._data
-                for traced in outputs:
-                    for holder in traced.holders:
-                        if (tensor := holder()) is not None and tensor._data is traced:
-                            tensor._data = traced.array
-        for tensor, grad in self.grads.items():
-            tensor._grad = grad
-        self.grads.clear()
+        vars(self).clear()
+
+    def replay(self) -> None:
+        """Stop, run the log eagerly, and hand every tensor its data. If a step fails, those after it never run."""
+        self.stop()
+        try:
+            with interpreting(None, grad_enabled=False):
+                while self.log:
+                    self._replay_step(*self.log.popleft())
+        finally:
+            self.log.clear()
+            for tensor, grad in self.grads.items():
+                tensor._grad = None if grad is None or self.is_own(grad) else grad
+            self.grads.clear()
+
+    def _replay_step(self, primitive: Primitive | None, inputs: Sequence[Traced], outputs: Sequence[Traced]) -> None:
+        if primitive is not None:
+            result = self._run(primitive, [wrap(x.array, x.spec) for x in inputs])
+            for traced, tensor in zip(outputs, result if type(result) is tuple else [result], strict=True):
+                traced.array = tensor._data
+        elif inputs:
+            np.copyto(inputs[0].array, inputs[1].array)
+        for traced in outputs:
+            for holder in traced.holders:
+                if (tensor := holder()) is not None and tensor._data is traced:
+                    tensor._data = traced.array
 
     def _run(self, primitive: Primitive, inputs: Sequence[Tensor]) -> Any:
         try:
@@ -283,8 +283,9 @@ class Recorder(Interpreter):
         self.log.append((None, [], [traced]))
         return traced
 
-    def _late_if_changing(self, sighting: Sighting) -> Late | None:
-        if is_same(self._floats.setdefault(sighting.path, sighting.value), sighting.value):
-            return None
-        self._floats[sighting.path] = None
-        return Late(sighting.value, sighting.variable, self)
+    def _late_input(self, late: Late) -> Tensor:
+        """Return the 0-dim float64 input that holds `late`."""
+        if late.expression not in self.late_inputs:
+            given = self.graph.add(Given(Spec((), float64)))
+            self.late_inputs[late.expression] = self._with_data(given, np.array(late.value))
+        return wrap(traced := self.late_inputs[late.expression], traced.spec)

@@ -10,19 +10,19 @@ from typing import Any
 
 from tenon.core.state import Placeholder
 from tenon.core.tensor import Tensor
-from tenon.graph.guards import is_plain
 from tenon.graph.late import Late
+from tenon.graph.objects import is_plain
 from tenon.graph.recorder import Recorder
 
 Builder = Callable[[Sequence[Any]], Any]
 
 
 class Unreturnable(Exception):
-    """A result holds something that a later call could not make again."""
+    """A call leaves behind something that a later call could not make again."""
 
 
 def builder_for(result: Any, recorder: Recorder, position_of: Callable[[Any], int]) -> Builder:
-    """Return a function that rebuilds `result` from a list, in which `position_of` places tensors and outside objects."""
+    """Return a function that rebuilds `result` from a list, where `position_of` places tensors and outside objects."""
 
     def each(parts: Iterable[Any]) -> Callable[[Sequence[Any]], list[Any]]:
         builders = [builder_for(part, recorder, position_of) for part in parts]
@@ -31,7 +31,7 @@ def builder_for(result: Any, recorder: Recorder, position_of: Callable[[Any], in
     kind = type(result)
     if kind is Late:
         return builder_for(float(result), recorder, position_of)
-    if isinstance(result, Tensor) or recorder.sightings.knows(result):
+    if isinstance(result, Tensor) or recorder.sightings.find(result):
         position = position_of(result)
         return lambda values: values[position]
     if is_plain(result):
@@ -75,10 +75,8 @@ def has_escapee(recorder: Recorder, kept: Any) -> bool:
     pending = [kept]
     while pending:
         thing = pending.pop()
-        is_boundary = isinstance(thing, Placeholder | type | ModuleType | FunctionType) or recorder.sightings.knows(
-            thing
-        )
-        if id(thing) not in reached and not is_boundary and type(thing) is not Late:
+        is_boundary = issubclass(type(thing), Placeholder | Late | type | ModuleType | FunctionType)
+        if not (is_boundary or id(thing) in reached or recorder.sightings.find(thing)):
             reached.add(id(thing))
             pending += gc.get_referents(thing)
     if living() <= reached:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,13 +16,17 @@ from tenon.core.spec import Spec
 from tenon.core.storage import Storage
 from tenon.core.tensor import Cut, Tensor, wrap
 from tenon.graph.derivative import CompiledHistory, Derivative
+from tenon.graph.guards import Check
 from tenon.graph.lowering import ANY_ORDER, link
 from tenon.graph.recorder import Cell, Recorder, Traced
 from tenon.graph.results import Unreturnable, builder_for
 from tenon.kernels.buffer import Buffer, Memory
+from tenon.kernels.executable import Arrays
 from tenon.kernels.memory import allocate
 from tenon.prims.base import Order
 from tenon.prims.views import Reshape
+
+Execute = Callable[["Variant", Arrays], None]
 
 _SHARED_RESULT = "it is a compiled function's result, and shares memory with another tensor"
 
@@ -40,7 +45,7 @@ class _Made:
 class Variant:
     """A linked recording. `check` gives the arguments of `run`, or None if the call is unlike the recorded one.
 
-    A call works on one list of values: those that the guards fetched, and after them the tensors that it makes.
+    Results are built from one list: the outside values that the guards fetched, then the tensors that a call makes.
     """
 
     def __init__(self, recorder: Recorder, result: Any) -> None:
@@ -48,7 +53,7 @@ class Variant:
         self._fetched: list[Any] = []
         self._results: list[Tensor] = []
         self._positions: dict[int, int] = {}
-        place = lambda value: self._position_of(value, recorder)  # noqa: E731
+        place = functools.partial(self._position_of, recorder=recorder)
         self._build = builder_for(result, recorder, place)
         self._grads = [(place(owner), grad if grad is None else place(grad)) for owner, grad in recorder.grads.items()]
         if any(grad is not None and grad.requires_grad for grad in recorder.grads.values()):
@@ -63,11 +68,12 @@ class Variant:
     def link(self, recorder: Recorder) -> None:
         """Generate the code and the guard function, and let go of the recording's tensors."""
         cells = [traced.cell for traced in recorder.inputs.values()]
-        self._inputs = [self._position_of(cell.tensor, recorder) for cell in cells]
-        self._written = [(n, cell.is_versioned) for n, cell in enumerate(cells) if cell.value is not cell.given]
+        self.written = [n for n, cell in enumerate(cells) if cell.value is not cell.given]
+        """The positions of the inputs that a call writes to."""
+        self._versioned = [n for n in self.written if cells[n].is_versioned]
         given: dict[Any, Buffer] = {}
         for traced, cell in zip(recorder.inputs.values(), cells, strict=True):
-            is_steady = cell.value is cell.given and not recorder.sightings.pinned(cell.tensor, "").is_argument
+            is_steady = cell.value is cell.given and not recorder.sightings.pinned(cell.tensor).is_argument
             given[cell.given] = replace(traced.layout, memory=Memory(traced.layout.memory.nbytes, is_steady))
         floats = Buffer.dense((len(recorder.late_inputs),), np.dtype(np.float64))
         given |= {traced.value: floats.select(0, n) for n, traced in enumerate(recorder.late_inputs.values())}
@@ -78,56 +84,47 @@ class Variant:
             self._tracked = [self._position_of(tensor, recorder) for tensor in self._derivative.inputs]
             self._kept = [self._plan_kept(node, cells, outputs) for node in self._derivative.kept]
             self._derivative.inputs = []
-        writes: dict[Any, Node] = {cells[n].given: cells[n].value for n, _ in self._written}
+        writes: dict[Any, Node] = {cells[n].given: cells[n].value for n in self.written}
         self.linked = link(recorder.graph.nodes, given, outputs, writes, recorder.checks)
 
-        variables = [recorder.sightings.pinned(value, "a tensor").variable for value in self._fetched]
-        self.check = recorder.guards.build(variables, list(recorder.late_inputs))
+        self.check = self._guard_function(recorder, cells)
         self._steady = [slot for slot in self.linked.executable.prepared_from if slot < len(cells)]
         self._prepared: tuple[list[Any], list[int], np.ndarray] | None = None
         self._arenas: list[np.ndarray] = []
         del self._fetched, self._results, self._positions
 
-    def hazard(self, values: Sequence[Any]) -> str | None:
-        """Return why the compiled code cannot write to these tensors, if it cannot."""
-        if not self._written:
-            return None
-        inputs = [values[position] for position in self._inputs]
-        is_shared = len({tensor._storage for tensor in inputs}) < len(inputs)
-        for position, _ in self._written:
-            written = inputs[position]
-            if not written._data.flags.writeable:
-                return "it writes to a read-only tensor"
-            others = (x for x in inputs if x._storage is written._storage and x is not written) if is_shared else ()
-            if is_shared and any(np.may_share_memory(written._data, other._data) for other in others):
-                return "it writes to a tensor that overlaps another one that it uses"
-        return None
+    def has_hazard(self, inputs: Sequence[Tensor]) -> bool:
+        """Return whether a call would write to one of `inputs` that overlaps another, as the code assumes none does."""
+        if not self.written or len({tensor._storage for tensor in inputs}) == len(inputs):
+            return False
+        return any(
+            other._storage is target._storage and other is not target and _overlaps(target._data, other._data)
+            for target in map(inputs.__getitem__, self.written)
+            for other in inputs
+        )
 
-    def run(self, values: list[Any], floats: list[float], execute: Callable[..., Any] | None = None) -> Any:
+    def run(self, inputs: list[Tensor], values: list[Any], floats: list[float], execute: Execute | None) -> Any:
         """Have the effect of one call, and return its result."""
         linked = self.linked
-        inputs = [values[position] for position in self._inputs]
-        outputs = [allocate(layout) for layout in linked.outputs]
-        arrays = (
-            *[tensor._data for tensor in inputs],
-            *([np.array(floats)] if floats else ()),
-            *linked.constants,
-            *outputs,
-        )
+        outputs = list(map(allocate, linked.outputs))
+        arrays = (*map(_data_of, inputs), *([np.array(floats)] if floats else ()), *linked.constants, *outputs)
         kept = self._prepare(inputs, arrays)
         try:
             arena = self._arenas.pop()  # Each call has one to itself, so threads may share the function.
         except IndexError:
             arena = linked.executable.new_arena()
         try:
-            (execute or linked.executable.run)((*arrays, kept, arena))
+            if execute is None:
+                linked.executable.run((*arrays, kept, arena))
+            else:
+                execute(self, (*arrays, kept, arena))
         finally:
             self._arenas.append(arena)
 
-        for position, is_versioned in self._written:
-            storage = inputs[position]._storage
-            storage.writes += 1
-            storage.version += is_versioned and inputs[position]._is_versioned
+        for position in self.written:
+            inputs[position]._storage.writes += 1
+        for position in self._versioned:
+            inputs[position]._storage.version += 1
         storages = [Storage() for _ in outputs]
         results = [_make(made, inputs, outputs, storages) for made in self._made]
         if self._derivative is not None:
@@ -143,6 +140,8 @@ class Variant:
 
     def _prepare(self, inputs: Sequence[Tensor], arrays: tuple[np.ndarray, ...]) -> np.ndarray:
         """Return the work done ahead on steady inputs, which is done again once any of them may have changed."""
+        if not self._steady and (prepared := self._prepared) is not None:
+            return prepared[2]
         sources = [arrays[slot] for slot in self._steady]
         writes = [-1 if (storage := inputs[slot]._storage).outsiders else storage.writes for slot in self._steady]
         prepared = self._prepared
@@ -155,6 +154,15 @@ class Variant:
             self._prepared = prepared = None  # So that its memory can serve again.
             self._prepared = prepared = sources, writes, self.linked.executable.prepare(arrays)
         return prepared[2]
+
+    def _guard_function(self, recorder: Recorder, cells: list[Cell]) -> Check:
+        guards, pinned = recorder.guards, recorder.sightings.pinned
+        inputs = [pinned(cell.tensor).variable for cell in cells]
+        for position in self.written:
+            variable, tensor = inputs[position], pinned(cells[position].tensor).value
+            guards.require(f"{variable}._data.flags.writeable and {variable}._is_versioned is {tensor._is_versioned}")
+        fetched = [pinned(value).variable for value in self._fetched]
+        return guards.build(inputs, fetched, [f"float({expression})" for expression in recorder.late_inputs])
 
     def _position_of(self, value: Any, recorder: Recorder) -> int:
         """Fetched values count from the front of the list, and made ones from the back."""
@@ -192,6 +200,16 @@ class Variant:
                 return _Made(False, position, (), node.spec, is_shared=False)
         outputs.append((node, ANY_ORDER))
         return _Made(True, len(outputs) - 1, (), node.spec, is_shared=False)
+
+
+def _overlaps(first: np.ndarray, second: np.ndarray) -> bool:
+    try:
+        return np.shares_memory(first, second, max_work=1000)
+    except np.exceptions.TooHardError:
+        return True
+
+
+_data_of = operator.attrgetter("_data")
 
 
 def _make(made: _Made, inputs: Sequence[Tensor], outputs: Sequence[np.ndarray], storages: Sequence[Storage]) -> Tensor:

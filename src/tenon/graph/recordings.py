@@ -1,0 +1,152 @@
+"""What has been recorded of one function, and the choice on each call: run a recording, make one, or run eagerly."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tenon.core.dtypes import DType, get_default_dtype
+from tenon.core.errors import CompileError
+from tenon.core.state import thread
+from tenon.graph.guards import Check
+from tenon.graph.recorder import Recorder
+from tenon.graph.results import Unreturnable, has_escapee
+from tenon.graph.variant import Execute, Variant
+
+MOST_RECORDINGS = 32
+MOST_FAILURES = 8
+
+
+class CompileWarning(UserWarning):
+    """A function passed to `tenon.compile` runs eagerly."""
+
+
+class _Entry(NamedTuple):
+    mode: tuple[bool, DType]
+    check: Check
+    variant: Variant | None
+    """None for calls that are known not to compile."""
+
+
+class _Eager(NamedTuple):
+    """The outcome of a recording that was given up, and became an eager call."""
+
+    result: Any
+    reason: str
+
+
+class Recordings:
+    """The recordings of `function`, the latest first."""
+
+    def __init__(self, function: Callable[..., Any], fullgraph: bool) -> None:
+        self.function, self.fullgraph = function, fullgraph
+        self.count = 0
+        """How many have been compiled."""
+        self._entries: tuple[_Entry, ...] = ()
+        self._floats: dict[str, float | None] = {}
+        self._failures = 0
+        self._has_warned = False
+        self._lock = threading.RLock()
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], execute: Execute | None = None) -> Any:
+        """Have the effect of one call. `execute`, if given, runs the kernels in place of the usual way."""
+        mode, entries = (thread.grad_enabled, get_default_dtype()), self._entries
+        for recorded_mode, check, variant in entries:
+            if recorded_mode == mode and (found := check(args, kwargs)) is not None:
+                break
+        else:
+            if self.count >= MOST_RECORDINGS or self._failures >= MOST_FAILURES:
+                self._decline(f"its shapes or the Python values that it reads have changed {MOST_RECORDINGS} times")
+                return self.function(*args, **kwargs)
+            with self._lock:  # A thread that had to wait here may find its recording made.
+                outcome = self._record(args, kwargs, mode) if entries is self._entries else None
+            if isinstance(outcome, _Eager):
+                self._decline(outcome.reason)
+                return outcome.result
+            if outcome is None:
+                return self.call(args, kwargs, execute)
+            variant, found = outcome
+
+        if variant is not None:
+            if not variant.has_hazard(found[0]):
+                return variant.run(*found, execute)
+            self._decline(_HAZARD)
+        return self.function(*args, **kwargs)
+
+    def _record(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], mode: tuple[bool, DType]
+    ) -> tuple[Variant, Any] | _Eager:
+        """Run the function's Python, once. Return a variant and what to run it on, or else finish the call eagerly."""
+        recorder = Recorder(self._floats, is_strict=self.fullgraph)
+        try:
+            result, variant = self._watch(recorder, list(args), dict(kwargs), mode)
+            if variant is not None:
+                variant.link(recorder)
+                if (found := variant.check(args, kwargs)) is None:
+                    recorder.interruption = recorder.effects.located("a value changed while it was being recorded")
+                else:
+                    self._entries = (_Entry(mode, variant.check, variant), *self._entries)
+                    self.count += 1
+                    if not variant.has_hazard(found[0]):
+                        return variant, found
+                    recorder.interruption = recorder.effects.located(_HAZARD)
+            if not self.fullgraph:
+                self._note_failure(recorder, mode)
+                recorder.replay()
+            return _Eager(result, str(recorder.interruption))
+        except Exception as error:
+            if self.fullgraph and recorder.interruption is not None:
+                raise self._refusal(recorder.interruption) from error
+            recorder.replay()  # An eager call would have had its effect up to here.
+            raise
+        finally:
+            recorder.close()
+
+    def _watch(
+        self, recorder: Recorder, args: list[Any], kwargs: dict[str, Any], mode: tuple[bool, DType]
+    ) -> tuple[Any, Variant | None]:
+        """Call the function under `recorder`. Return its result, and a variant unless there is an interruption."""
+        recorder.begin(self.function, args, kwargs)
+        result, variant = self.function(*args, **kwargs), None
+        if recorder.interruption is None:
+            unwatched, effects = recorder.watcher.unwatched, recorder.effects
+            try:
+                if reason := unwatched(effects.objection):
+                    raise CompileError(reason)
+                if unwatched(has_escapee, recorder, (result, recorder.grads)):
+                    raise Unreturnable("a tensor that it makes escapes, other than by being returned")
+                if (thread.grad_enabled, get_default_dtype()) != mode:
+                    raise Unreturnable("it leaves the gradient mode or the default dtype changed")
+                with recorder.speculating():
+                    variant = Variant(recorder, result)
+                recorder.interruption = recorder.interruption or unwatched(effects.objection)  # A custom backward's.
+            except Unreturnable as error:
+                recorder.interruption = effects.located(str(error))
+            except CompileError as error:
+                recorder.interruption = str(error)
+        recorder.stop()
+        return result, variant if recorder.interruption is None else None
+
+    def _note_failure(self, recorder: Recorder, mode: tuple[bool, DType]) -> None:
+        self._failures += 1
+        self._floats.clear()  # So that a function that runs eagerly is not handed stand-ins, which it might keep.
+        if recorder.effects.is_lasting:
+            self._entries = (*self._entries, _Entry(mode, recorder.guards.build(), None))
+
+    def _decline(self, reason: str) -> None:
+        if self.fullgraph:
+            raise self._refusal(reason)
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(f"{self._name()} runs eagerly, because {reason}", CompileWarning, stacklevel=4)
+
+    def _refusal(self, reason: str) -> CompileError:
+        return CompileError(f"cannot compile {self._name()} as one graph: {reason}")
+
+    def _name(self) -> str:
+        return getattr(self.function, "__qualname__", type(self.function).__name__)
+
+
+_HAZARD = "it writes to a tensor that overlaps another one that it uses"
