@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Container
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,8 +16,11 @@ from tenon.core.dtypes import DType
 from tenon.core.promotion import LateFloat, literal
 from tenon.core.state import thread
 from tenon.core.tensor import Tensor
-from tenon.graph.guards import Guards
+from tenon.graph.guards import is_same
 from tenon.prims.pointwise import cast
+
+if TYPE_CHECKING:
+    from tenon.graph.recorder import Recorder
 
 _FLOATS = (float, np.float64)  # A schedule written with np.cos gives the second.
 _LONGEST = 400  # Python's parser refuses an expression that is nested without end.
@@ -27,26 +30,24 @@ class LateFloats:
     """The late floats of one recording.
 
     `history` holds each float's value in the last recording, by path, and None once it has been seen to change.
-    `as_input` turns a late float into an input of the graph.
     """
 
-    def __init__(self, guards: Guards, history: dict[str, float | None], as_input: Callable[[Late], Tensor]) -> None:
-        self.guards, self.as_input = guards, as_input
+    def __init__(self, recorder: Recorder, history: dict[str, float | None]) -> None:
+        self.recorder, self.guards = recorder, recorder.guards
         self.is_recording = True
         self._history = history
-        self._interpreter = getattr(as_input, "__self__", None)
         self._replaced: list[tuple[Late, float, Callable[[], Any], Callable[[Any], None]]] = []
         self._settings: list[tuple[str, str, Any]] = []
 
     def is_live(self) -> bool:
         """Return whether this thread's primitive calls go to the recording."""
-        return self.is_recording and thread.interpreter is self._interpreter
+        return thread.interpreter is self.recorder
 
     def replace_if_changing(
         self, value: Any, variable: str, path: str, read: Callable[[], Any], write: Callable[[Any], None]
     ) -> Any:
         """Write a stand-in over a float that has changed between recordings. Return what is there now."""
-        if type(value) not in _FLOATS or self._history.setdefault(path, value) == value:
+        if type(value) not in _FLOATS or is_same(self._history.setdefault(path, value), value):
             return value
         self._history[path] = None
         self.guards.require_type(variable, value)
@@ -67,7 +68,7 @@ class LateFloats:
 
     def stop(self, user_names: Container[str]) -> None:
         """Put the floats back, and drop the guard on each setting that the user's own code cannot have read."""
-        self.is_recording, self._interpreter = False, None
+        self.is_recording = False
         while self._replaced:
             late, value, read, write = self._replaced.pop()
             if type(now := read()) is Late:
@@ -104,7 +105,8 @@ def _arithmetic(symbol: str, function: Callable[[Any, Any], Any]) -> tuple[Any, 
     return _binary(symbol, function), _binary(symbol, function, is_reflected=True)
 
 
-def _fixing(function: Callable[..., Any]) -> Callable[..., Any]:
+def _fixing(function: Any) -> Any:
+    """Return a method that needs the value itself, and so guards it."""
     return lambda self, *args, **kwargs: function(float(self), *args, **kwargs)
 
 
@@ -118,7 +120,8 @@ class Late(LateFloat):
     __class__ = float  # type: ignore[assignment]
 
     def as_tensor(self, dtype: DType) -> Tensor:
-        return cast(self._floats.as_input(self), dtype) if self._floats.is_live() else literal(float(self), dtype)
+        floats = self._floats
+        return cast(floats.recorder.late_input(self), dtype) if floats.is_live() else literal(float(self), dtype)
 
     def __float__(self) -> float:
         if self._floats.is_recording:
@@ -142,9 +145,9 @@ class Late(LateFloat):
     __floordiv__, __rfloordiv__ = _arithmetic("//", operator.floordiv)
     __mod__, __rmod__ = _arithmetic("%", operator.mod)
     __pow__, __rpow__ = _arithmetic("**", operator.pow)
-    __eq__, __ne__ = _binary("==", operator.eq), _binary("!=", operator.ne)  # type: ignore[assignment]
+    __eq__, __ne__ = _binary("==", operator.eq), _binary("!=", operator.ne)
     __lt__, __le__ = _binary("<", operator.lt), _binary("<=", operator.le)
     __gt__, __ge__ = _binary(">", operator.gt), _binary(">=", operator.ge)
     __abs__, __pos__, __int__, __round__, __trunc__ = map(_fixing, (abs, operator.pos, int, round, int))
-    __hash__, __repr__, __format__, __complex__ = map(_fixing, (hash, repr, format, complex))  # type: ignore[assignment]
+    __hash__, __repr__, __format__, __complex__ = map(_fixing, (hash, repr, format, complex))
     __array__ = _fixing(np.array)

@@ -84,17 +84,21 @@ def own_names(value: object) -> list[str]:
     if isinstance(value, type | ModuleType):
         home = value.__module__ if isinstance(value, type) else value.__name__
         names = [] if is_library(home) else list(vars(value))
+    elif isinstance(value, FunctionType):
+        names = list(vars(value))
     elif is_instance(value) and not type(value).__module__.startswith("tenon.graph"):
-        members = (
-            (name, member)
-            for cls in classes_of(value)
-            for name, member in vars(cls).items()
-            if isinstance(member, MemberDescriptorType) or not (is_library(cls.__module__) or callable(member))
-        )
-        names = [*getattr(value, "__dict__", ()), *(name for name, _ in members)]
+        classes = (cls for cls in classes_of(value) if not is_library(cls.__module__))
+        shared = [name for cls in classes for name, member in vars(cls).items() if not callable(member)]
+        names = [*getattr(value, "__dict__", ()), *slots_of(value), *shared]
     else:
         names = []
     return [name for name in names if isinstance(name, str) and not name.startswith("__")]
+
+
+def slots_of(value: object) -> list[str]:
+    """Return the names of the `__slots__` of `value`."""
+    members = (member for cls in type(value).__mro__ for member in vars(cls).items())
+    return [name for name, member in members if isinstance(member, MemberDescriptorType) and name[:2] != "__"]
 
 
 def tags_of(tensor: Tensor) -> list[str]:

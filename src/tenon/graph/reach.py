@@ -9,6 +9,7 @@ from __future__ import annotations
 import builtins
 import contextlib
 import inspect
+import os
 import pickle
 import sys
 from collections.abc import Iterable, Sequence
@@ -116,6 +117,8 @@ class Reach:
 
     def _follow(self, sighting: Sighting | None, steps: Sequence[str | Item]) -> None:
         for position, step in enumerate(steps):
+            if sighting is not None and sighting.value is os and step in ("environ", "getenv"):
+                self.reflect([self._sightings.pinned(os.environ, "os.environ").value])
             if sighting is not None and self._is_end(sighting):
                 break
             following = sighting and self._step(sighting, step)

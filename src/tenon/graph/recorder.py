@@ -28,7 +28,7 @@ from tenon.core.state import Interpreter, Placeholder, interpreting, thread
 from tenon.core.storage import LITERALS
 from tenon.core.tensor import ESCAPED, Tensor, wrap
 from tenon.graph.effects import Effects, user_line
-from tenon.graph.guards import Guards, is_same
+from tenon.graph.guards import Guards
 from tenon.graph.late import Late, LateFloats
 from tenon.graph.objects import is_users_function
 from tenon.graph.rewrites import Graph
@@ -73,7 +73,7 @@ class Recorder(Interpreter):
 
     def __init__(self, float_history: dict[str, float | None], is_strict: bool) -> None:
         self.graph, self.guards, self.effects = Graph(), Guards(), Effects()
-        self._floats = LateFloats(self.guards, float_history, self._late_input)
+        self._floats = LateFloats(self, float_history)
         self.sightings = Sightings(self.guards, self.effects, self._floats)
         self.watcher = Watcher(self.sightings, self.effects)
         self.start = next_sequence()
@@ -174,6 +174,13 @@ class Recorder(Interpreter):
 
     def adopt(self, container: object) -> None:
         self.watcher.unwatched(self.watcher.reach.adopt, container)
+
+    def late_input(self, late: Late) -> Tensor:
+        """Return the 0-dim float64 input that holds `late`."""
+        if late.expression not in self.late_inputs:
+            given = self.graph.add(Given(Spec((), float64)))
+            self.late_inputs[late.expression] = self._with_data(given, np.array(late.value))
+        return wrap(traced := self.late_inputs[late.expression], traced.spec)
 
     def stand_in(self, value: Node) -> Tensor:
         """Return a tensor that holds `value`."""
@@ -282,10 +289,3 @@ class Recorder(Interpreter):
         traced.array = array
         self.log.append((None, [], [traced]))
         return traced
-
-    def _late_input(self, late: Late) -> Tensor:
-        """Return the 0-dim float64 input that holds `late`."""
-        if late.expression not in self.late_inputs:
-            given = self.graph.add(Given(Spec((), float64)))
-            self.late_inputs[late.expression] = self._with_data(given, np.array(late.value))
-        return wrap(traced := self.late_inputs[late.expression], traced.spec)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from tenon.core.dtypes import DType, get_default_dtype
@@ -17,6 +18,8 @@ from tenon.graph.variant import Execute, Variant
 
 MOST_RECORDINGS = 32
 MOST_FAILURES = 8
+
+_HAZARD = "it writes to a tensor that overlaps another one that it uses"
 
 
 class CompileWarning(UserWarning):
@@ -53,8 +56,9 @@ class Recordings:
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], execute: Execute | None = None) -> Any:
         """Have the effect of one call. `execute`, if given, runs the kernels in place of the usual way."""
         mode, entries = (thread.grad_enabled, get_default_dtype()), self._entries
-        for recorded_mode, check, variant in entries:
-            if recorded_mode == mode and (found := check(args, kwargs)) is not None:
+        for entry in entries:
+            if entry.mode == mode and (found := entry.check(args, kwargs)) is not None:
+                variant = entry.variant
                 break
         else:
             if self.count >= MOST_RECORDINGS or self._failures >= MOST_FAILURES:
@@ -70,8 +74,9 @@ class Recordings:
             variant, found = outcome
 
         if variant is not None:
-            if not variant.has_hazard(found[0]):
-                return variant.run(*found, execute)
+            inputs, values, floats = found
+            if not variant.has_hazard(inputs):
+                return variant.run(inputs, values, floats, execute)
             self._decline(_HAZARD)
         return self.function(*args, **kwargs)
 
@@ -84,7 +89,9 @@ class Recordings:
             result, variant = self._watch(recorder, list(args), dict(kwargs), mode)
             if variant is not None:
                 variant.link(recorder)
-                if (found := variant.check(args, kwargs)) is None:
+                with _modes_as_before(recorder):
+                    found = variant.check(args, kwargs)
+                if found is None:
                     recorder.interruption = recorder.effects.located("a value changed while it was being recorded")
                 else:
                     self._entries = (_Entry(mode, variant.check, variant), *self._entries)
@@ -149,4 +156,12 @@ class Recordings:
         return getattr(self.function, "__qualname__", type(self.function).__name__)
 
 
-_HAZARD = "it writes to a tensor that overlaps another one that it uses"
+@contextlib.contextmanager
+def _modes_as_before(recorder: Recorder) -> Iterator[None]:
+    """Undo the recorded call's `train()` and `eval()` inside the block, since its guards describe how it started."""
+    switched = recorder.sightings.switched_modes()
+    for namespace, mode in switched:
+        namespace["training"] = not mode
+    yield
+    for namespace, mode in switched:
+        namespace["training"] = mode

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import gc
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType, ModuleType
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from tenon.core.state import Placeholder
 from tenon.core.tensor import Tensor
 from tenon.graph.late import Late
-from tenon.graph.objects import is_plain
+from tenon.graph.objects import is_instance, is_plain, slots_of
 from tenon.graph.recorder import Recorder
 
 Builder = Callable[[Sequence[Any]], Any]
@@ -39,29 +40,27 @@ def builder_for(result: Any, recorder: Recorder, position_of: Callable[[Any], in
     if isinstance(result, tuple | list):
         items, make = each(result), getattr(kind, "_make", kind)
         return lambda values: make(items(values))
-    if isinstance(result, FunctionType | ModuleType | type) or not (
-        isinstance(result, dict) or hasattr(result, "__dict__")
-    ):
+    if not (isinstance(result, dict) or is_instance(result)):
         raise Unreturnable(f"it returns a {kind.__name__}")
 
-    entries, attributes = dict(result) if isinstance(result, dict) else {}, getattr(result, "__dict__", {})
+    entries = dict(result) if isinstance(result, dict) else {}
     if not is_plain(tuple(entries)):
         raise Unreturnable("it returns a dict whose keys are not plain values")
-    keys, items, names, fields = list(entries), each(entries.values()), list(attributes), each(attributes.values())
+    names = [*getattr(result, "__dict__", ()), *(name for name in slots_of(result) if hasattr(result, name))]
+    keys, items = list(entries), each(entries.values())
+    if kind is dict:
+        return lambda values: dict(zip(keys, items(values), strict=True))
+    fields = each(object.__getattribute__(result, name) for name in names)
 
-    def rebuild(values: Sequence[Any]) -> Any:
-        fresh = copy.copy(empty)
-        if keys:
-            fresh.update(zip(keys, items(values), strict=True))
-        if names:
-            vars(fresh).update(zip(names, fields(values), strict=True))
+    def fill(fresh: Any, items: Iterable[Any], fields: Iterable[Any]) -> Any:
+        for key, item in zip(keys, items, strict=False):
+            fresh[key] = item
+        for name, field in zip(names, fields, strict=False):
+            object.__setattr__(fresh, name, field)  # Even if it is frozen.
         return fresh
 
-    empty = copy.copy(result)
-    getattr(empty, "__dict__", {}).clear()
-    if keys:
-        empty.clear()
-    return rebuild
+    blank = fill(copy.copy(result), itertools.repeat(None), itertools.repeat(None))
+    return lambda values: fill(copy.copy(blank), items(values), fields(values))
 
 
 def has_escapee(recorder: Recorder, kept: Any) -> bool:

@@ -52,6 +52,7 @@ class Sightings:
         self._guards, self._effects, self._floats = guards, effects, floats
         self._objects: dict[int, Sighting] = {}
         self._steps: dict[Hashable, Sighting] = {}
+        self._modes: list[tuple[dict[str, Any], bool]] = []
 
     def __len__(self) -> int:
         return len(self._steps)
@@ -59,6 +60,10 @@ class Sightings:
     def find(self, value: object) -> Sighting | None:
         """Return the sighting of an object, if it has been reached from outside."""
         return self._objects.get(id(value))
+
+    def switched_modes(self) -> list[tuple[dict[str, Any], bool]]:
+        """Return the `__dict__` and the new mode of each module whose `train()` or `eval()` the call has switched."""
+        return [(namespace, not before) for namespace, before in self._modes if namespace["training"] is not before]
 
     def root(self, arguments: list[Any] | dict[str, Any], variable: str) -> Sighting:
         """See the call's `args` or `kwargs`."""
@@ -211,7 +216,11 @@ class Sightings:
         sighting = self._steps[step] = self._see(value, expression, path, step[0].is_argument)
         if write is not None:
             value = self._floats.replace_if_changing(value, sighting.variable, path, read, write)
-        self._effects.expect(step, path, lambda: (now := read()) is value or (is_plain(value) and is_same(now, value)))
+        if step[1:] == ("item", "training") and type(value) is bool:  # The one change that a compiled call repeats.
+            self._modes.append((step[0].value, value))
+            self._effects.expect(step, path, lambda: type(read()) is bool)
+        else:
+            self._effects.expect(step, path, lambda: _is_still(read(), value))
         return sighting
 
     def _see(self, value: Any, expression: str, path: str, is_argument: bool) -> Sighting:
@@ -247,3 +256,7 @@ class Sightings:
         self._effects.expect(sighting, sighting.path, lambda: tags_of(tensor) == tags)
         for tag in tags:
             self.slot(sighting, tag)
+
+
+def _is_still(now: Any, before: Any) -> bool:
+    return now is before or (is_plain(before) and is_same(now, before))

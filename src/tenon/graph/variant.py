@@ -56,6 +56,7 @@ class Variant:
         place = functools.partial(self._position_of, recorder=recorder)
         self._build = builder_for(result, recorder, place)
         self._grads = [(place(owner), grad if grad is None else place(grad)) for owner, grad in recorder.grads.items()]
+        self._modes = [(place(namespace), mode) for namespace, mode in recorder.sightings.switched_modes()]
         if any(grad is not None and grad.requires_grad for grad in recorder.grads.values()):
             raise Unreturnable("it leaves a gradient that has a history (create_graph=True)")
         if any(tensor._grad is not None or (tensor.requires_grad and tensor.is_leaf) for tensor in self._results):
@@ -106,6 +107,8 @@ class Variant:
     def run(self, inputs: list[Tensor], values: list[Any], floats: list[float], execute: Execute | None) -> Any:
         """Have the effect of one call, and return its result."""
         linked = self.linked
+        for namespace, mode in self._modes:
+            values[namespace]["training"] = mode
         outputs = list(map(allocate, linked.outputs))
         arrays = (*map(_data_of, inputs), *([np.array(floats)] if floats else ()), *linked.constants, *outputs)
         kept = self._prepare(inputs, arrays)
@@ -204,7 +207,7 @@ class Variant:
 
 def _overlaps(first: np.ndarray, second: np.ndarray) -> bool:
     try:
-        return np.shares_memory(first, second, max_work=1000)
+        return np.shares_memory(first, second, max_work=1000)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
 
