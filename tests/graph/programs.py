@@ -20,6 +20,11 @@ _SMALL, _LARGE = (1, 2, 3, 5, 8, 17), (1, 3, 33, 64, 131, 1031)
 _MOST_ELEMENTS = 300_000
 
 
+def on_references():
+    """Return a context in which eager operations of any size run on NumPy."""
+    return mock.patch.object(base._KernelCall, "__call__", lambda call, *arrays: call._primitive.reference(*arrays))
+
+
 @dataclass(frozen=True)
 class Program:
     """The tensors of `shapes` are the arguments `x0, x1...`, but the last `held` are globals, as weights are."""
@@ -68,7 +73,7 @@ class Program:
         return seen
 
     def expected(self):
-        with mock.patch.object(base._KernelCall, "__call__", lambda call, *arrays: call._primitive.reference(*arrays)):
+        with on_references():
             return self.observe(lambda function: function)
 
     def check(self, expected=None):
@@ -86,6 +91,8 @@ class _Writer:
     def __init__(self, seed):
         self.random = r = random.Random(seed)
         self.sizes = r.sample(_LARGE if r.random() < 0.3 else _SMALL, 3) + [0] * (r.random() < 0.05)
+        if r.random() < 0.4:  # With a single size most tensors combine, so the graph is dense.
+            self.sizes = [max(self.sizes) % 100]
         shape = self.shape(r.choice([1, 2, 2, 2, 3, 4, 4]))
         shapes = tuple(shape if r.random() < 0.6 else self.shape(r.randrange(3)) for _ in range(4))
         tracked = tuple(n for n in range(4) if r.random() < 0.5) if r.random() < 0.5 else ()
@@ -102,16 +109,20 @@ class _Writer:
     def write(self):
         r = self.random
         kinds = [self.pointwise, self.view, self.reduction, self.update, self.product, self.gather, self.window]
-        weights, length = [r.random() * weight for weight in (6, 4, 3, 4, 3, 2, 2)], r.randrange(4, 24)
+        weights, length = [r.random() * weight for weight in (6, 4, 3, 4, 3, 2, 2)], r.randrange(4, 40)
         for _ in range(10 * length):
             if len(self.lines) < length:
-                name = self.pick()
-                self.attempt(r.choices(kinds, weights)[0](name, tuple(self.scope[name].shape)))
+                (kind,) = r.choices(kinds, weights)
+                name = r.choice(self.names[:4]) if r.random() < (0.4 if kind == self.update else 0.1) else self.pick()
+                self.attempt(kind(name, tuple(self.scope[name].shape)))
         results = [self.names[-1], *(name for name in self.names[4:-1] if r.random() < 0.3)]
         losses = [f"{name}.double().sin().sum()" for name in results if self.scope[name].requires_grad]
         if losses and r.random() < 0.5:
             sources = ", ".join(f"x{n}" for n in self.program.tracked)
             self.lines.append(f"grads = tenon.autograd.grad({' + '.join(losses)}, [{sources}], allow_unused=True)")
+            for position, n in enumerate(self.program.tracked):
+                if r.random() < 0.5:
+                    self.lines.append(f"if grads[{position}] is not None: x{n}.detach().sub_(grads[{position}].tanh())")
             results = [*(f"{name}.detach()" for name in results), "*filter(tenon.is_tensor, grads)"]
         tolerance = 2e-3 if self.is_mixed else 1e-8
         return replace(self.program, lines=tuple(self.lines), results=", ".join(results), tolerance=tolerance)
@@ -153,6 +164,7 @@ class _Writer:
         if self.is_mixed:
             forms += [f"{x}.float()", f"{x}.double()", f"{x} + ({y} > 0.123).to(tenon.int8)"] * 2
             forms += [f"{x} * tenon.ones_like({y}).to(tenon.{dtype})" for dtype in ("bfloat16", "float16", "uint8")]
+            forms += [f"({x} * (1 + 2j)).transpose(0, -1).flatten().imag"]
         return self.random.choice(forms)
 
     def view(self, x, shape):
@@ -171,6 +183,7 @@ class _Writer:
         forms += [f"{x}.detach().amax({axes}, keepdim=True)", f"{x}.softmax({axis})", f"{x}.log_softmax({axis})"]
         forms.append(f"F.layer_norm({x}, {shape[axis:]}, eps=0.1)")
         forms.append(f"F.batch_norm({x}, None, None, training=True, eps=0.1)")
+        forms.append(f"{x}.mean({axes}) + ({x} * {self.pick(shape.__eq__)}.tanh()).mean({axes})")
         return r.choice(forms) if 0 not in shape else f"{x}.sum({axes})"
 
     def update(self, x, shape):
@@ -178,6 +191,7 @@ class _Writer:
         forms = [f"{x}.add_({y}.clone())", f"{x}.mul_(0.5)", f"{x}.copy_({y}.clone())", f"{x}.sub_({y}.tanh())"]
         forms += [f"{x}[{before}1:].copy_({x}[{before}:-1] * 0.5)", f"{x}[{before}0].fill_(0.25)"]
         forms += [f"{x}[{before}::2].mul_(-1)", f"{x}.masked_fill_({y} > 0.123, 0.5)", f"{x}.copy_({x}.flip(0) + {y})"]
+        forms += [f"{x}.copy_({x}.mT * 0.5 + {y})", f"{x}.copy_({x} - {x}[{before}:1])"]
         return r.choice(forms)
 
     def product(self, x, shape):
@@ -210,7 +224,8 @@ class _Writer:
         weight = f"{y}.flatten()[tenon.arange({count}) % {self.scope[y].numel()}].view({kernel})"
         settings = f"{r.randint(1, 2)}, {r.randint(0, 1)}"
         convolution = f"F.conv2d({x}, {weight}, None, {settings}, {r.randint(1, 2)}, {groups}) / {count // kernel[0]}"
-        pools = [f"F.max_pool2d({x}.detach(), 2, {settings})", f"F.avg_pool2d({x}, 3, {settings})"]
+        ramp = f"tenon.arange({shape[-2] * shape[-1]}).view({shape[-2:]}).double().sin()"  # It breaks ties.
+        pools = [f"F.max_pool2d({x} + {ramp}, 2, {settings})", f"F.avg_pool2d({x}, 3, {settings})"]
         return r.choice([convolution, convolution, *pools])
 
 
@@ -225,6 +240,31 @@ def generate(seed):
         except tenon.TenonError:  # It overwrote something that a gradient needs.
             continue
     raise AssertionError(f"no program for seed {seed}")
+
+
+def integer_program(seed):
+    """Return a program that mixes integer widths and booleans in fused loops, whose results must be exact."""
+    writer = _Writer(seed)
+    r, dtypes = writer.random, ("bool", "uint8", "int8", "int16", "int32", "int64")
+    shapes = (writer.shape(r.randint(1, 3)),) * 4
+    writer.program = replace(writer.program, shapes=shapes, tracked=(), tolerance=0)
+    writer.scope = writer.program.scope()
+    for n in range(4):
+        writer.attempt(f"(x{n} * 300).long().to(tenon.{r.choice(dtypes)})")
+    while len(writer.names) < 24:
+        x, y, z = r.choices(writer.names[4:], k=3)
+        shape, dtype = tuple(writer.scope[x].shape), f"tenon.{r.choice(dtypes)}"
+        forms = [f"{x} {sign} {y}" for sign in ("+", "-", "*", "&", "|", "^", "<", "==", ">>", "<<")]
+        forms += [f"{x}.to({dtype})", f"({x} + {y}).to({dtype})", f"~{x}", f"{x}.abs()", f"{x}.maximum({y})"]
+        forms += [f"tenon.where({x} > {y}, {y}, {z})", f"{x}.clamp(0, 100)", f"{x}.clone().copy_({y})"]
+        forms += [
+            f"{x}.{name}({writer.axis(shape)}, keepdim=True)" for name in ("sum", "amax", "any", "prod", "argmin")
+        ]
+        forms += [f"({x} & 127).float().mul(2).to({dtype})", f"tenon.cat([{x}, {y}], -1)[..., 1::2]"]
+        if math.prod(map(max, zip(*(writer.scope[name].shape for name in (x, y, z)), strict=True))) <= _MOST_ELEMENTS:
+            writer.attempt(r.choice([*forms, *[f"{x}.mT", f"{x}[..., 1:]"] * (len(shape) > 1)]))
+    results = ", ".join(name for name in writer.names[8:] if r.random() < 0.5)
+    return replace(writer.program, lines=tuple(writer.lines), results=results)
 
 
 def _failure(program):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.graph.programs import Program, generate
+from tests.graph.programs import Program, generate, integer_program
 
 SEEDS = range(1000 if os.environ.get("TENON_TEST_THOROUGH") else 25)
 
@@ -14,6 +14,21 @@ CASES = {
     ),
     "16-bit floats and complex numbers are copied between layouts": Program(
         ((33, 35),), ("a, b = x0.half(), x0 * 1j", "a[1:] *= 2"), "a.T[::2], a.T.flatten(), b.T.flatten().imag"
+    ),
+    "empty tensors among others": Program(
+        ((0, 3), (3, 4)),
+        ("a = x0 @ x1",),
+        "a, x0.T @ a + 1, x0.sum(0) * x1[:, 0], tenon.cat([x0, x1.T])",
+        tracked=(0, 1),
+    ),
+    "an epilogue after a depth that tasks share": Program(
+        ((9, 20011), (20011, 5)), ("a = x0 @ x1 / 100", "b = (a + tenon.arange(5)).tanh()"), "a, b, b > 0", held=1
+    ),
+    "long sums that depend on each other": Program(
+        ((70001, 3), (70001, 3)), ("a = x1.sum(0)", "b = x0.sum(0)"), "a, (x1 * b).sum(0), x1.amax(0)"
+    ),
+    "deeper than Python recurses": Program(
+        ((3, 3),), ("for _ in range(400): x0 = x0[None][0] * 1.001 + 0.001",), "x0", tracked=(0,)
     ),
     "arguments swap": Program(((5, 3), (5, 3)), ("a = x0.clone()", "x0.copy_(x1)", "x1.copy_(a)"), "a"),
     "an argument becomes its own transpose": Program(((33, 33),), ("x0.copy_(x0.T + x0)",), ""),
@@ -27,6 +42,11 @@ CASES = {
 def test_random_program(seed):
     program, expected = generate(seed)
     program.check(expected)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_integer_program(seed):
+    integer_program(seed).check()
 
 
 @pytest.mark.parametrize("name", CASES)

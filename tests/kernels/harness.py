@@ -27,6 +27,15 @@ def guarded(layout, at_end=True):
     return np.ndarray(layout.shape, layout.dtype, block, page + (room - nbytes if at_end else 0), strides)
 
 
+def guarded_copy(array, at_end):
+    """Return a copy with the same strides, whose last or first element in memory is flush against a guard."""
+    low, high = np.lib.array_utils.byte_bounds(array)
+    span = guarded(Buffer.dense((high - low,), np.dtype(np.uint8)), at_end)
+    copy = np.ndarray(array.shape, array.dtype, span, array.ctypes.data - low, array.strides)
+    copy[...] = array
+    return copy
+
+
 def lower(primitive, arrays, target, specialise):
     """Return the program for `primitive` on `arrays`, and its input and output buffers."""
     buffers = [Buffer.describing(array) for array in arrays]
@@ -40,14 +49,7 @@ def lower(primitive, arrays, target, specialise):
 
 
 def run_kernel(primitive, arrays, target, specialise, at_end=True):
-    inputs = []
-    for array in arrays:
-        layout = Buffer.describing(array)
-        if layout.is_dense(layout.order):
-            copy = guarded(layout, at_end)
-            copy[...] = array
-            array = copy
-        inputs.append(array)
+    inputs = [guarded_copy(array, at_end) for array in arrays]
     program, buffers, outputs = lower(primitive, inputs, target, specialise)
     # Temporaries get guards of their own.
     given = [buffer.memory for buffer in buffers + outputs]

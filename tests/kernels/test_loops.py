@@ -50,6 +50,12 @@ def test_casts(source, target):
         )
 
 
+@pytest.mark.parametrize("length", [3, 5, 9, 17, 33])
+def test_narrowing_into_a_tail_of_one_lane(length, target):
+    for source, dtype in [("i8", dtypes.int32), ("i8", dtypes.uint8), ("i4", dtypes.int16), ("f8", dtypes.float32)]:
+        check_kernel(pointwise.Cast(dtype), [np.arange(1, length + 1).astype(source)], target, True)
+
+
 INDEX = np.array([[4, 0, 4], [2, 6, 0]])
 LABELS = np.arange(9).reshape(9, 1) * 8
 

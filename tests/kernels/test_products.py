@@ -1,10 +1,16 @@
 """Matrix products, convolutions, pooling and recurrence against their references, at awkward sizes."""
 
+import random
+
 import numpy as np
 import pytest
 
+from tenon.codegen.target import TARGETS
 from tenon.core.dtypes import float32
 from tenon.core.spec import Spec
+from tenon.kernels import contraction
+from tenon.kernels.program import Program
+from tenon.kernels.tiles import choose_tile
 from tenon.prims.convolution import Convolution, ConvolutionInputGrad, ConvolutionWeightGrad
 from tenon.prims.matmul import Linear, MatMul
 from tenon.prims.pooling import MaxPool, MaxPoolGrad
@@ -36,8 +42,18 @@ def test_matmul(name, target, specialise):
     check_kernel(MatMul(), PRODUCTS[name], target, specialise)
 
 
-def test_a_shallow_product_with_more_panels_than_scratch_memory_holds(target):
-    check_kernel(MatMul(), [normal(8, 1), normal(1, 1 << 20)], target, False)
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+def test_blocks_fit_in_scratch_memory_at_any_size(target, specialise):
+    r, program = random.Random(0), Program(target, specialise=specialise)
+    for _ in range(3000):
+        batches, rows, lines, run, columns = (int(2 ** r.uniform(0, r.choice([2, 10, 22]))) for _ in range(5))
+        itemsize, packs = r.choice([4, 8]), r.random() < 0.5
+        tile = choose_tile(target, target.vector_bytes // itemsize, rows, rows, columns, specialise)
+        depth = (run,) if packs else (lines, run)
+        blocking = contraction._choose_blocking(program, tile, batches, rows, depth, columns, itemsize, packs)
+        row_bytes = blocking.task_panels * tile.width * itemsize
+        assert min(blocking) >= 1
+        assert max(blocking.task_tiles * tile.rows, blocking.block_run * packs) * row_bytes <= contraction._PACKED_BYTES
 
 
 @pytest.mark.parametrize("shape", [(19,), (3, 5, 19)])

@@ -181,7 +181,8 @@ def _merge_sweeps(units: list[Unit]) -> list[Unit]:
         else:
             host.members |= unit.members
             host.stored += unit.stored
-        ready.update(dict.fromkeys([*unit.stored, *[unit.head] * bool(unit.head)], (host or unit).position))  # type: ignore[list-item]
+        for node in filter(None, [*unit.stored, unit.head]):
+            ready[node] = (host or unit).position
     return merged
 
 

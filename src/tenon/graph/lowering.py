@@ -75,9 +75,11 @@ def link(
     program = lowering.program
     program.label = Label((), ("copy",), None)
     layouts = [lowering.export(node, order) for node, order in outputs]
-    write_back(
-        program, [(lowering.buffer(value), given[target]) for target, value in writes.items()], lowering.external
-    )
+    updates = [(lowering.buffer(value), given[target]) for target, value in writes.items()]
+    write_back(program, updates, lowering.external)
+    for step in program.steps:
+        if step.refusal is not None and isinstance(step.label, Label):
+            step.refusal = functools.partial(_named_refusal, step.refusal, getattr(step.label, "operator", None))
     memories = [*dict.fromkeys(buffer.memory for buffer in given.values()), *lowering.constants]
     executable = Executable(program, memories + [layout.memory for layout in layouts], Library(program.target))
     return Linked(executable, tuple(lowering.constants.values()), layouts)
@@ -177,20 +179,16 @@ class _Lowering:
         if isinstance(primitive, Native) and can_lower(primitive, [x.spec for x in node.inputs], specs):
             orders = [primitive.kernel_order(spec, inputs) for spec in specs]
             outputs: list[Any] = [spec.new_buffer(order) for spec, order in zip(specs, orders, strict=True)]
-            if (
-                primitive.overwrites_first
-                and self._is_spent(unit, node.inputs[0], inputs)
-                and inputs[0].is_dense(orders[0])
-            ):
+            is_donated = primitive.overwrites_first and self._is_spent(unit, node.inputs[0], inputs)
+            if is_donated and inputs[0].is_dense(orders[0]):
                 outputs[0] = inputs[0]
             wanted = [None if n in primitive.optional_outputs and n not in named else x for n, x in enumerate(outputs)]
             primitive.lower(self.program, wanted, *inputs)
         else:
             outputs = [spec.new_buffer() for spec in specs]
             if any(output.size for output in outputs):
-                self.program.call_python(
-                    functools.partial(_run_reference, primitive, node.operator, len(specs)), outputs, inputs
-                )
+                run = functools.partial(_run_reference, primitive, node.operator, len(specs))
+                self.program.call_python(run, outputs, inputs)
         for position, result in named.items():
             self._buffers[result] = outputs[position]
             outputs[position].memory.steady = all(x.memory.steady for x in inputs)
@@ -203,11 +201,8 @@ class _Lowering:
     def _is_spent(self, unit: Unit, node: Node, inputs: Sequence[Buffer]) -> bool:
         """Return whether `unit` is the last to read the temporary that holds `node`, and only as its first input."""
         is_last = source_of(node) is node and self._last_reader.get(node) is unit
-        return (
-            is_last
-            and self._is_whole_temporary(inputs[0])
-            and all(x.memory is not inputs[0].memory for x in inputs[1:])
-        )
+        first, *others = inputs
+        return is_last and self._is_whole_temporary(first) and all(x.memory is not first.memory for x in others)
 
     def _is_whole_temporary(self, buffer: Buffer) -> bool:
         is_whole = buffer.offset == 0 and buffer.size * buffer.dtype.itemsize == buffer.memory.nbytes
@@ -216,6 +211,12 @@ class _Lowering:
 
 def _name(node: Node) -> str:
     return getattr(node.primitive, "name", type(node.primitive).__name__)
+
+
+def _named_refusal(refusal: Any, operator: str | None, detail: int) -> Exception:
+    error = refusal(detail)
+    error.operator = operator
+    return error
 
 
 def _run_reference(primitive: Any, operator: str | None, output_count: int, *arrays: np.ndarray) -> None:

@@ -7,7 +7,7 @@ skipped, so nothing is padded.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tenon.codegen.language import part
@@ -71,10 +71,10 @@ def depthwise_weight_grad(program: Program, x: Buffer, grad: Buffer, slides: Sli
     loops.evaluate(program, Fused.storing(result.expand(partial.shape)).feeding(partial, "sum"), axes=(0,))
 
 
-def _launch(program: Program, emit: object, slides: Slides, output: Buffer, *arguments: object) -> None:
+def _launch(program: Program, emit: Callable[..., None], slides: Slides, output: Buffer, *arguments: object) -> None:
     batch, height, width, channels = output.shape
     task_lines = max(_WORK_PER_TASK // (width * channels * tap_count(slides)), 1)
-    program.launch(emit, ceil_div(batch * height, task_lines), slides, task_lines, *arguments)  # type: ignore[arg-type]
+    program.launch(emit, ceil_div(batch * height, task_lines), slides, task_lines, *arguments)
 
 
 def _positions(

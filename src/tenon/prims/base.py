@@ -135,7 +135,7 @@ class Composite(Looped):
 
     def __init_subclass__(cls) -> None:
         has_gradient = cls.gradient is not Primitive.gradient
-        cls.__call__ = Primitive.__call__ if has_gradient else cls._call_or_expand  # type: ignore[method-assign]
+        cls.__call__ = Primitive.__call__ if has_gradient else cls._call_or_expand  # type: ignore[assignment, method-assign]
 
     def _call_or_expand(self, *inputs: Tensor) -> Any:
         return self.composite(*inputs) if is_differentiating(inputs) else Primitive.__call__(self, *inputs)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import os
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ from tenon.prims.views import reshape, transposed
 # OpenBLAS starts to share work between threads at about 2,300 multiplications (a matrix times a vector).
 _ALWAYS_SERIAL = 2048
 _blas_lock = threading.Lock()
+os.register_at_fork(before=_blas_lock.acquire, after_in_parent=_blas_lock.release, after_in_child=_blas_lock.release)
 
 
 class Bilinear(Native):

@@ -37,8 +37,8 @@ class Softmax(Composite):
     def reference(self, x: np.ndarray) -> np.ndarray:
         if self.masked:
             return super().reference(x)
-        powers = np.exp(x - np.maximum.reduce(x, self.axis, None, None, True))
-        powers /= np.add.reduce(powers, self.axis, None, None, True)
+        powers = np.exp(x - np.maximum.reduce(x, self.axis, keepdims=True))
+        powers /= np.add.reduce(powers, self.axis, keepdims=True)
         return powers
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
