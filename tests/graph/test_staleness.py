@@ -9,6 +9,7 @@ import math
 import os
 import threading
 import types
+import weakref
 
 import numpy as np
 import pytest
@@ -179,7 +180,7 @@ def test_classes_and_inherited_methods(compile):
     offset = 1
 
     class Base(nn.Module):
-        scale = 2
+        scale, shift = 2, 0
 
         def forward(self, x):
             return x * self.scale + offset
@@ -189,7 +190,7 @@ def test_classes_and_inherited_methods(compile):
 
     class Child(Base):
         def forward(self, x):
-            return super().forward(x) + self[2]
+            return super().forward(x) + self[2] + super().shift
 
     model, x = Child(), tenon.ones(2)
     f = compile(model)
@@ -199,6 +200,8 @@ def test_classes_and_inherited_methods(compile):
     for scale, owner in enumerate((Base, Child, model), 3):
         owner.scale = scale
         yield f(x)
+    Base.shift = 9
+    yield f(x)
     Child.forward = lambda self, x: -x
     yield f(x)
 
@@ -219,6 +222,14 @@ def test_an_attribute_of_a_tensor(compile):
     f, x = compile(lambda x: x * x.weight), tenon.ones(2)
     for x.weight in (2, 3):
         yield f(x)
+
+
+@as_eager(count=2)
+def test_an_object_behind_a_weak_reference(compile):
+    reference = weakref.ref(options := Fields())
+    f = compile(lambda x: x * reference().scale)
+    for options.scale in (2, 3):
+        yield f(tenon.ones(2))
 
 
 @as_eager(count=1)

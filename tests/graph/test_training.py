@@ -173,6 +173,43 @@ def test_a_trainer_whose_other_state_changes(compile):
     yield trainer.history, trainer.model.state_dict()
 
 
+class Attention(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.width, self.norm, self.project = width, nn.LayerNorm(width), nn.Linear(width, 3 * width)
+        self.register_buffer("mask", tenon.tril(tenon.ones(6, 6)))
+
+    def forward(self, x):
+        length = x.size(1)
+        assert length <= 6, f"{length} is too long"
+        query, key, value = self.project(self.norm(x)).split(self.width, dim=2)
+        scores = (query @ key.transpose(-2, -1)).masked_fill(self.mask[:length, :length] == 0, float("-inf"))
+        return x + F.dropout(scores.softmax(-1), 0.1, self.training) @ value
+
+
+@as_eager(count=1)
+def test_a_language_model_with_tied_weights_and_parameter_groups(compile):
+    model = nn.ModuleDict({"embed": nn.Embedding(10, 8), "blocks": nn.ModuleList([Attention(8), Attention(8)])})
+    model.head = nn.Linear(8, 10, bias=False)
+    model.embed.weight = model.head.weight
+    matrices, others = ([p for p in model.parameters() if p.ndim == rank] for rank in (2, 1))
+    optimizer = SGD([{"params": matrices, "weight_decay": 0.1}, {"params": others}], 0.01)
+
+    @compile
+    def step(tokens):
+        x = model.embed(tokens).to(next(model.parameters()).device)
+        for number in range(2):
+            x = getattr(model.blocks, str(number))(x)
+        loss = F.cross_entropy((logits := model.head(x)).view(-1, 10), tokens.view(-1))
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss, logits
+
+    for optimizer.param_groups[0]["lr"] in (0.01, 0.02, 0.03):
+        yield step(tenon.randint(0, 10, (2, 5))), model.state_dict()
+
+
 @as_eager(count=1)
 def test_a_closure_passed_to_the_optimizer(compile):
     model = mlp()

@@ -12,6 +12,7 @@ import inspect
 import os
 import pickle
 import sys
+import weakref
 from collections.abc import Iterable, Sequence
 from types import BuiltinMethodType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
@@ -82,6 +83,11 @@ class Reach:
         is_builtin = name not in namespace and hasattr(builtins, name)
         if not is_builtin and not is_library(namespace.get("__name__")):
             self._follow(self._sightings.item(self._sightings.pinned(namespace, "globals()"), name, name), steps)
+
+    def follow_super(self, cls: type) -> None:
+        """See the classes whose attributes `super()` reads in a method of `cls`."""
+        for base in cls.__mro__[1:]:
+            self._expose(self._sightings.pinned(base, base.__name__))
 
     def follow_module(self, name: str) -> None:
         """See a module that the function imports."""
@@ -198,6 +204,8 @@ class Reach:
             names = tags_of(value)
         elif isinstance(value, BuiltinMethodType) and not isinstance(value.__self__, ModuleType | None):
             self._expose(sightings.pinned(value.__self__, sighting.path))  # A bound `append`, say.
+        elif isinstance(value, weakref.ref) and value() is not None:
+            self._expose(sightings.pinned(value(), sighting.path))
         elif is_users_function(value):
             names = [name for name in ("__defaults__", "__kwdefaults__") if getattr(value, name)]
             for position, name in enumerate(value.__code__.co_freevars):

@@ -94,6 +94,8 @@ class Watcher:
 
         if is_users:
             self._effects.enter(code)
+            if isinstance(local.get("__class__"), type):
+                reach.follow_super(local["__class__"])
         reach.loosen(reads.loose)
         for scope, root, steps in reads.chains:
             if scope == "global":
