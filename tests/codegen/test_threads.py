@@ -81,7 +81,8 @@ def test_exit_is_clean_while_the_pool_is_running(run_python):
             while True:
                 square(x), x @ x, has_run.set()
 
-        threading.Thread(target=keep_busy, daemon=True).start()
+        for _ in range(3):
+            threading.Thread(target=keep_busy, daemon=True).start()
         print(has_run.wait())
     """
     assert run_python(script) == "True"

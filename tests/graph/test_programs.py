@@ -31,7 +31,8 @@ CASES = {
         ((3, 3),), ("for _ in range(400): x0 = x0[None][0] * 1.001 + 0.001",), "x0", tracked=(0,)
     ),
     "arguments swap": Program(((5, 3), (5, 3)), ("a = x0.clone()", "x0.copy_(x1)", "x1.copy_(a)"), "a"),
-    "an argument becomes its own transpose": Program(((33, 33),), ("x0.copy_(x0.T + x0)",), ""),
+    "an argument becomes its own transpose": Program(((17, 17),), ("x0.copy_(x0.T + x0)",), ""),
+    "an argument loses its own first row": Program(((5, 40),), ("x0.copy_(x0 - x0[:1])",), ""),
     "one value is written twice and returned": Program(
         ((5, 3), (5, 3)), ("a = x0 * x1", "x0.copy_(a)", "x1.copy_(a)"), "a, a + 0"
     ),

@@ -50,12 +50,15 @@ def set_num_threads(count: int, /) -> None:
 def run_steps(table: int, count: int, arrays: tuple[np.ndarray, ...]) -> int:
     """Run `count` steps from the address `table`, without the GIL. Return 0, or a refusing step's number plus 1."""
     pool = _pool or _start()
-    return pool.run(table, count, id(arrays) + TUPLE_ITEMS, pool.address, _caller.address)
+    # At exit Python frees a daemon thread's thread-locals while it still runs, but not what its frames hold.
+    _scratch, address = _caller.scratch
+    return pool.run(table, count, id(arrays) + TUPLE_ITEMS, pool.address, address)
 
 
 def refusal_detail() -> int:
     """Return the word that a refusing step left at the start of this thread's scratch memory."""
-    return int(_caller.scratch[0])
+    words, _ = _caller.scratch
+    return int(words[0])
 
 
 def aligned_words(count: int) -> np.ndarray:
@@ -66,8 +69,8 @@ def aligned_words(count: int) -> np.ndarray:
 
 class _Caller(threading.local):
     def __init__(self) -> None:
-        self.scratch = aligned_words(SCRATCH_BYTES // 8)
-        self.address = self.scratch.ctypes.data
+        words = aligned_words(SCRATCH_BYTES // 8)
+        self.scratch = words, words.ctypes.data
 
 
 class _Pool:
