@@ -8,8 +8,7 @@ import pytest
 from tenon.codegen.target import TARGETS
 from tenon.core.dtypes import float32
 from tenon.core.spec import Spec
-from tenon.kernels import contraction
-from tenon.kernels.program import Program
+from tenon.kernels.blocking import SCRATCH_PART, Problem, choose_blocking, packed_pitch
 from tenon.kernels.tiles import choose_tile
 from tenon.prims.convolution import Convolution, ConvolutionInputGrad, ConvolutionWeightGrad
 from tenon.prims.matmul import Linear, MatMul
@@ -23,6 +22,8 @@ PRODUCTS = {
     "ragged edges": (normal(37, 19), normal(19, 71)),
     "transposed b": (normal(50, 45), normal(45, 83, order=(1, 0))),
     "transposed a": (normal(23, 70, order=(1, 0)), normal(70, 64)),
+    "wide transposed a": (normal(395, 530, order=(1, 0)), normal(530, 70)),
+    "both transposed, in batches": (normal(2, 257, 19, order=(0, 2, 1)), normal(2, 19, 33, order=(0, 2, 1))),
     "vector times matrix": (normal(1, 300), normal(300, 128)),
     "matrix times vector": (normal(130, 77), normal(77, 1)),
     "outer product": (normal(33, 1), normal(1, 47)),
@@ -44,16 +45,18 @@ def test_matmul(name, target, specialise):
 
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 def test_blocks_fit_in_scratch_memory_at_any_size(target, specialise):
-    r, program = random.Random(0), Program(target, specialise=specialise)
+    r = random.Random(0)
     for _ in range(3000):
         batches, rows, lines, run, columns = (int(2 ** r.uniform(0, r.choice([2, 10, 22]))) for _ in range(5))
-        itemsize, packs = r.choice([4, 8]), r.random() < 0.5
+        itemsize, packs_a, packs_b = r.choice([4, 8]), r.random() < 0.3, r.random() < 0.3
         tile = choose_tile(target, target.vector_bytes // itemsize, rows, rows, columns, specialise)
-        depth = (run,) if packs else (lines, run)
-        blocking = contraction._choose_blocking(program, tile, batches, rows, depth, columns, itemsize, packs)
-        row_bytes = blocking.task_panels * tile.width * itemsize
+        problem = Problem(batches, rows, 1 if packs_a or packs_b else lines, run, columns)
+        blocking = choose_blocking(target, tile, problem, itemsize, packs_a, packs_b)
+        task_rows, task_columns = blocking.task_tiles * tile.rows, blocking.task_panels * tile.width
+        unfinished = task_rows * task_columns if blocking.task_blocks > 1 else tile.rows * tile.width
+        packed_a, packed_b = blocking.block_run * packed_pitch(task_rows), blocking.block_run * task_columns
         assert min(blocking) >= 1
-        assert max(blocking.task_tiles * tile.rows, blocking.block_run * packs) * row_bytes <= contraction._PACKED_BYTES
+        assert max(unfinished, packed_a * packs_a, packed_b * packs_b) * itemsize <= SCRATCH_PART
 
 
 @pytest.mark.parametrize("shape", [(19,), (3, 5, 19)])

@@ -87,6 +87,15 @@ class Kernel:
         words = ", ".join(str(self.index(argument)) for argument in arguments)
         return self.value(Type(I64), f"call i64 {self.pointer(address, I8).name}({words})")
 
+    def vacate_registers(self) -> None:
+        """Let no vector stay in a register across this point.
+
+        LLVM hoists constants out of outer loops, and may then spill the sums of an inner loop to make room for them.
+        """
+        prefix = "xmm" if self.target.architecture == "x86_64" else "v"
+        clobbered = ",".join(f"~{{{prefix}{number}}}" for number in range(self.target.registers))
+        self.emit(f'call void asm sideeffect "", "{clobbered}"()')
+
     def finish(self, result: Index) -> None:
         """Return `result` from the function."""
         self.emit(f"ret {self.index(result)}")

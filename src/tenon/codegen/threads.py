@@ -14,11 +14,12 @@ import numpy as np
 
 from tenon.codegen import runtime
 from tenon.codegen.jit import shared_library
+from tenon.codegen.pages import aligned_block
 from tenon.codegen.target import current_target
 
 MAX_THREADS = 1024
 
-SCRATCH_BYTES = 2 << 20
+SCRATCH_BYTES = 3 << 20
 """The memory that a task may use as it likes. Each thread has its own."""
 
 TUPLE_ITEMS = tuple.__basicsize__
@@ -61,15 +62,14 @@ def refusal_detail() -> int:
     return int(words[0])
 
 
-def aligned_words(count: int) -> np.ndarray:
-    """Return `count` zeroed int64 that start on a cache line."""
-    words = np.zeros(count + 8, np.int64)
-    return words[-words.ctypes.data % 64 // 8 :][:count]
+def _aligned_words(count: int) -> np.ndarray:
+    block, start = aligned_block(8 * count)
+    return block[start : start + 8 * count].view(np.int64)
 
 
 class _Caller(threading.local):
     def __init__(self) -> None:
-        words = aligned_words(SCRATCH_BYTES // 8)
+        words = _aligned_words(SCRATCH_BYTES // 8)
         self.scratch = words, words.ctypes.data
 
 
@@ -79,7 +79,8 @@ class _Pool:
         library = _immortal(shared_library(target))
         leader, self._work = library.load([runtime.leader_source(target), runtime.worker_source(target)])
         self.run = ctypes.CFUNCTYPE(_WORD, *[_WORD] * 5)(leader)
-        self._state = _immortal(aligned_words(runtime.SHARES + MAX_THREADS * runtime.LINE))
+        self._state = _immortal(_aligned_words(runtime.SHARES + MAX_THREADS * runtime.LINE))
+        self._state[:] = 0
         self.address = self._state.ctypes.data
         self._libc = ctypes.CDLL(None)
         self._libc.pthread_mutex_init(_WORD(self.address + 8 * runtime.MUTEX), None)
@@ -88,7 +89,7 @@ class _Pool:
 
     def resize(self, count: int) -> None:
         while self._started < count:
-            scratch = _immortal(aligned_words(SCRATCH_BYTES // 8))
+            scratch = _immortal(_aligned_words(SCRATCH_BYTES // 8))
             record = _immortal(np.array([self.address, self._started, scratch.ctypes.data], np.int64))
             if self._libc.pthread_create(ctypes.byref(_WORD()), None, _WORD(self._work), _WORD(record.ctypes.data)):
                 break  # The system allows no more threads. Fewer give the same results.

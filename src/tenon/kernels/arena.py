@@ -8,8 +8,8 @@ from __future__ import annotations
 import bisect
 from collections.abc import Container, Sequence
 
+from tenon.codegen.pages import CACHE_LINE
 from tenon.kernels.buffer import Memory
-from tenon.kernels.memory import CACHE_LINE
 from tenon.kernels.program import Step
 
 

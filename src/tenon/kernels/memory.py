@@ -13,9 +13,9 @@ from collections import OrderedDict
 
 import numpy as np
 
+from tenon.codegen.pages import aligned_block
 from tenon.kernels.buffer import Buffer
 
-CACHE_LINE = 64
 _SMALLEST_POOLED = 1 << 12
 _POOL_BYTES = 1 << 30
 _BLOCKS_SEARCHED = 64
@@ -44,8 +44,7 @@ def lease(nbytes: int) -> tuple[np.ndarray, int]:
             if _references(entries[position]) == _WHEN_FREE:
                 entries.append(entries.pop(position))  # The last used is the likeliest to be in cache.
                 return entries[-1][0], entries[-1][1]
-        block = np.empty(size + CACHE_LINE, np.uint8)
-        start = -block.ctypes.data % CACHE_LINE
+        block, start = aligned_block(size)
         entries.append((block, start))
         _pooled_bytes += size
         if len(entries) > _BLOCKS_SEARCHED:

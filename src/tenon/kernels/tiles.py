@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tenon.codegen.language import Kernel, Pointer, Variable
 from tenon.codegen.target import Target
 from tenon.codegen.values import Index, Type, ceil_div, multiply_add
 
+_UNROLLED = 4
 _MOST_VECTORS = 4
 _MOST_FREE_ROWS = 8  # Rows at arbitrary addresses take a general register each.
 _LATENCY = 10  # Fewer independent sums than this leave the two multipliers waiting.
@@ -38,12 +40,12 @@ def choose_tile(target: Target, lanes: int, rows: int, run: int, columns: int, i
     """
 
     def tallest(vectors: int) -> int:
-        return (target.registers - 1) // vectors - 1  # Leave room for one row of b and one broadcast.
+        return target.registers * 3 // 4 // vectors  # The rest hold rows of b and broadcasts, which load ahead.
 
     def cycles(tile: Tile) -> float:
         sums, loads = tile.rows * tile.vectors, tile.rows + tile.vectors
         # Each load costs a little even when the multipliers are the limit, and one from the panel comes from further.
-        step = max(sums, loads, _LATENCY) + 0.1 * tile.rows + 0.4 * tile.vectors
+        step = max(sums, loads, _LATENCY) + 0.3 * tile.rows + 0.3 * tile.vectors
         return ceil_div(rows, tile.rows) * ceil_div(columns, tile.width) * step
 
     widest = _MOST_VECTORS if target.registers > 16 else 2
@@ -52,11 +54,22 @@ def choose_tile(target: Target, lanes: int, rows: int, run: int, columns: int, i
         return Tile(min(tallest(vectors), _MOST_FREE_ROWS), vectors, lanes, is_even=False)
     candidates = [
         Tile(height, vectors, lanes, is_even=run % height == 0)
-        for vectors in range(1, _MOST_VECTORS + 1)
+        for vectors in range(1, widest + 1)
         for height in range(1, tallest(vectors) + 1)
         if run % height == 0 or height <= _MOST_FREE_ROWS
     ]
     return min(candidates, key=cycles)
+
+
+class Stream(NamedTuple):
+    """Addresses that advance by `step` elements with each step in depth."""
+
+    start: Pointer
+    step: Index
+
+    def at(self, position: Index) -> Pointer:
+        """Return the address at `position` in depth."""
+        return self.start + position * self.step
 
 
 class Sums:
@@ -64,25 +77,24 @@ class Sums:
 
     def __init__(self, k: Kernel, tile: Tile, type: Type) -> None:
         self._k, self._tile = k, tile
+        k.vacate_registers()
         zero = k.constant(0, type)
         self._sums: list[list[Variable]] = [[k.variable(zero) for _ in range(tile.vectors)] for _ in range(tile.rows)]
 
-    def add_products(self, a_rows: Sequence[Pointer], a_step: Index, b: Pointer, b_step: Index, depth: Index) -> None:
-        """Emit the loop that adds `a @ b`, where a step in depth moves each pointer by its own step."""
+    def add_products(self, a_rows: Sequence[Stream], b: Stream, depth: Index) -> None:
+        """Emit the loop that adds `a @ b`."""
         k, tile = self._k, self._tile
-        unrolled = 1 if tile.rows * tile.vectors > 16 else 4  # A small tile would spend its time on the loop itself.
 
         def add(position: Index) -> None:
-            b_row = [(b + position * b_step + j * tile.lanes).load(tile.lanes) for j in range(tile.vectors)]
-            a_offset = position * a_step
+            b_row = [(b.at(position) + j * tile.lanes).load(tile.lanes) for j in range(tile.vectors)]
             for a_row, sums in zip(a_rows, self._sums, strict=True):
-                a_value = a_row[a_offset].broadcast(tile.lanes)
+                a_value = a_row.at(position).load().broadcast(tile.lanes)
                 for b_value, total in zip(b_row, sums, strict=True):
                     total.value = multiply_add(a_value, b_value, total.value)
 
-        for start, count in k.spans(depth, unrolled):
+        for start, count in k.spans(depth, _UNROLLED):
             if count is None:
-                for extra in range(unrolled):
+                for extra in range(_UNROLLED):
                     add(start + extra)
             else:
                 with k.loop(count) as extra:
@@ -94,3 +106,4 @@ class Sums:
             for j, total in enumerate(sums):
                 place = target + (i * self._tile.width + j * self._tile.lanes)
                 place.store(total.value + place.load(self._tile.lanes) if accumulate else total.value)
+        self._k.vacate_registers()

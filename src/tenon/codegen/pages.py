@@ -1,0 +1,19 @@
+"""Memory that starts on a cache line, and on a huge page if it is large."""
+
+from __future__ import annotations
+
+import numpy as np
+
+CACHE_LINE = 64
+_HUGE_PAGE = 2 << 20
+
+
+def aligned_block(nbytes: int) -> tuple[np.ndarray, int]:
+    """Return uninitialised bytes, and the offset among them at which `nbytes` aligned ones start.
+
+    Huge pages spare the TLB, and being physically contiguous they fill the second-level cache evenly. NumPy asks for
+    them from twice their size up. The slack is never touched, so it costs no memory.
+    """
+    alignment, slack = (_HUGE_PAGE, 2 * _HUGE_PAGE) if nbytes >= _HUGE_PAGE // 2 else (CACHE_LINE, CACHE_LINE)
+    block = np.empty(nbytes + slack, np.uint8)
+    return block, -block.ctypes.data % alignment
