@@ -37,7 +37,7 @@ class Workload:
 
     def tensors(self):
         """Return the inputs as tensors that own their memory."""
-        return [torch.tensor(array) for array in self.arrays()]
+        return [torch.from_numpy(array).clone() for array in self.arrays()]
 
     def function(self):
         """Return what is called with the inputs."""
@@ -128,11 +128,15 @@ def _matmul(rows, depth, columns, batch=()):
     return Inference(f"matmul-{sizes}", "a @ b", inputs, models.MatMul, flops)
 
 
-def _conv(kernel, channels, side, batch):
+def _conv(kernel, channels, side, batch, channels_last=True):
+    def images(random):
+        values = _floats(batch, side, side, channels)(random).transpose(0, 3, 1, 2)
+        return values if channels_last else np.ascontiguousarray(values)
+
     return Inference(
-        f"conv{kernel}x{kernel}-{channels}",
-        f"{channels} to {channels} channels, {side}x{side}, batch {batch}",
-        [_floats(batch, channels, side, side)],
+        f"conv{kernel}x{kernel}-{channels}{'' if channels_last else '-nchw'}",
+        f"{side}x{side}, batch {batch}, channels {'last' if channels_last else 'first'}",
+        [images],
         partial(nn.Conv2d, channels, channels, kernel, padding=kernel // 2, bias=False),
         flops=2 * batch * (side * channels * kernel) ** 2,
     )
@@ -215,6 +219,7 @@ KERNELS = [
     _conv(3, channels=128, side=28, batch=16),
     _conv(3, channels=256, side=14, batch=32),
     _conv(1, channels=512, side=28, batch=16),
+    _conv(3, channels=256, side=14, batch=32, channels_last=False),
 ]
 
 OPERATIONS = [

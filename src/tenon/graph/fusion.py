@@ -79,12 +79,7 @@ def fuse(nodes: Sequence[Node], results: Collection[Node], state: Collection[Nod
                 add(unit, node)
         else:
             shape, axes = facts.spaces[node]
-            # A value that is stored anyway is better made in its producer's epilogue than in a reduction's sweep.
-            if (
-                first is None
-                or not facts.fits(node, first, is_stored)
-                or (first.axes and is_stored and node in facts.fed)
-            ):
+            if first is None or not facts.fits(node, first, is_stored) or (is_stored and facts.shuns(node, first)):
                 units.append(first := Unit(position, shape))
                 is_stored = True
             first.axes = first.axes or axes
@@ -101,8 +96,10 @@ class _Facts:
         """For a node that a loop can hold: the shape that the loop ranges over, and the axes that it must reduce."""
         self.cheap: dict[Node, tuple[frozenset[Node], int]] = {}
         """For a node that costs less to recompute than to store: its one full-sized source, and its depth."""
-        self.fed: set[Node] = set()
+        self._fed: set[Node] = set()
         """Nodes that follow elementwise from a product that nothing else reads."""
+        self._follows: dict[Node, tuple[int, ...]] = {}
+        """The axes of the row reduction whose result a node spreads back over the rows."""
         self._sourceless: set[Node] = set()
 
         users = defaultdict(list)
@@ -120,8 +117,12 @@ class _Facts:
             full = [x for x in node.inputs if x.spec.shape == node.spec.shape and not is_number(x)]
             rows = (self.spaces[x] for x in full if x in self.spaces and _is_row(*self.spaces[x]))
             self.spaces[node] = next(rows, (node.spec.shape, ()))
-            if any(len(users[x]) == 1 and (x in self.fed or isinstance(x.primitive, Producer)) for x in full):
-                self.fed.add(node)
+            if any(len(users[x]) == 1 and (x in self._fed or isinstance(x.primitive, Producer)) for x in full):
+                self._fed.add(node)
+            for x in node.inputs:
+                shape, axes = self.spaces.get(x, ((), ()))
+                if shape == node.spec.shape and (_is_row(shape, axes) or (x in self._follows and len(users[x]) == 1)):
+                    self._follows[node] = axes or self._follows[x]
             is_stored = node in results or not all(map(operations.get, users[node]))
             if not (is_stored or is_costly(operation) or self.spaces[node][1]):
                 self._weigh(node, full)
@@ -135,6 +136,13 @@ class _Facts:
             return True
         is_sweepable = _is_row(shape, axes) and unit.axes in ((), axes) and unit.head is None
         return shape == unit.shape and (not axes or is_sweepable)
+
+    def shuns(self, node: Node, unit: Unit) -> bool:
+        """Return whether `node`, which is stored anyway, is better made beside its inputs than in the sweep `unit`.
+
+        There it can be a product's epilogue, or follow reductions along other axes.
+        """
+        return bool(unit.axes) and (node in self._fed or self._follows.get(node, unit.axes) != unit.axes)
 
     def _weigh(self, node: Node, full: Sequence[Node]) -> None:
         parts = [self.cheap.get(x, (frozenset([x]), 0)) for x in full]

@@ -26,7 +26,8 @@ from tenon.kernels.relayout import copy_block, pack_panels
 from tenon.kernels.tiles import Stream, Sums, Tile, choose_tile
 
 _MOST_ROWS_TO_PACK_FOR = 768  # With more, several tasks would each pack the same panels.
-_WIDEST_PREFETCHED_STEP = 1024  # Bytes.
+_WIDEST_PREFETCHED_STEP = 512  # Bytes.
+_FEW_ROWS, _LONG_RUN = 256, 128
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class _Nest:
     store_batch_rank: int
     packs_a: bool
     packs_b: bool
+    is_b_cold: bool
+    """Whether so few rows use each panel that fetching it takes much of the time."""
 
 
 def matmul(program: Program, a: Buffer, b: Buffer, epilogue: Fused, is_b_reused: bool = False) -> None:
@@ -74,6 +77,7 @@ def contract(
     packs_a, packs_b = _is_scattered(a_rows, a_depth), not (is_shared or is_in_place)
     problem = Problem(a_batch.size, rows, math.prod(a_depth.shape[:-1]), a_depth.shape[-1], columns)
     blocking = choose_blocking(program.target, tile, problem, a.dtype.itemsize, packs_a, packs_b)
+    is_b_cold = program.specialise and not packs_b and rows <= _FEW_ROWS and blocking.block_run >= _LONG_RUN
     grid = blocking.grid(problem, tile)
 
     # Where tasks share the depth out, each stores its part, and a loop adds those up before the epilogue.
@@ -84,7 +88,7 @@ def contract(
     program.launch(
         _task,
         math.prod(grid),
-        _Nest(tile, len(a_batch.shape), len(a_rows.shape), len(store_batches[0].shape), packs_a, packs_b),
+        _Nest(tile, len(a_batch.shape), len(a_rows.shape), len(store_batches[0].shape), packs_a, packs_b, is_b_cold),
         _join(a_batch, a_rows, a_depth),
         _join(b_batch, b_depth, panels.permute([0, -1])),
         store.over(map(_join, store_batches, store_rows, (x.permute([-1]) for x in store.operands))),
@@ -183,7 +187,7 @@ def _task(
                     a_line = a_start + a.offset(indices, depth_axis)
                     b_line = b_start + (panel * panel_stride + b.offset(indices, nest.batch_rank))
                     a_rows = [Stream(a_line + offset, a_step) for offset in row_offsets]
-                    sums.add_products(a_rows, Stream(b_line, b_step), run_length)
+                    sums.add_products(a_rows, Stream(b_line, b_step), run_length, nest.is_b_cold)
 
                 place = (tile_number * panel_count + panel) * (tile.rows * tile.width)
                 spilled = unfinished + place * least(block_count - 1, 1)  # With one block, always the same hot lines.

@@ -15,6 +15,7 @@ from tenon.kernels.program import Operand, Program, Task, unravel
 
 _ELEMENTS_PER_TASK = 1 << 14
 _COLUMNS_PER_TASK = 64
+_ROWS_AHEAD = 12
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ def copy_block(k: Kernel, block: Operand, target: Pointer, target_stride: Index,
     if is_constant(column_stride, 1) or not is_constant(row_stride, 1):
         with k.loop(rows) as row, k.loop(padded_width or columns, step=lanes) as column:
             count = columns_from(column)
+            block.at(row + _ROWS_AHEAD, column).prefetch()  # The hardware would find each short row too late.
             store(block.at(row, column).load(lanes, count, column_stride), row, column, count)
         return
 

@@ -81,8 +81,8 @@ class Sums:
         zero = k.constant(0, type)
         self._sums: list[list[Variable]] = [[k.variable(zero) for _ in range(tile.vectors)] for _ in range(tile.rows)]
 
-    def add_products(self, a_rows: Sequence[Stream], b: Stream, depth: Index) -> None:
-        """Emit the loop that adds `a @ b`."""
+    def add_products(self, a_rows: Sequence[Stream], b: Stream, depth: Index, is_b_cold: bool) -> None:
+        """Emit the loop that adds `a @ b`. A cold `b` is read in several places at once, which memory serves faster."""
         k, tile = self._k, self._tile
 
         def add(position: Index) -> None:
@@ -95,7 +95,7 @@ class Sums:
         for start, count in k.spans(depth, _UNROLLED):
             if count is None:
                 for extra in range(_UNROLLED):
-                    add(start + extra)
+                    add(start // _UNROLLED + extra * (depth // _UNROLLED) if is_b_cold else start + extra)
             else:
                 with k.loop(count) as extra:
                     add(start + extra)

@@ -143,6 +143,9 @@ class ConvolutionWeightGrad(Windowed, Bilinear):
     def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
         return _multiplications(inputs[0], outputs[0])
 
+    def eager_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
+        return None
+
     def kernel_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
         return convolution.weight_grad_order(output.shape)
 

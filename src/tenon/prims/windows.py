@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,29 @@ class Windowed(Native):
 
     def kernel_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
         return CHANNELS_LAST
+
+    def eager_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
+        """As in PyTorch, an image that is channels-last gives one."""
+        image = inputs[0]
+        return CHANNELS_LAST if output.ndim == 4 and not image.is_dense() and image.is_dense(CHANNELS_LAST) else None
+
+    def runner(self, inputs: Sequence[Spec], output: Any) -> Callable[..., Any]:
+        run = super().runner(inputs, output)
+        if run != self.reference:
+            return run
+
+        def in_order(*arrays: np.ndarray) -> Any:
+            result = run(*arrays)
+            spec = output if isinstance(output, Spec) else output[0]
+            if arrays[0].flags.c_contiguous or self.eager_order(spec, [Buffer.describing(arrays[0])]) is None:
+                return result
+            return _channels_last(result) if isinstance(output, Spec) else [_channels_last(x) for x in result]
+
+        return in_order
+
+
+def _channels_last(image: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(image.transpose(CHANNELS_LAST)).transpose(0, 3, 1, 2)
 
 
 @dataclass(frozen=True)
