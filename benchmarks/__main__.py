@@ -4,7 +4,6 @@ Each contender has a process of its own, and they take turns. The run fails if t
 """
 
 import argparse
-import statistics
 import sys
 
 from tqdm import tqdm
@@ -43,12 +42,10 @@ def _models(race, names, options):
 def _kernels(race, names, options):
     from benchmarks import fma_peak
 
-    peaks = []
-    chosen = map(workloads.BY_NAME.get, names)
-    times = [
-        (kernel, race.run(kernel, options.contenders, lambda: peaks.append(fma_peak.measure()))) for kernel in chosen
-    ]
-    return report.kernels_table(times, statistics.median(peaks))
+    peaks, times = [], []
+    for kernel in map(workloads.BY_NAME.get, names):
+        times.append((kernel, race.sample(kernel, options.contenders, lambda: peaks.extend(fma_peak.rates()))))
+    return report.kernels_table(times, peaks)
 
 
 def _overhead(race, names, options):

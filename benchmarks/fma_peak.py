@@ -17,15 +17,15 @@ _STEPS = 20_000
 _TASKS_PER_THREAD = 64
 
 
-def measure():
-    """Return float32 GFLOP/s on all of Tenon's threads: the median of several runs of some milliseconds each."""
+def rates():
+    """Return float32 GFLOP/s on all of Tenon's threads, for several runs of some milliseconds each."""
     run, flops = _prepare(tenon.get_num_threads())
     seconds = []
     for _ in range(15):
         start = time.perf_counter()
         run()
         seconds.append(time.perf_counter() - start)
-    return flops / np.median(seconds) / 1e9
+    return [flops / each / 1e9 for each in seconds]
 
 
 @functools.cache

@@ -43,8 +43,12 @@ class Race:
             process.join(10 if error is None else 0)
             process.kill()
 
-    def run(self, workload, contenders, each_round=lambda: None):
+    def run(self, workload, contenders):
         """Return the median seconds of a call, for each of `contenders` that runs this kind of workload."""
+        return {name: statistics.median(times) for name, times in self.sample(workload, contenders).items()}
+
+    def sample(self, workload, contenders, each_round=lambda: None):
+        """Return all the times that `run` takes its medians from."""
         names = [name for name in contenders if type(workload).__name__ in CONTENDERS[name].kinds]
         for name in names:
             self._pipe(name).send(("prepare", workload.name))
@@ -59,7 +63,7 @@ class Race:
                 samples[name] += self._answer(name)
             time.sleep(_PAUSE)
             each_round()
-        return {name: statistics.median(times) for name, times in samples.items()}
+        return samples
 
     def _pipe(self, name):
         if name not in self._pipes:

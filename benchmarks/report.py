@@ -42,15 +42,19 @@ def models_table(times, averaged):
     return f"Median time of a training step or a forward pass.{whose}\n\n{table}"
 
 
-def kernels_table(times, peak):
-    """Return each kernel's GFLOP/s, and its share of the `peak`."""
-    contenders = _contenders(times)
+def kernels_table(times, peaks):
+    """Return each kernel's share of the FMA peak: its median over the peak's median, and its best over the best.
+
+    The two differ on a shared machine, where a neighbour on the same core slows a kernel more than the bare FMA loop.
+    """
+    contenders, typical, best = _contenders(times), statistics.median(peaks), max(peaks)
     rows = []
-    for workload, seconds in times:
-        rates = [workload.flops / seconds[name] / 1e9 for name in contenders]
-        rows.append([workload.name, workload.description, *(f"{rate:.0f} ({rate / peak:.0%})" for rate in rates)])
+    for workload, samples in times:
+        rates = [[workload.flops / seconds / 1e9 for seconds in samples[name]] for name in contenders]
+        shares = (f"{statistics.median(each) / typical:.0%} / {max(each) / best:.0%}" for each in rates)
+        rows.append([workload.name, workload.description, *shares])
     table = _table(["Kernel", "Work", *_titles(contenders)], rows)
-    return f"GFLOP/s, and the share of the measured FMA peak of {peak:.0f}.\n\n{table}"
+    return f"Share of the measured FMA peak, median / best. The peak is {typical:.0f} / {best:.0f} GFLOP/s.\n\n{table}"
 
 
 def overhead_table(costs):

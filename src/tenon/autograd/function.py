@@ -14,7 +14,7 @@ from typing import Any
 from tenon.autograd.engine import edge_of
 from tenon.autograd.modes import enable_grad, no_grad
 from tenon.autograd.mutation import check_history_allows_write, rebase, record_write
-from tenon.autograd.tape import Node, Saved
+from tenon.autograd.tape import Node, Saved, save, unpack
 from tenon.core.dispatch import Call, Gradients
 from tenon.core.dtypes import Kind
 from tenon.core.errors import ArgumentTypeError, GradientError
@@ -159,7 +159,7 @@ class _FunctionNode(Node):
             if is_dirty or not _is_among(result, args):
                 slots[id(result)] = slot
 
-        self.saved = {index: Saved(tensor) for index, tensor in enumerate(context._to_save) if tensor is not None}
+        self.saved = {index: save(tensor) for index, tensor in enumerate(context._to_save) if tensor is not None}
         self.sources = [slots.get(id(tensor), _history_of(tensor)) for tensor in context._to_save]
         context._node = weakref.ref(self)
 
@@ -172,7 +172,7 @@ class _FunctionNode(Node):
     def _restore(self, saved: Saved, source: Edge | int | None) -> Tensor:
         # With its history in either mode, since a `backward` may itself differentiate what was saved.
         with enable_grad():
-            tensor = saved.unpack((self, source) if isinstance(source, int) else source, self)
+            tensor = unpack(saved, (self, source) if isinstance(source, int) else source, self)
         return source if isinstance(source, Tensor) and source._data is tensor._data else tensor
 
     def release(self) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tenon.autograd.modes import no_grad
-from tenon.autograd.tape import Node, Saved, next_sequence
+from tenon.autograd.tape import Node, next_sequence, save, unpack
 from tenon.core.dispatch import Gradients, View
 from tenon.core.dtypes import Kind, can_cast
 from tenon.core.errors import DTypeError, GradientError, OperationError, ShapeError
@@ -140,6 +140,7 @@ def _preserve_saved(result: Tensor, target: Tensor, start: int) -> None:
             seen.add(node)
             pending += node.edges
             for key, saved in node.saved.items():
-                if saved.storage is target._storage:
+                _, _, storage, _ = saved
+                if storage is target._storage:
                     with no_grad():
-                        node.saved[key] = Saved(copy(saved.unpack(None, node)))
+                        node.saved[key] = save(copy(unpack(saved, None, node)))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive, install_tape
 from tenon.core.dtypes import Kind
@@ -22,41 +22,36 @@ next_sequence = itertools.count().__next__
 """Returns a number above that of every node so far."""
 
 _FLOAT = Kind.FLOAT
-_new, _new_tuple = object.__new__, tuple.__new__
+_new = object.__new__
 
 
-class Saved(tuple[Any, Spec, Storage, int]):
-    """A value kept for a gradient: its data, spec and storage, and the version that the storage had.
+Saved: TypeAlias = tuple[Any, Spec, Storage, int]
+"""A value kept for a gradient: its data, spec and storage, and the version that the storage had.
 
-    A tuple, since one is made for most operations. Under an interpreter the data is an alias of the tensor instead,
-    which receives its array if a recording is run after all.
-    """
+A bare tuple, since one is made for most operations. Under an interpreter the data is an alias of the tensor instead,
+which receives its array if a recording is run after all.
+"""
 
-    __slots__ = ()
 
-    def __new__(cls, tensor: Tensor) -> Saved:
-        """Keep the current value of `tensor`, without keeping the tensor itself."""
-        data = tensor._data if thread.interpreter is None else tensor._alias()
-        return _new_tuple(cls, (data, tensor._spec, tensor._storage, tensor._storage.version))
+def save(tensor: Tensor) -> Saved:
+    """Keep the current value of `tensor`, without keeping the tensor itself."""
+    data = tensor._data if thread.interpreter is None else tensor._alias()
+    return data, tensor._spec, tensor._storage, tensor._storage.version
 
-    @property
-    def storage(self) -> Storage:
-        """The storage that holds the value."""
-        return self[2]
 
-    def unpack(self, edge: Edge | None, user: Node) -> Tensor:
-        """Return the value. If the backward pass is itself being recorded, its history is `edge`."""
-        data, spec, storage, version = self
-        if storage.version != version:
-            raise GradientError(
-                f"a tensor {spec.shape} that {user.name()} needs was modified by an inplace operation "
-                f"(it is at version {storage.version}, but was saved at {version}); "
-                "use the out-of-place form, or clone() it first"
-            )
-        tensor = data._alias() if isinstance(data, Tensor) else wrap(data, spec, storage)
-        if edge is not None and thread.grad_enabled and spec.dtype._kind >= _FLOAT:
-            tensor._requires_grad, tensor._edge = True, edge
-        return tensor
+def unpack(saved: Saved, edge: Edge | None, user: Node) -> Tensor:
+    """Return a saved value. If the backward pass is itself being recorded, its history is `edge`."""
+    data, spec, storage, version = saved
+    if storage.version != version:
+        raise GradientError(
+            f"a tensor {spec.shape} that {user.name()} needs was modified by an inplace operation "
+            f"(it is at version {storage.version}, but was saved at {version}); "
+            "use the out-of-place form, or clone() it first"
+        )
+    tensor = data._alias() if isinstance(data, Tensor) else wrap(data, spec, storage)
+    if edge is not None and thread.grad_enabled and spec.dtype._kind >= _FLOAT:
+        tensor._requires_grad, tensor._edge = True, edge
+    return tensor
 
 
 class Node:
@@ -125,9 +120,9 @@ class PrimitiveNode(Node):
         outputs: list[Any] = [None] * self.output_count
         for position, saved in self.saved_values().items():
             if position >= 0:
-                inputs[position] = saved.unpack(self.edges[position], self)
+                inputs[position] = unpack(saved, self.edges[position], self)
             else:
-                outputs[~position] = saved.unpack((self, ~position), self)
+                outputs[~position] = unpack(saved, (self, ~position), self)
         if self.output_count == 1:
             return self.primitive.gradient(grads[0], Call(inputs, outputs[0], wanted))
         return self.primitive.gradient(grads, Call(inputs, outputs, wanted))
@@ -136,7 +131,7 @@ class PrimitiveNode(Node):
 def record(primitive: Primitive, inputs: Sequence[Tensor], specs: Sequence[Spec], result: Any) -> None:
     """Put a call of `primitive` on the tape, as the history of its floating-point and complex results.
 
-    Every operation passes through here, so it does the work of `Node.__init__` and `Saved.__new__` without the calls.
+    Every operation passes through here, so it does the work of `Node.__init__` and `save` without the calls.
     """
     node = _new(PrimitiveNode)
     node.primitive, node.specs, node.sequence = primitive, specs, next_sequence()
@@ -171,7 +166,7 @@ def record(primitive: Primitive, inputs: Sequence[Tensor], specs: Sequence[Spec]
         for position in positions:
             tensor = inputs[position] if position >= 0 else outputs[~position]
             data, storage = tensor._data if is_eager else tensor._alias(), tensor._storage
-            saved[position] = _new_tuple(Saved, (data, tensor._spec, storage, storage.version))
+            saved[position] = data, tensor._spec, storage, storage.version
 
 
 def _saved_positions(primitive: Primitive, edges: Sequence[Edge | None], output_count: int) -> list[int]:

@@ -96,6 +96,10 @@ class Kernel:
         clobbered = ",".join(f"~{{{prefix}{number}}}" for number in range(self.target.registers))
         self.emit(f'call void asm sideeffect "", "{clobbered}"()')
 
+    def keep_order(self) -> None:
+        """Let no load move up past this point. In an unrolled loop, LLVM would start more than the registers hold."""
+        self.emit('call void asm sideeffect "", "~{memory}"()')
+
     def finish(self, result: Index) -> None:
         """Return `result` from the function."""
         self.emit(f"ret {self.index(result)}")

@@ -108,7 +108,8 @@ class Primitive(metaclass=_Interned):
             is_tracked = True in [x._requires_grad if x._cut is None else x.requires_grad for x in inputs]
 
         if thread.interpreter is not None:
-            result, specs = thread.interpreter.apply(self, inputs), key[1:]
+            specs: Sequence[Spec] = key[1:]
+            result = thread.interpreter.apply(self, inputs)
         else:
             run, specs, spec = _plans.get(key) or _plan(self, key)
             try:
@@ -143,14 +144,22 @@ class View(Primitive):
 
     def cut(self, x: Tensor) -> Tensor:
         """Return the view of `x`, which remembers how it was cut."""
-        view: Tensor = self.__call__(x)  # Cheaper than `self(x)`, which goes through C.
-        view._storage = storage = x._storage
-        earlier = x._cut
+        storage, earlier, is_grad_enabled = x._storage, x._cut, thread.grad_enabled
+        if thread.interpreter is None and type(x._data) is _ndarray:  # `__call__`, less all that a view has no use for.
+            key = self._token, x._spec
+            run, specs, spec = _plans.get(key) or _plan(self, key)
+            view = _new(Tensor)
+            view._data, view._spec = run(x._data), spec
+            if is_grad_enabled and (x._requires_grad if earlier is None else x.requires_grad):
+                _record(self, (x,), specs, view)
+        else:
+            view = self(x)
+        view._storage = storage
         if earlier is None:
             base, refusal, base_spec = x, None, x._spec
         else:
             base, refusal, base_spec = earlier.base, earlier.refusal, earlier.base_spec or earlier.base._spec
-        if not thread.grad_enabled:
+        if not is_grad_enabled:
             refusal = MADE_WITHOUT_GRAD
         view._cut = Cut(base, earlier, self, storage.version, refusal, base_spec)
         if not x._is_versioned:

@@ -99,7 +99,7 @@ class CompiledHistory(tape.Node):
     def __init__(self, derivative: Derivative, inputs: Sequence[Tensor], kept: Sequence[Tensor], count: int) -> None:
         super().__init__(inputs, count)
         self._derivative = derivative
-        self.saved = dict(enumerate(map(tape.Saved, kept)))
+        self.saved = dict(enumerate(map(tape.save, kept)))
 
     def name(self) -> str:
         return "CompiledBackward"
@@ -110,7 +110,7 @@ class CompiledHistory(tape.Node):
             raise copy.copy(self._derivative.failure)
         if thread.grad_enabled:
             raise GradientError("create_graph cannot reach into a compiled function; take the gradient inside it")
-        kept = [saved.unpack(None, self)._data for saved in self.saved_values().values()]
+        kept = [tape.unpack(saved, None, self)._data for saved in self.saved_values().values()]
         return self._derivative.run(kept, grads, wanted)
 
 

@@ -210,7 +210,7 @@ def _row_offsets(nest: _Nest, a: Operand, row: Index) -> list[Index]:
 
 
 class _Results:
-    """One tile's share of the epilogue. Its code is a loop, since unrolling would cost more to compile than it saves."""
+    """One tile's share of the epilogue. It is a loop, since unrolling would cost more to compile than it saves."""
 
     def __init__(
         self, k: Task, nest: _Nest, store: Fused, problem: Problem, batch: Index, row: Index, panel: Index

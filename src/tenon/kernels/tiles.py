@@ -10,7 +10,8 @@ from tenon.codegen.language import Kernel, Pointer, Variable
 from tenon.codegen.target import Target
 from tenon.codegen.values import Index, Type, ceil_div, multiply_add
 
-_UNROLLED = 4
+_UNROLLED_PRODUCTS = 96  # In one pass of the inner loop.
+_COLD_STREAMS = 4
 _MOST_VECTORS = 4
 _MOST_FREE_ROWS = 8  # Rows at arbitrary addresses take a general register each.
 _LATENCY = 10  # Fewer independent sums than this leave the two multipliers waiting.
@@ -91,11 +92,14 @@ class Sums:
                 a_value = a_row.at(position).load().broadcast(tile.lanes)
                 for b_value, total in zip(b_row, sums, strict=True):
                     total.value = multiply_add(a_value, b_value, total.value)
+            k.keep_order()
 
-        for start, count in k.spans(depth, _UNROLLED):
+        is_small = 8 * tile.rows * tile.vectors <= _UNROLLED_PRODUCTS
+        steps = _COLD_STREAMS if is_b_cold else 8 if is_small else 4
+        for start, count in k.spans(depth, steps):
             if count is None:
-                for extra in range(_UNROLLED):
-                    add(start // _UNROLLED + extra * (depth // _UNROLLED) if is_b_cold else start + extra)
+                for extra in range(steps):
+                    add(start // steps + extra * (depth // steps) if is_b_cold else start + extra)
             else:
                 with k.loop(count) as extra:
                     add(start + extra)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tenon.autograd.mutation import update
-from tenon.core.dtypes import DType
+from tenon.core.dtypes import DType, float32
 from tenon.core.errors import ArgumentError, OperationError, UnsupportedError
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
@@ -108,6 +108,8 @@ def _apply(primitive: activation.Activation, input: Tensor, inplace: bool) -> Te
 def _along(kind: Callable[[int], Softmax | LogSoftmax], input: Tensor, dim: int, dtype: DType | None) -> Tensor:
     shape, given = input._spec
     primitive = kind(resolve_axis(dim, len(shape)))
+    if dtype is None and given is float32 and shape and 0 not in shape:
+        return primitive(input)
     x = input if dtype is None else cast(input, dtype)
     dtype = dtype or given
     if 0 in shape:

@@ -24,10 +24,14 @@ from tenon.prims.pointwise import cast
 from tenon.prims.reduction import CumSum, Extreme, Max, Min, Prod, Sum, Total
 from tenon.prims.views import Reshape
 
+_FLOAT = Kind.FLOAT  # Looking a member up on its enum costs a twentieth of a small operation.
+
 
 @operator()
 def sum(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """Return the sum along `dim`, after converting to `dtype`. Integers and booleans are summed as `int64`."""
+    if dim is None and dtype is None and not keepdim and input._spec.dtype._kind is _FLOAT:
+        return _total_of(len(input._spec.shape))(input)
     return (Sum if keepdim else Total)(_axes(input, dim))(_accumulating(input, dtype))
 
 
@@ -167,6 +171,11 @@ def dropped(result: Tensor, axes: tuple[int, ...], keepdim: bool) -> Tensor:
 @functools.lru_cache(maxsize=1024)
 def _without(shape: Shape, axes: tuple[int, ...]) -> Reshape:
     return Reshape(tuple(size for axis, size in enumerate(shape) if axis not in axes))
+
+
+@functools.cache
+def _total_of(ndim: int) -> Total:
+    return Total(tuple(range(ndim)))
 
 
 def _axes(x: Tensor, dim: Axes) -> tuple[int, ...]:

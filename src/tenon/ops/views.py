@@ -25,7 +25,7 @@ _ONE_OF_SEVERAL = "it is one of several views that one operator returned; use an
 @operator(out=False)
 def view(input: Tensor, *size: Any) -> Tensor:
     """Return the same memory under another shape, in which one size may be -1. It refuses where it would copy."""
-    if size and isinstance(size[0], DType):
+    if size and type(size[0]) is DType:
         raise UnsupportedError("memory cannot be viewed as another dtype; convert it with to()")
     shape = _complete(size, input._spec.shape)
     if not can_view(input, shape):

@@ -6,7 +6,7 @@ import functools
 import math
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,6 +67,13 @@ class MatMul(Bilinear, Producer):
 
     def reference(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return serial_matmul(a, b)
+
+    def runner(self, inputs: Sequence[Spec], output: Any) -> Callable[..., Any]:
+        a, b = inputs
+        is_tiny = a.ndim == b.ndim == 2 and a.numel() * b.shape[1] <= _ALWAYS_SERIAL
+        # `dot` starts in a third of the time of `matmul`. It skips the NaN in 0 * inf if either operand is one number.
+        is_plain = a.dtype in (float32, float64) and min(*a.shape, *b.shape) > 1
+        return np.ndarray.dot if is_tiny and is_plain else super().runner(inputs, output)
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         a, b = call.inputs

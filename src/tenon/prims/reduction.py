@@ -58,7 +58,9 @@ class Total(Composite):
         return reshape(Sum(self.axes)(x), tuple(size for axis, size in enumerate(x.shape) if axis not in self.axes))
 
     def reference(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(np.add.reduce(x, self.axes, _accumulator(x, self.axes)), x.dtype, "C")
+        if len(self.axes) == x.ndim and x.itemsize > 2 and x.flags.c_contiguous:
+            return np.add.reduce(x, None, x.dtype)
+        return np.asarray(np.add.reduce(x, self.axes, _accumulator(x)), x.dtype, "C")
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         (x,) = call.inputs

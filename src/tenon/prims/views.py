@@ -256,7 +256,9 @@ class Concat(Native):
 
 def can_view(x: Tensor, shape: Shape) -> bool:
     """Return whether `x` can take `shape` without a copy."""
-    if x.is_contiguous() or math.prod(shape) != x.numel():  # The shape rule reports the mismatch.
+    if type(x._data) is np.ndarray and x._data.flags.c_contiguous:
+        return True
+    if math.prod(shape) != x.numel():  # The shape rule reports the mismatch.
         return True
     layout = x._layout()
     return layout is None or layout.reshape(shape) is not None
