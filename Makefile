@@ -7,7 +7,7 @@
 PYTHON ?= python3
 ARGS ?=
 
-.PHONY: demo test bench lint clean
+.PHONY: demo test oracle bench lint clean
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-examples/installed
@@ -15,6 +15,9 @@ demo: .venv-examples/installed
 
 test: .venv-test/installed
 	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+
+oracle: .venv-oracle/installed
+	.venv-oracle/bin/python -m pytest tests/oracle/test_live.py --numprocesses auto --maxprocesses 8 $(ARGS)
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks $(ARGS)
@@ -25,7 +28,7 @@ lint: .venv-lint/installed
 	.venv-lint/bin/mypy
 
 clean:
-	rm -rf .venv-examples .venv-test .venv-bench .venv-lint
+	rm -rf .venv-*
 
 # The stem names an extra in pyproject.toml.
 .venv-%/installed: pyproject.toml

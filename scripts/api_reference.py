@@ -1,27 +1,34 @@
-"""Writes docs/api.md, the list of public names, from each public module's `__all__`."""
+"""Renders docs/api.md, the list of public names, from each public module's `__all__`."""
 
 import collections
-import importlib
+import importlib.util
 import inspect
 import textwrap
-from pathlib import Path
 
 import tenon
-
-PAGE = Path(__file__).parents[1] / "docs" / "api.md"
-MODULES = ["tenon", "tenon.autograd", "tenon.nn", "tenon.nn.functional", "tenon.nn.init", "tenon.optim"]
+from tenon._late import MODULES
 
 _INTRODUCTION = """\
 # API
 
 These names are public, and everything else may change. They take PyTorch's arguments; `help(name)` has the details.
-`python scripts/api_reference.py` generates this page.
+[operators.md](operators.md) lists `tenon.aten`.
+`python -m scripts.generate` generates this page.
 """
+
+
+def public_modules():
+    """Return `tenon`, the modules that it loads on first use, and in turn each module that an `__all__` lists."""
+    found = [tenon, *(getattr(tenon, name) for name in MODULES if importlib.util.find_spec(f"tenon.{name}"))]
+    for module in found:
+        members = (getattr(module, name) for name in module.__all__)
+        found += dict.fromkeys(member for member in members if inspect.ismodule(member) and member not in found)
+    return sorted(found, key=lambda module: module.__name__)
 
 
 def render():
     """Return the page."""
-    sections = [_module_section(importlib.import_module(name)) for name in MODULES]
+    sections = [_module_section(module) for module in public_modules() if module is not tenon.aten]
     sections.insert(1, _tensor_section())
     return "\n".join([_INTRODUCTION, *sections])
 
@@ -56,7 +63,3 @@ def _listed(names):
 def _summary(value):
     first_paragraph = (inspect.getdoc(value) or "").split("\n\n")[0]
     return " ".join(first_paragraph.split()).replace("|", "\\|")
-
-
-if __name__ == "__main__":
-    PAGE.write_text(render(), encoding="utf-8")

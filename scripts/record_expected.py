@@ -11,36 +11,12 @@ import json
 import sys
 import warnings
 from pathlib import Path
-from typing import Any
 
 import torch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.ops import cases, outcomes
-
-
-def record(case: cases.Case) -> dict[str, Any]:
-    """Return PyTorch's outcome for one row."""
-    try:
-        outcome = outcomes.observe(torch, case, case.inputs(torch))
-    except (RuntimeError, ValueError, TypeError, IndexError, OverflowError, AssertionError) as error:
-        if case.is_refused is False:
-            raise SystemExit(f"PyTorch refuses {str(case)!r}: {error}") from None
-        return {"error": next(kind.__name__ for kind in type(error).__mro__ if kind.__module__ == "builtins")}
-    if case.is_refused:
-        raise SystemExit(f"PyTorch accepts {str(case)!r}")
-    if any(data.is_differentiable for data in case.data):
-        outcome["gradients"] = []
-        for order in range(1, case.orders + 1):
-            try:
-                found = outcomes.gradients(torch, case, order)
-            except RuntimeError:  # PyTorch has no derivative of this order.
-                break
-            outcome["gradients"].append(found)
-            if found is None:
-                break
-    return outcome
 
 
 def main(families: list[str]) -> None:
@@ -50,7 +26,8 @@ def main(families: list[str]) -> None:
     warnings.simplefilter("ignore")
     for family in families:
         rows = cases.table(family)
-        lines = [f"{json.dumps(str(case))}: {json.dumps(record(case), separators=(',', ':'))}" for case in rows]
+        records = (json.dumps(outcomes.record(torch, case), separators=(",", ":")) for case in rows)
+        lines = [f"{json.dumps(str(case))}: {record}" for case, record in zip(rows, records, strict=True)]
         (outcomes.EXPECTED / f"{family}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
         print(f"{family}: {len(rows)} rows")
 

@@ -33,7 +33,11 @@ class Data:
 
     draw: Callable[[np.random.RandomState], Any]
     dtype: str
+    shape: tuple[int, ...]
     is_constant: bool = False
+
+    def __repr__(self) -> str:
+        return f"{self.dtype}{list(self.shape)}"
 
     def constant(self) -> Data:
         return dataclasses.replace(self, is_constant=True)
@@ -52,16 +56,16 @@ class Named:
 
 def normal(*shape: int, dtype: str = "float32") -> Data:
     if "complex" in dtype:
-        return Data(lambda random: random.normal(size=shape) + 1j * random.normal(size=shape), dtype)
-    return Data(lambda random: random.normal(size=shape), dtype)
+        return Data(lambda random: random.normal(size=shape) + 1j * random.normal(size=shape), dtype, shape)
+    return Data(lambda random: random.normal(size=shape), dtype, shape)
 
 
 def uniform(*shape: int, low: float = 0.5, high: float = 2.0, dtype: str = "float32") -> Data:
-    return Data(lambda random: random.uniform(low, high, shape), dtype)
+    return Data(lambda random: random.uniform(low, high, shape), dtype, shape)
 
 
 def integers(*shape: int, low: int = 0, high: int = 10, dtype: str = "int64") -> Data:
-    return Data(lambda random: random.randint(low, high, shape, np.int64), dtype)
+    return Data(lambda random: random.randint(low, high, shape, np.int64), dtype, shape)
 
 
 def mask(*shape: int) -> Data:
@@ -76,7 +80,7 @@ def values(*elements: Any, dtype: str | None = None) -> Data:
 def scalar(element: Any, dtype: str | None = None) -> Data:
     """A 0-dim tensor."""
     usual = {"b": "bool", "i": "int64", "f": "float32", "c": "complex64"}[np.array(element).dtype.kind]
-    return Data(lambda random: element, dtype or usual)
+    return Data(lambda random: element, dtype or usual, np.shape(element))
 
 
 def sample(*shape: int, dtype: str) -> Data:
@@ -89,7 +93,7 @@ def sample(*shape: int, dtype: str) -> Data:
 
 
 class Case:
-    """A call that PyTorch accepts. The operator is looked for in `nn.functional`, at the top, and among the methods."""
+    """A call that PyTorch accepts. The operator's name is as `find` reads it."""
 
     is_refused: bool | None = False
 
@@ -97,6 +101,7 @@ class Case:
         self.name, self.note, self.args, self.kwargs = name, note, args, kwargs
         self.family = ""
         self.custom: Callable[..., Any] | None = None
+        self.stand_in: Callable[..., Any] | None = None
         self.reads_values = self.is_random = self.needs_contiguous = False
         self.slack = 1.0
         self.orders = 2
@@ -107,6 +112,11 @@ class Case:
     def through(self, call: Callable[..., Any]) -> Case:
         """Run `call(library, *args, **kwargs)` in place of the operator's function."""
         self.custom = call
+        return self
+
+    def like(self, call: Callable[..., Any]) -> Case:
+        """PyTorch 2.13 cannot run this on a CPU, so record `call(torch, *args, **kwargs)`: see also `old_torch`."""
+        self.stand_in = call
         return self
 
     def reading_values(self) -> Case:
@@ -160,12 +170,11 @@ class Case:
     def call(self, library: Any, *tensors: Any) -> Any:
         """Run the row on `tensors`."""
         args, kwargs = self.arguments(library, *tensors)
+        if self.stand_in is not None and library.__name__ == "torch":
+            return self.stand_in(library, *args, **kwargs)
         if self.custom is not None:
             return self.custom(library, *args, **kwargs)
-        for home in (getattr(getattr(library, "nn", None), "functional", None), library, library.Tensor):
-            if callable(function := getattr(home, self.name, None)):
-                return function(*args, **kwargs)
-        raise LookupError(f"{library.__name__} has no public {self.name}")
+        return find(library, self.name)(*args, **kwargs)
 
 
 class Refusal(Case):
@@ -178,6 +187,19 @@ class Probe(Case):
     """A generated call, which PyTorch may accept or refuse."""
 
     is_refused = None
+
+
+def find(library: Any, name: str) -> Callable[..., Any]:
+    """Return an operator: from `nn.functional`, the top or `Tensor`, unless qualified ("linalg.norm", "aten.elu")."""
+    module, _, spelling = name.rpartition(".")
+    if module == "aten" and library.__name__ == "torch":
+        return getattr(library.ops.aten, spelling)
+    if module:
+        return getattr(getattr(library, module), spelling)
+    for home in (library.nn.functional, library, library.Tensor):
+        if callable(function := getattr(home, name, None)):
+            return function
+    raise LookupError(f"{library.__name__} has no public {name}")
 
 
 def each_dtype(name: str, /, *shapes: tuple[int, ...], without: tuple[str, ...] = (), **kwargs: Any) -> Iterator[Case]:

@@ -105,6 +105,28 @@ def gradients(library: Any, case: Case, order: int, call: Any = None) -> list[An
     return [encode(library, output) for output in outputs]
 
 
+def record(library: Any, case: Case) -> dict[str, Any]:
+    """Return all that an oracle does with a row: `observe`'s outcome with the `gradients` it has, or an `error`."""
+    try:
+        outcome = observe(library, case, case.inputs(library))
+    except (RuntimeError, ValueError, TypeError, IndexError, OverflowError, AssertionError) as error:
+        if case.is_refused is False:
+            raise AssertionError(f"{library.__name__} refuses {str(case)!r}: {error}") from None
+        return {"error": next(kind.__name__ for kind in type(error).__mro__ if kind.__module__ == "builtins")}
+    assert not case.is_refused, f"{library.__name__} accepts {str(case)!r}"
+    if any(data.is_differentiable for data in case.data):
+        outcome["gradients"] = []
+        for order in range(1, case.orders + 1):
+            try:
+                found = gradients(library, case, order)
+            except RuntimeError:  # The oracle has no derivative of this order.
+                break
+            outcome["gradients"].append(found)
+            if found is None:
+                break
+    return outcome
+
+
 def assert_same(actual: list[Any], wanted: list[Any], slack: float = 1.0) -> None:
     """Compare two lists of encoded values: dtypes and shapes exactly, and elements within their dtype's tolerance."""
     assert [each[:2] for each in actual] == [each[:2] for each in wanted]
@@ -116,9 +138,9 @@ def assert_same(actual: list[Any], wanted: list[Any], slack: float = 1.0) -> Non
             assert elements == reference
 
 
-def assert_outcome(case: Case, outcome: dict[str, Any]) -> None:
+def assert_outcome(case: Case, outcome: dict[str, Any], wanted: dict[str, Any] | None = None) -> None:
     """Compare what `observe` returned with the record: the results, and what happened to the inputs."""
-    wanted = expected(case)
+    wanted = wanted or expected(case)
     assert_same(outcome["results"], wanted["results"], case.slack)
     changed, wanted_changed = outcome.get("changed", {}), wanted.get("changed", {})
     assert changed.keys() == wanted_changed.keys()

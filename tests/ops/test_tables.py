@@ -2,12 +2,14 @@
 
 import builtins
 import copy
+import functools
 import os
 import zlib
 
 import pytest
 
 import tenon
+from scripts import generate
 from tenon.core.abstract import infer
 from tenon.core.spec import Spec
 from tenon.ops.registry import OPERATORS
@@ -15,7 +17,10 @@ from tests.ops import outcomes
 from tests.ops.cases import Data, families, table
 from tests.ops.outcomes import assert_outcome, assert_same, expected, is_accepted, observe
 
-ROWS = [case for family in families() for case in table(family)]
+generate.import_operators()
+# TENON_TEST_FAMILIES=linalg,fft collects only those tables.
+FAMILIES = os.environ["TENON_TEST_FAMILIES"].split(",") if os.environ.get("TENON_TEST_FAMILIES") else families()
+ROWS = [case for family in FAMILIES for case in table(family)]
 ACCEPTED = [case for case in ROWS if is_accepted(case)]
 # The rows that call a registered operator's own function, so that its other forms can take its place.
 PLAIN = [case for case in ACCEPTED if case.custom is None and case.name in OPERATORS]
@@ -48,7 +53,7 @@ def keeps_spec_and_history(case):
 
 
 def test_every_operator_has_a_row():
-    assert not OPERATORS.keys() - {case.name for case in ACCEPTED}
+    assert not OPERATORS.keys() - {case.name for family in families() for case in table(family) if is_accepted(case)}
 
 
 @over(ACCEPTED)
@@ -73,7 +78,7 @@ def test_strided_input(case):
 
 @over(case for case in ON_A_TENSOR if OPERATORS[case.name].is_method)
 def test_method_and_aliases(case):
-    for name in (case.name, *OPERATORS[case.name].aliases):
+    for name in OPERATORS[case.name].spellings:
         (first, *args), kwargs = case.arguments(tenon, *case.inputs(tenon))
         result = getattr(first, name)(*args, **kwargs)
         assert_same(outcomes.results(tenon, case, result), expected(case)["results"], case.slack)
@@ -83,7 +88,7 @@ def test_method_and_aliases(case):
 def test_in_place_form(case):
     (target, *args), kwargs = case.arguments(tenon, *case.inputs(tenon))
     ((dtype, shape, _),) = wanted = expected(case)["results"]
-    write, before = getattr(target, f"{case.name}_"), target.clone()
+    write, before = functools.partial(OPERATORS[case.name].in_place, target), target.clone()
     if list(target.shape) != shape or not tenon.can_cast(getattr(tenon, dtype), target.dtype):
         with pytest.raises(RuntimeError, match=f"^{case.name}_: "):
             write(*args, **kwargs)

@@ -94,7 +94,9 @@ class Sums:
                     total.value = multiply_add(a_value, b_value, total.value)
             k.keep_order()
 
-        is_small = 8 * tile.rows * tile.vectors <= _UNROLLED_PRODUCTS
+        # Steps that are known only at run time would take a general register for each address.
+        is_fixed = all(isinstance(stream.step, int) for stream in (*a_rows, b))
+        is_small = is_fixed and 8 * tile.rows * tile.vectors <= _UNROLLED_PRODUCTS
         steps = _COLD_STREAMS if is_b_cold else 8 if is_small else 4
         for start, count in k.spans(depth, steps):
             if count is None:

@@ -6,93 +6,13 @@ import warnings
 
 from tenon.core.dtypes import DType
 from tenon.core.tensor import Tensor
+from tenon.nn import _operators
+from tenon.nn._operators import *  # noqa: F403
 from tenon.ops import activation, unary
-from tenon.ops.activation import (
-    elu,
-    gelu,
-    hardsigmoid,
-    hardswish,
-    hardtanh,
-    leaky_relu,
-    logsigmoid,
-    relu6,
-    silu,
-    softplus,
-)
-from tenon.ops.attention import scaled_dot_product_attention
-from tenon.ops.convolution import conv1d, conv2d
-from tenon.ops.dropout import dropout, dropout2d
-from tenon.ops.embedding import embedding, one_hot
-from tenon.ops.linear import linear
-from tenon.ops.losses import (
-    binary_cross_entropy,
-    binary_cross_entropy_with_logits,
-    cross_entropy,
-    l1_loss,
-    mse_loss,
-    nll_loss,
-    smooth_l1_loss,
-)
-from tenon.ops.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
-from tenon.ops.padding import pad
-from tenon.ops.pooling import (
-    adaptive_avg_pool1d,
-    adaptive_avg_pool2d,
-    adaptive_max_pool1d,
-    adaptive_max_pool2d,
-    avg_pool1d,
-    avg_pool2d,
-    max_pool1d,
-    max_pool2d,
-)
 from tenon.ops.unary import sigmoid, tanh
 
-__all__ = [
-    "adaptive_avg_pool1d",
-    "adaptive_avg_pool2d",
-    "adaptive_max_pool1d",
-    "adaptive_max_pool2d",
-    "avg_pool1d",
-    "avg_pool2d",
-    "batch_norm",
-    "binary_cross_entropy",
-    "binary_cross_entropy_with_logits",
-    "conv1d",
-    "conv2d",
-    "cross_entropy",
-    "dropout",
-    "dropout2d",
-    "elu",
-    "embedding",
-    "gelu",
-    "group_norm",
-    "hardsigmoid",
-    "hardswish",
-    "hardtanh",
-    "l1_loss",
-    "layer_norm",
-    "leaky_relu",
-    "linear",
-    "log_softmax",
-    "logsigmoid",
-    "max_pool1d",
-    "max_pool2d",
-    "mse_loss",
-    "nll_loss",
-    "normalize",
-    "one_hot",
-    "pad",
-    "relu",
-    "relu6",
-    "rms_norm",
-    "scaled_dot_product_attention",
-    "sigmoid",
-    "silu",
-    "smooth_l1_loss",
-    "softmax",
-    "softplus",
-    "tanh",
-]
+__all__ = ["log_softmax", "relu", "sigmoid", "softmax", "tanh"]
+__all__ += _operators.__all__
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:

@@ -10,7 +10,7 @@ from tenon.core.errors import ArgumentError, OperationError, UnsupportedError
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import owned
-from tenon.ops.registry import operator
+from tenon.ops.registry import functional, operator
 from tenon.prims import activation
 from tenon.prims.arithmetic import widen
 from tenon.prims.creation import copy
@@ -23,13 +23,13 @@ _RELU6 = activation.Hardtanh(0.0, 6.0)
 _SILU = activation.Silu()
 
 
-@operator(method=False, out=False)
+@functional()
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
     """Return `input` held between 0 and 6."""
     return _apply(_RELU6, input, inplace)
 
 
-@operator(method=False, out=False)
+@functional()
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
     """Return `input` held between `min_val` and `max_val`. Unlike `clamp`, it has no gradient at the bounds."""
     if min_val > max_val:
@@ -39,19 +39,19 @@ def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace
     return _apply(activation.Hardtanh(float(min_val), float(max_val)), input, inplace)
 
 
-@operator(method=False, out=False)
+@functional()
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """Return `input` where it is positive, and `negative_slope * input` elsewhere."""
     return _apply(activation.LeakyRelu(float(negative_slope)), input, inplace)
 
 
-@operator(method=False, out=False)
+@functional()
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """Return `input` where it is positive, and `alpha * (exp(input) - 1)` elsewhere."""
     return _apply(activation.Elu(float(alpha)), input, inplace)
 
 
-@operator(method=False)
+@functional(out=True)
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """Return `input` times the normal distribution function of it. `approximate="tanh"` is GPT-2's form."""
     if approximate not in _GELUS:
@@ -59,31 +59,31 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     return _GELUS[approximate](input)
 
 
-@operator(method=False, out=False)
+@functional()
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """Return `input * sigmoid(input)`."""
     return _apply(_SILU, input, inplace)
 
 
-@operator(method=False)
+@functional(out=True)
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """Return `log(1 + exp(beta * input)) / beta`, or `input` itself where `beta * input` exceeds `threshold`."""
     return activation.Softplus(float(beta), float(threshold))(input)
 
 
-@operator(method=False)
+@functional(out=True)
 def logsigmoid(input: Tensor) -> Tensor:
     """Return `log(sigmoid(input))`, which stays finite where the sigmoid underflows."""
     return activation.LogSigmoid()(input)
 
 
-@operator(method=False, out=False)
+@functional()
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
     """Return `relu6(input + 3) / 6`."""
     return _apply(activation.Hardsigmoid(), input, inplace)
 
 
-@operator(method=False, out=False)
+@functional()
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     """Return `input * relu6(input + 3) / 6`."""
     return _apply(activation.Hardswish(), input, inplace)

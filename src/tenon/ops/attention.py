@@ -9,7 +9,7 @@ from tenon.core.errors import DTypeError, OperationError, ShapeError, Unsupporte
 from tenon.core.spec import broadcast
 from tenon.core.tensor import Tensor
 from tenon.ops.dropout import dropout
-from tenon.ops.registry import operator
+from tenon.ops.registry import functional
 from tenon.prims.arithmetic import where, widen
 from tenon.prims.creation import positions
 from tenon.prims.matmul import MatMul
@@ -18,7 +18,7 @@ from tenon.prims.pointwise import cast
 from tenon.prims.views import expand, reshape, transposed
 
 
-@operator(method=False, out=False)
+@functional()
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,

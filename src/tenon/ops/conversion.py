@@ -19,6 +19,26 @@ from tenon.prims.creation import copy
 from tenon.prims.pointwise import Cast, cast
 from tenon.prims.views import permute
 
+__all__ = [
+    "BFloat16Tensor",
+    "BoolTensor",
+    "ByteTensor",
+    "CharTensor",
+    "DoubleTensor",
+    "FloatTensor",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
+    "ShortTensor",
+    "channels_last",
+    "contiguous_format",
+    "is_complex",
+    "is_floating_point",
+    "is_tensor",
+    "numel",
+    "preserve_format",
+]
+
 
 class MemoryFormat(enum.Enum):
     """The order in which a tensor's elements lie in memory."""
@@ -73,7 +93,7 @@ FloatTensor = TensorType("FloatTensor", dtypes.float32)
 DoubleTensor = TensorType("DoubleTensor", dtypes.float64)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def to(
     input: Tensor,
     *targets: Any,
@@ -103,13 +123,13 @@ def to(
     return clone(input) if result is input and (copy or flags[1:] == [True]) else result
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def type_as(input: Tensor, other: Tensor) -> Tensor:
     """Return `to(other.dtype)`."""
     return cast(input, other._spec.dtype)
 
 
-@operator(out=False, name="type")
+@operator(function=False, out=False, name="type")
 def to_type(input: Tensor, dtype: DType | TensorType | str | None = None) -> Any:
     """Return `to(dtype)`, where `dtype` may also be a tensor type or its name; with no argument, that name."""
     if dtype is None:
@@ -128,7 +148,7 @@ def _register_cast(name: str, dtype: DType) -> None:
         return cast(input, dtype)
 
     convert.__doc__ = f"Return `to({dtype})`."
-    operator(out=False, name=name)(convert)
+    operator(function=False, out=False, name=name)(convert)
 
 
 for _kind in _TENSOR_TYPES.values():
@@ -137,13 +157,13 @@ _register_cast("cfloat", dtypes.complex64)
 _register_cast("cdouble", dtypes.complex128)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def cpu(input: Tensor) -> Tensor:
     """Return this tensor, which is on the CPU already."""
     return input
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def contiguous(input: Tensor, *, memory_format: MemoryFormat = contiguous_format) -> Tensor:
     """Return this tensor with no gaps and in the order of `memory_format`: itself if it is so already, or a copy."""
     if memory_format is contiguous_format:
@@ -159,7 +179,7 @@ def clone(input: Tensor, *, memory_format: MemoryFormat = preserve_format) -> Te
     return copy(input) if memory_format is contiguous_format else _copy_as(input, memory_format)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def item(input: Tensor) -> Any:
     """Return the only element as a Python number."""
     if input.numel() != 1:
@@ -167,7 +187,7 @@ def item(input: Tensor) -> Any:
     return input._array("item()").item()
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def tolist(input: Tensor) -> Any:
     """Return the elements as nested lists of Python numbers, or one number for a 0-dim tensor."""
     return input._array("tolist()").tolist()

@@ -5,13 +5,13 @@ from __future__ import annotations
 from tenon.core.dims import Shape
 from tenon.core.errors import DTypeError, OperationError, ShapeError
 from tenon.core.tensor import Tensor
-from tenon.ops.registry import operator
+from tenon.ops.registry import functional
 from tenon.ops.windows import PerAxis, as_images, from_images, per_axis, plane_window
 from tenon.prims.convolution import Convolution
 from tenon.prims.views import reshape
 
 
-@operator(method=False, out=False)
+@functional(function=True)
 def conv1d(
     input: Tensor,
     weight: Tensor,
@@ -25,7 +25,7 @@ def conv1d(
     return _convolve(1, input, weight, bias, stride, padding, dilation, groups)
 
 
-@operator(method=False, out=False)
+@functional(function=True)
 def conv2d(
     input: Tensor,
     weight: Tensor,

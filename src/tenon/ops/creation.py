@@ -87,7 +87,7 @@ def empty_like(
     return _filled((input._spec.shape,), 0, as_dtype(dtype, input.dtype), device, requires_grad)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def new_full(
     input: Tensor,
     size: Sequence[int],
@@ -101,7 +101,7 @@ def new_full(
     return full(size, fill_value, dtype=as_dtype(dtype, input.dtype), device=device, requires_grad=requires_grad)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def new_zeros(
     input: Tensor, *size: Any, dtype: DType | None = None, device: Place = None, requires_grad: bool = False
 ) -> Tensor:
@@ -109,7 +109,7 @@ def new_zeros(
     return _filled(size, 0, as_dtype(dtype, input.dtype), device, requires_grad)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def new_ones(
     input: Tensor, *size: Any, dtype: DType | None = None, device: Place = None, requires_grad: bool = False
 ) -> Tensor:
@@ -117,7 +117,7 @@ def new_ones(
     return _filled(size, 1, as_dtype(dtype, input.dtype), device, requires_grad)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def new_empty(
     input: Tensor, *size: Any, dtype: DType | None = None, device: Place = None, requires_grad: bool = False
 ) -> Tensor:

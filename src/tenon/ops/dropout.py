@@ -7,11 +7,11 @@ from tenon.core.dims import Shape
 from tenon.core.errors import ArgumentError, ShapeError, UnsupportedError
 from tenon.core.tensor import Tensor
 from tenon.ops.random import draw_bits
-from tenon.ops.registry import operator
+from tenon.ops.registry import functional
 from tenon.prims.dropout import Drop
 
 
-@operator(method=False, out=False)
+@functional()
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Zero each element with probability `p`, and scale the rest by `1 / (1 - p)`.
 
@@ -20,7 +20,7 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
     return _drop(input, input._spec.shape, p, training, inplace)
 
 
-@operator(method=False, out=False)
+@functional()
 def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Do `dropout` with one draw for each channel of each sample of `(batch, channels, ...)`."""
     shape = input._spec.shape

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tenon.core import dtypes
 from tenon.core.errors import DTypeError, OperationError, RangeError, ShapeError, UnsupportedError
 from tenon.core.tensor import Tensor
-from tenon.ops.registry import operator
+from tenon.ops.registry import functional
 from tenon.prims.arithmetic import where
 from tenon.prims.creation import Iota
 from tenon.prims.indexing import CheckIndex, Take
@@ -13,7 +13,7 @@ from tenon.prims.pointwise import cast
 from tenon.prims.views import reshape
 
 
-@operator(method=False, out=False)
+@functional()
 def embedding(
     input: Tensor,
     weight: Tensor,
@@ -43,7 +43,7 @@ def embedding(
     return where(_with_last_axis(indices) == padding_idx % count, rows.detach(), rows)
 
 
-@operator(method=False, out=False)
+@functional()
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """Return int64 vectors, along a new last axis, that are 1 at each class in `tensor` and 0 elsewhere.
 

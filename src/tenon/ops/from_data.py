@@ -61,7 +61,7 @@ def from_numpy(array: np.ndarray) -> Tensor:
     return from_array(array, is_shared=True)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def new_tensor(
     input: Tensor, data: Any, *, dtype: DType | None = None, device: Place = None, requires_grad: bool = False
 ) -> Tensor:

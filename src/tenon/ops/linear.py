@@ -5,7 +5,7 @@ from __future__ import annotations
 from tenon.core.errors import DTypeError, ShapeError
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import owned
-from tenon.ops.registry import operator
+from tenon.ops.registry import functional
 from tenon.prims.matmul import Linear
 from tenon.prims.pointwise import add
 from tenon.prims.views import reshape
@@ -13,7 +13,7 @@ from tenon.prims.views import reshape
 _LINEAR = Linear()
 
 
-@operator(method=False)
+@functional(out=True)
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Return `input @ weight.T + bias`, for `input` `(..., in_features)` and `weight` `(out_features, in_features)`.
 

@@ -18,7 +18,7 @@ from tenon.core.errors import (
 from tenon.core.promotion import result_type
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import owned
-from tenon.ops.registry import operator
+from tenon.ops.registry import functional
 from tenon.prims.activation import LogSigmoid
 from tenon.prims.arithmetic import where, widen
 from tenon.prims.creation import positions
@@ -30,7 +30,7 @@ from tenon.prims.reduction import Sum
 from tenon.prims.views import expand, reshape
 
 
-@operator(method=False, out=False)
+@functional()
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -69,7 +69,7 @@ def cross_entropy(
     return _reduce(losses, reduction, input.dtype, _without(input._spec.shape, axis), counts)
 
 
-@operator(method=False, out=False)
+@functional()
 def nll_loss(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, ignore_index: int = -100, reduction: str = "mean"
 ) -> Tensor:
@@ -81,21 +81,21 @@ def nll_loss(
     return _reduce(losses, reduction, input.dtype, _without(input._spec.shape, axis), counts)
 
 
-@operator(method=False, out=False)
+@functional()
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """Return `(input - target) ** 2`."""
     error, dtype = _difference(input, target)
     return _reduce(error * error, reduction, dtype)
 
 
-@operator(method=False, out=False)
+@functional()
 def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """Return `abs(input - target)`."""
     error, dtype = _difference(input, target, INEXACT if reduction == "mean" else NUMERIC)
     return _reduce(absolute(error), reduction, dtypes.real_of(dtype))
 
 
-@operator(method=False, out=False)
+@functional()
 def smooth_l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0) -> Tensor:
     """Return `error ** 2 / (2 * beta)` for errors smaller than `beta`, and `abs(error) - beta / 2` for the rest."""
     if beta < 0:
@@ -109,7 +109,7 @@ def smooth_l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", be
     return _reduce(losses, reduction, dtype)
 
 
-@operator(method=False, out=False)
+@functional()
 def binary_cross_entropy(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
 ) -> Tensor:
@@ -121,7 +121,7 @@ def binary_cross_entropy(
     return _reduce(_scaled(BinaryCrossEntropy()(x, y), weight), reduction, input.dtype)
 
 
-@operator(method=False, out=False)
+@functional()
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,

@@ -16,7 +16,7 @@ from tenon.core.tensor import Tensor
 from tenon.ops.arguments import owned
 from tenon.ops.arithmetic import clamp_min
 from tenon.ops.reduction import norm
-from tenon.ops.registry import operator
+from tenon.ops.registry import functional
 from tenon.prims.arithmetic import widen
 from tenon.prims.creation import copy
 from tenon.prims.normalization import Standardize
@@ -25,7 +25,7 @@ from tenon.prims.reduction import mean
 from tenon.prims.views import reshape
 
 
-@operator(method=False, out=False)
+@functional()
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,
@@ -72,7 +72,7 @@ def batch_norm(
     return _affine(standard, weight, bias, per_channel, input.dtype)
 
 
-@operator(method=False, out=False)
+@functional()
 def layer_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -88,7 +88,7 @@ def layer_norm(
     return _affine(standard, weight, bias, sizes, input.dtype)
 
 
-@operator(method=False, out=False)
+@functional()
 def group_norm(
     input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
@@ -107,7 +107,7 @@ def group_norm(
     return owned(reshape(_affine(standard, weight, bias, (*groups, *[1] * (len(shape) - 2)), input.dtype), shape))
 
 
-@operator(method=False, out=False)
+@functional()
 def rms_norm(
     input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: float | None = None
 ) -> Tensor:
@@ -124,7 +124,7 @@ def rms_norm(
     return _affine(x * (1 / sqrt(mean(x * x, axes) + eps)), weight, None, sizes, input.dtype)
 
 
-@operator(method=False)
+@functional(out=True)
 def normalize(input: Tensor, p: float = 2.0, dim: int | tuple[int, ...] = 1, eps: float = 1e-12) -> Tensor:
     """Return `input` over its `p`-norm along `dim`, or over `eps` where the norm is smaller."""
     return input / clamp_min(norm(input, p, dim, keepdim=True), eps)

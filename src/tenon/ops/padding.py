@@ -9,11 +9,11 @@ from tenon.core.errors import OperationError, ShapeError, UnsupportedError
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_ints
 from tenon.ops.rearranging import constant_pad_nd
-from tenon.ops.registry import operator
+from tenon.ops.registry import functional
 from tenon.prims.views import Concat, Slice, expand, reverse
 
 
-@operator(method=False, out=False)
+@functional()
 def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
     """Widen the last axes. `pad` holds (before, after) pairs from the last axis backwards, and negative ones crop.
 

@@ -13,7 +13,7 @@ from tenon.core.dims import Dim, Shape
 from tenon.core.errors import OperationError, ShapeError, UnsupportedError
 from tenon.core.tensor import Tensor, from_array
 from tenon.ops.arguments import owned
-from tenon.ops.registry import operator
+from tenon.ops.registry import functional
 from tenon.ops.windows import PerAxis, as_images, as_plane, from_images, per_axis, plane_window
 from tenon.prims.arithmetic import promote, where, widen
 from tenon.prims.convolution import Convolution
@@ -29,7 +29,7 @@ OutputSize: TypeAlias = int | Sequence[int | None]
 """The number of windows along every spatial axis, or along each. None keeps an axis as it is."""
 
 
-@operator(method=False, out=False)
+@functional()
 def max_pool1d(
     input: Tensor,
     kernel_size: PerAxis,
@@ -44,7 +44,7 @@ def max_pool1d(
     return _maxima(MaxPool(window, kernel)(_images(input, 1)), input, 1, return_indices)
 
 
-@operator(method=False, out=False)
+@functional()
 def max_pool2d(
     input: Tensor,
     kernel_size: PerAxis,
@@ -63,7 +63,7 @@ def max_pool2d(
     return _maxima(MaxPool(window, kernel)(_images(input, 2)), input, 2, return_indices)
 
 
-@operator(method=False, out=False)
+@functional()
 def avg_pool1d(
     input: Tensor,
     kernel_size: PerAxis,
@@ -77,7 +77,7 @@ def avg_pool1d(
     return from_images(_average(_images(input, 1), kernel, window, count_include_pad), input, 1)
 
 
-@operator(method=False, out=False)
+@functional()
 def avg_pool2d(
     input: Tensor,
     kernel_size: PerAxis,
@@ -98,13 +98,13 @@ def avg_pool2d(
     return from_images(_average(_images(input, 2), kernel, window, count_include_pad, divisor_override), input, 2)
 
 
-@operator(method=False, out=False)
+@functional()
 def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
     """Return the means of `output_size` windows that cover the last axis, as `adaptive_avg_pool2d` does."""
     return _adaptive_average(input, output_size, 1)
 
 
-@operator(method=False, out=False)
+@functional()
 def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
     """Return the means of `output_size` windows that cover the last two axes.
 
@@ -113,13 +113,13 @@ def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
     return _adaptive_average(input, output_size, 2)
 
 
-@operator(method=False, out=False)
+@functional()
 def adaptive_max_pool1d(input: Tensor, output_size: OutputSize, return_indices: bool = False) -> Any:
     """Return the maxima of the windows of `adaptive_avg_pool1d`, and with `return_indices` their positions."""
     return _adaptive_maxima(input, output_size, 1, return_indices)
 
 
-@operator(method=False, out=False)
+@functional()
 def adaptive_max_pool2d(input: Tensor, output_size: OutputSize, return_indices: bool = False) -> Any:
     """Return the maxima of the windows of `adaptive_avg_pool2d`, and with `return_indices` their positions."""
     return _adaptive_maxima(input, output_size, 2, return_indices)

@@ -36,6 +36,8 @@ from tenon.prims.reduction import ArgSort, CumSum, Min, Sum
 from tenon.prims.search import CountBelow
 from tenon.prims.views import Slice, reshape
 
+__all__ = ["Generator", "default_generator", "get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"]
+
 _STATE = Spec((2,), dtypes.int64)
 _FIRST_SEED = 67280421310721  # What `Generator().initial_seed()` gives in PyTorch.
 
@@ -249,7 +251,7 @@ def multinomial(
     return owned(reshape(drawn, (*shape[:-1], count)))
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def uniform_(
     input: Tensor, low: float = 0.0, to: float = 1.0, *, generator: Generator | None = None, **keywords: float
 ) -> Tensor:
@@ -266,19 +268,19 @@ def uniform_(
     return assign(input, where(drawn == to, low, drawn))  # Rounding may have reached the open end.
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def normal_(input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None) -> Tensor:
     """Overwrite this tensor with numbers drawn from a normal distribution."""
     return assign(input, _scaled_normal(input._spec.shape, input.dtype, mean, std, generator))
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def bernoulli_(input: Tensor, p: float | Tensor = 0.5, *, generator: Generator | None = None) -> Tensor:
     """Overwrite each element with 1 with probability `p`, and otherwise with 0."""
     return assign(input, _draw_coins(input._spec.shape, p, generator))
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def exponential_(input: Tensor, lambd: float = 1.0, *, generator: Generator | None = None) -> Tensor:
     """Overwrite this tensor with numbers drawn from the exponential distribution of rate `lambd`."""
     if not lambd > 0:
@@ -288,7 +290,7 @@ def exponential_(input: Tensor, lambd: float = 1.0, *, generator: Generator | No
     return assign(input, pointwise.log1p(-draw_uniform(input._spec.shape, dtypes.float64, generator)) / -lambd)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def random_(input: Tensor, low: int, to: int | None = None, *, generator: Generator | None = None) -> Tensor:
     """Overwrite this tensor with integers drawn uniformly from `[low, to)`. A lone bound is `to`."""
     return assign(input, randint(low, to, input._spec.shape, generator=generator, dtype=input.dtype))

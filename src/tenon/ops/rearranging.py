@@ -64,7 +64,7 @@ def vstack(tensors: Sequence[Tensor]) -> Tensor:
     return cat([_at_least(part, 2) for part in _promoted(tensors, OperationError)])
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def repeat(input: Tensor, *repeats: Any) -> Tensor:
     """Return `repeats[i]` copies of `input` side by side along each dimension `i`. Extra counts add dimensions."""
     counts = as_shape(repeats)

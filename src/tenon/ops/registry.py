@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FrameType
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 from tenon.autograd.mutation import assign, check_no_partial_overlap, update
 from tenon.core.dtypes import can_cast
@@ -23,8 +23,13 @@ from tenon.prims.pointwise import cast
 
 _Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Out: TypeAlias = bool | Literal["exact"]
 
 _NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
+
+
+class _Decorator(Protocol):
+    def __call__(self, body: Callable[..., _Result], /) -> Callable[..., _Result]: ...
 
 
 @dataclass(frozen=True)
@@ -34,9 +39,19 @@ class Operator:
     name: str
     function: Callable[..., Any]
     aliases: tuple[str, ...]
+    is_function: bool
+    """Whether it is at the top of `tenon`."""
+    is_functional: bool
+    """Whether it is in `nn.functional`."""
     is_method: bool
     takes_out: bool
+    is_out_exact: bool
     in_place: Callable[..., Tensor] | None
+
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        """Its names, without the module that qualifies one such as `linalg.norm`."""
+        return self.name.rpartition(".")[2], *self.aliases
 
 
 OPERATORS: dict[str, Operator] = {}
@@ -44,31 +59,49 @@ OPERATORS: dict[str, Operator] = {}
 
 def operator(
     *,
+    function: bool = True,
     method: bool = True,
     in_place: bool = False,
-    out: bool | Literal["exact"] = True,
+    out: _Out = True,
     aliases: Sequence[str] = (),
     name: str | None = None,
-) -> Callable[[Callable[..., _Result]], Callable[..., _Result]]:
+    is_functional: bool = False,
+) -> _Decorator:
     """Register a function of tensors as an operator, under its own name or `name`, and any `aliases`.
 
-    `method` attaches it to `Tensor`, `in_place` adds the method `name_`, and `out` lets it take `out=`: a tensor of
-    any dtype that the result may be cast to, or with "exact" only of the result's own.
+    `function` exports it from `tenon`, `method` attaches it to `Tensor`, `in_place` adds `name_`, and `out` lets it
+    take `out=`: a tensor of any dtype that the result may be cast to, or with "exact" only of the result's own.
+    A qualified name says where else it belongs: "linalg.norm", or "Tensor.unfold" for a method whose name is taken.
     """
 
-    def register(body: Callable[..., _Result]) -> Callable[..., _Result]:
+    def register(body: Callable[..., Any]) -> Callable[..., Any]:
         title = name or body.__name__
-        function = _named(title, body, _with_out(body, out == "exact") if out else None)
-        writer = _named(f"{title}_", _in_place_form(body), None) if in_place else None
-        OPERATORS[title] = Operator(title, function, tuple(aliases), method, bool(out), writer)
-        for spelling in (title, *aliases):
-            if method:
-                setattr(Tensor, spelling, function)
-            if writer is not None:
-                setattr(Tensor, f"{spelling}_", writer)
-        return function
+        home = title.rpartition(".")[0]
+        is_method = method and home in ("", "Tensor")
+        assert title not in OPERATORS, f"two operators are called {title}"
+        entry = OPERATORS[title] = Operator(
+            title,
+            named(title, body, out_form(body, out == "exact") if out else None),
+            tuple(aliases),
+            function and not home,
+            is_functional,
+            is_method,
+            bool(out),
+            out == "exact",
+            named(f"{title}_", in_place_form(body)) if in_place else None,
+        )
+        for spelling in entry.spellings if is_method else ():
+            setattr(Tensor, spelling, entry.function)
+            if in_place:
+                setattr(Tensor, f"{spelling}_", entry.in_place)
+        return entry.function
 
     return register
+
+
+def functional(*, function: bool = False, method: bool = False, out: _Out = False, **forms: Any) -> _Decorator:
+    """Register an operator of `nn.functional`. It has none of `operator`'s other forms unless it asks for them."""
+    return operator(function=function, method=method, out=out, is_functional=True, **forms)
 
 
 def attach(function: _Function, name: str | None = None) -> _Function:
@@ -79,7 +112,7 @@ def attach(function: _Function, name: str | None = None) -> _Function:
 
 def attach_property(function: _Function) -> _Function:
     """Make `function` a read-only property of `Tensor`."""
-    setattr(Tensor, function.__name__, property(_named(function.__name__, function, None)))
+    setattr(Tensor, function.__name__, property(named(function.__name__, function)))
     return function
 
 
@@ -94,7 +127,9 @@ def calling_operator() -> str | None:
     return name
 
 
-def _named(name: str, body: Callable[..., Any], with_out: Callable[..., Any] | None) -> Callable[..., Any]:
+def named(name: str, body: Callable[..., Any], with_out: Callable[..., Any] | None = None) -> Callable[..., Any]:
+    """Return `body` as the operator `name`, which its errors start with. A call with `out=` goes to `with_out`."""
+
     @functools.wraps(body)
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
@@ -116,7 +151,7 @@ def _named(name: str, body: Callable[..., Any], with_out: Callable[..., Any] | N
     return call
 
 
-_CALL_CODE = _named("", len, None).__code__
+_CALL_CODE = named("", len).__code__
 
 
 def _respell(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -144,7 +179,9 @@ def _blame_argument(name: str, body: Callable[..., Any], args: tuple[Any, ...], 
             raise error from None
 
 
-def _in_place_form(body: Callable[..., Any]) -> Callable[..., Tensor]:
+def in_place_form(body: Callable[..., Any]) -> Callable[..., Tensor]:
+    """Return the form of `body` that writes its result to its first argument."""
+
     @functools.wraps(body)
     def write(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         for argument in (*args, *kwargs.values()):
@@ -156,8 +193,9 @@ def _in_place_form(body: Callable[..., Any]) -> Callable[..., Tensor]:
     return write
 
 
-def _with_out(body: Callable[..., Any], is_exact: bool) -> Callable[..., Any]:
-    takes_dtype = "dtype" in (body.__kwdefaults__ or ())
+def out_form(body: Callable[..., Any], is_exact: bool) -> Callable[..., Any]:
+    """Return the form of `body` that writes its results to `out`, after checking all of them."""
+    takes_dtype = "dtype" in (inspect.unwrap(body).__kwdefaults__ or ())
 
     def call(*args: Any, out: Any, **kwargs: Any) -> Any:
         if takes_dtype and isinstance(out, Tensor) and kwargs.get("dtype") is None:

@@ -41,7 +41,7 @@ class _Pick(NamedTuple):
     index: Tensor  # type: ignore[assignment]
 
 
-@operator(method=False, out=False, name="index")
+@operator(function=False, method=False, out=False, name="index")
 def getitem(input: Tensor, subscript: Any) -> Tensor:
     """Return `input[subscript]`: a view, unless the subscript holds tensors or lists."""
     if type(subscript) is int and input._spec.shape:
@@ -54,7 +54,7 @@ def getitem(input: Tensor, subscript: Any) -> Tensor:
     return Permute(tuple(range(input.ndim))).cut(input) if view is input else view
 
 
-@operator(method=False, out=False, name="index_assign")
+@operator(function=False, method=False, out=False, name="index_assign")
 def setitem(input: Tensor, subscript: Any, value: Any) -> None:
     """Carry out `input[subscript] = value`."""
     if not isinstance(value, Tensor) and kind_of(value) is None:

@@ -22,7 +22,7 @@ from tenon.prims.views import Expand, Permute, Reshape, Select, Slice, can_view
 _ONE_OF_SEVERAL = "it is one of several views that one operator returned; use an out-of-place operator, or indexing"
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def view(input: Tensor, *size: Any) -> Tensor:
     """Return the same memory under another shape, in which one size may be -1. It refuses where it would copy."""
     if size and type(size[0]) is DType:
@@ -42,13 +42,13 @@ def reshape(input: Tensor, *shape: Any) -> Tensor:
     return reshaped(input, _complete(shape, input._spec.shape))
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def view_as(input: Tensor, other: Tensor) -> Tensor:
     """Return `view(other.shape)`."""
     return view(input, other._spec.shape)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def reshape_as(input: Tensor, other: Tensor) -> Tensor:
     """Return `reshape(other.shape)`."""
     return reshaped(input, other._spec.shape)
@@ -94,13 +94,13 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
     return Reshape((*shape[:axis], 1, *shape[axis:])).cut(input)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def squeeze_(input: Tensor, dim: Axes = None) -> Tensor:
     """Apply `squeeze` to this tensor itself."""
     return _become(input, squeeze, dim)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def unsqueeze_(input: Tensor, dim: int) -> Tensor:
     """Apply `unsqueeze` to this tensor itself."""
     return _become(input, unsqueeze, dim)
@@ -154,7 +154,7 @@ def mT(input: Tensor) -> Tensor:
     return transpose(input, -2, -1) if input.ndim else T(input)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def expand(input: Tensor, *size: Any) -> Tensor:
     """Return the view broadcast to `size`, in which -1 keeps the input's size. No memory is copied."""
     sizes, shape = as_ints(size, "size"), input._spec.shape
@@ -165,7 +165,7 @@ def expand(input: Tensor, *size: Any) -> Tensor:
     return Expand(full).cut(input)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
     """Return `expand(other.shape)`."""
     return Expand(other._spec.shape).cut(input)

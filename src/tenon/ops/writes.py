@@ -10,7 +10,7 @@ from tenon.ops.registry import operator
 from tenon.prims.views import Slice
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def copy_(input: Tensor, other: Operand, non_blocking: bool = False) -> Tensor:
     """Overwrite this tensor with `other`, cast and broadcast. The CPU never blocks, whatever `non_blocking` says."""
     if not isinstance(other, Tensor):
@@ -19,7 +19,7 @@ def copy_(input: Tensor, other: Operand, non_blocking: bool = False) -> Tensor:
     return assign(input, other)
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def fill_(input: Tensor, value: Operand) -> Tensor:
     """Overwrite every element with `value`."""
     element = as_element(value, input._spec.dtype)
@@ -32,7 +32,7 @@ def fill_(input: Tensor, value: Operand) -> Tensor:
     return input
 
 
-@operator(out=False)
+@operator(function=False, out=False)
 def zero_(input: Tensor) -> Tensor:
     """Overwrite every element with zero."""
     return fill_(input, 0)

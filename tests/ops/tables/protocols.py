@@ -43,7 +43,7 @@ CASES = [
     printed("three dimensions", integers(2, 2, 2, dtype="uint8")),
     printed("a long row wraps", normal(20, dtype="float64")),
     printed("a large vector is cut", integers(2000)),
-    printed("a large block is cut", Data(lambda random: random.randint(0, 9, (7, 2, 80)), "float32")),
+    printed("a large block is cut", Data(lambda random: random.randint(0, 9, (7, 2, 80)), "float32", (7, 2, 80))),
     printed("empty", normal(0)),
     printed("empty matrix of integers", integers(0, 3)),
 ]

@@ -1,0 +1,23 @@
+"""The names at the top of `tenon` that are found on first use, which keeps the import short."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from tenon.ops.registry import OPERATORS
+
+MODULES = ("aten", "distributions", "fft", "linalg", "mx", "special", "testing", "thnn", "utils", "vision")
+
+
+def find(name: str) -> Any:
+    """Return a submodule, a function's in-place form such as `relu_`, or an ATen operator that PyTorch has there."""
+    if name in MODULES:
+        return importlib.import_module(f"tenon.{name}")
+    if not name.startswith("__"):
+        for operator in OPERATORS.values():
+            if operator.is_function and operator.in_place and name in (f"{each}_" for each in operator.spellings):
+                return operator.in_place
+        if name in (exposed := importlib.import_module("tenon.aten.vocabulary").EXPOSED):
+            return exposed[name]
+    raise AttributeError(f"module 'tenon' has no attribute {name!r}")
