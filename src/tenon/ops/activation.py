@@ -14,8 +14,8 @@ from tenon.ops.registry import functional, operator
 from tenon.prims import activation
 from tenon.prims.arithmetic import widen
 from tenon.prims.creation import copy
-from tenon.prims.normalization import LogSoftmax, Softmax
 from tenon.prims.pointwise import cast
+from tenon.prims.softmax import LogSoftmax, Softmax
 from tenon.prims.views import reshape
 
 _GELUS = {"none": activation.Gelu(), "tanh": activation.TanhGelu()}

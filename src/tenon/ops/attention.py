@@ -13,8 +13,8 @@ from tenon.ops.registry import functional
 from tenon.prims.arithmetic import where, widen
 from tenon.prims.creation import positions
 from tenon.prims.matmul import MatMul
-from tenon.prims.normalization import Softmax
 from tenon.prims.pointwise import cast
+from tenon.prims.softmax import Softmax
 from tenon.prims.views import expand, reshape, transposed
 
 

@@ -24,9 +24,10 @@ from tenon.prims.arithmetic import where, widen
 from tenon.prims.creation import positions
 from tenon.prims.indexing import CheckIndex, Take
 from tenon.prims.losses import BinaryCrossEntropy
-from tenon.prims.normalization import CrossEntropy, LogSoftmax
+from tenon.prims.normalization import CrossEntropy
 from tenon.prims.pointwise import FLOAT, INEXACT, NUMERIC, absolute, cast
 from tenon.prims.reduction import Sum
+from tenon.prims.softmax import LogSoftmax
 from tenon.prims.views import expand, reshape
 
 

@@ -1,4 +1,4 @@
-"""Softmax, cross entropy and standardisation: reductions whose result is spread back over their input.
+"""Cross entropy and standardisation: reductions whose result is spread back over their input.
 
 Each is written once, in elementwise steps and reductions, and the loop generator makes one kernel of it. Inputs are
 float32 or float64: operators widen 16-bit floats first.
@@ -8,8 +8,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from tenon.core.dispatch import OUTPUT, Call, Gradients
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where
@@ -17,67 +15,6 @@ from tenon.prims.base import Composite, is_differentiating
 from tenon.prims.creation import positions
 from tenon.prims.pointwise import exp, log, sqrt
 from tenon.prims.reduction import Max, Sum, mean
-
-
-@dataclass(frozen=True)
-class Softmax(Composite):
-    """`exp(x) / sum(exp(x))` along `axis`. With `masked`, a row that is all -inf gives zeros instead of NaN."""
-
-    axis: int
-    masked: bool = False
-    saves = (OUTPUT,)
-
-    def composite(self, x: Tensor) -> Tensor:
-        peak = Max((self.axis,))(x)
-        is_hidden = peak == -float("inf") if self.masked else None
-        powers = exp(x - (peak if is_hidden is None else where(is_hidden, 0, peak)))
-        scale = 1 / Sum((self.axis,))(powers)
-        return powers * (scale if is_hidden is None else where(is_hidden, 0, scale))
-
-    def reference(self, x: np.ndarray) -> np.ndarray:
-        if self.masked:
-            return super().reference(x)
-        powers = np.exp(x - np.maximum.reduce(x, self.axis, keepdims=True))
-        powers /= np.add.reduce(powers, self.axis, keepdims=True)
-        return powers
-
-    def gradient(self, grad: Tensor, call: Call) -> Gradients:
-        return (SoftmaxGrad(self.axis)(grad, call.output),)
-
-
-@dataclass(frozen=True)
-class SoftmaxGrad(Composite):
-    """The gradient of `Softmax`, from its output's gradient and its output."""
-
-    axis: int
-
-    def composite(self, grad: Tensor, out: Tensor) -> Tensor:
-        return out * (grad - Sum((self.axis,))(grad * out))
-
-
-@dataclass(frozen=True)
-class LogSoftmax(Composite):
-    """`x - log(sum(exp(x)))` along `axis`."""
-
-    axis: int
-    saves = (OUTPUT,)
-
-    def composite(self, x: Tensor) -> Tensor:
-        shifted = x - Max((self.axis,))(x)
-        return shifted - log(Sum((self.axis,))(exp(shifted)))
-
-    def gradient(self, grad: Tensor, call: Call) -> Gradients:
-        return (LogSoftmaxGrad(self.axis)(grad, call.output),)
-
-
-@dataclass(frozen=True)
-class LogSoftmaxGrad(Composite):
-    """The gradient of `LogSoftmax`, from its output's gradient and its output."""
-
-    axis: int
-
-    def composite(self, grad: Tensor, out: Tensor) -> Tensor:
-        return grad - exp(out) * Sum((self.axis,))(grad)
 
 
 @dataclass(frozen=True)
