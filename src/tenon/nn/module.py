@@ -19,7 +19,7 @@ from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError
 from tenon.core.tensor import Tensor
 from tenon.nn.parameter import Parameter
-from tenon.nn.utils import clear_gradients
+from tenon.nn.utils.gradients import clear_gradients
 from tenon.prims.pointwise import cast
 
 _REGISTRIES = ("_parameters", "_buffers", "_modules")

@@ -18,7 +18,7 @@ from tenon.core.dtypes import DType
 from tenon.core.errors import ArgumentError, ArgumentTypeError
 from tenon.core.state import creating_state
 from tenon.core.tensor import Tensor
-from tenon.nn.utils import clear_gradients
+from tenon.nn.utils.gradients import clear_gradients
 from tenon.prims import creation
 from tenon.prims.pointwise import cast
 

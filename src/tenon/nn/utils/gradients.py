@@ -15,8 +15,6 @@ from tenon.prims.arithmetic import promote, where, widen
 from tenon.prims.creation import full, zeros_like
 from tenon.prims.pointwise import absolute, cast, maximum, sqrt
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_"]
-
 
 def clip_grad_norm_(
     parameters: Tensor | Iterable[Tensor], max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False
