@@ -7,7 +7,7 @@ from tenon.core import dtypes
 from tenon.core.dispatch import run_quietly
 from tenon.core.errors import RangeError
 from tenon.core.spec import Spec
-from tenon.prims import normalization, pointwise
+from tenon.prims import normalization, pointwise, softmax
 from tenon.prims.creation import Fill, Iota
 from tenon.prims.indexing import CheckIndex, Put, Take
 from tenon.prims.random import RandomBits
@@ -85,10 +85,10 @@ CASES = {
     "any": (Max((1,)), normal(9, 50) > 2),
     "argmax with ties": (ArgExtreme(1, True), normal(9, 50).round()),
     "argmin down columns": (ArgExtreme(0, False), normal(50, 19).round()),
-    "softmax": (normalization.Softmax(1), normal(9, 77) * 30),
-    "softmax down columns": (normalization.Softmax(1), normal(3, 11, 21)),
-    "softmax of a hidden row": (normalization.Softmax(1, masked=True), np.array([[-np.inf] * 3, [0, 1, -np.inf]], "f")),
-    "log softmax": (normalization.LogSoftmax(1), normal(5, 5001)),
+    "softmax": (softmax.Softmax(1), normal(9, 77) * 30),
+    "softmax down columns": (softmax.Softmax(1), normal(3, 11, 21)),
+    "softmax of a hidden row": (softmax.Softmax(1, masked=True), np.array([[-np.inf] * 3, [0, 1, -np.inf]], "f")),
+    "log softmax": (softmax.LogSoftmax(1), normal(5, 5001)),
     "cross entropy": (normalization.CrossEntropy(1), normal(9, 77), LABELS),
     "layer norm with an offset": (normalization.Standardize((1,), 1e-5), normal(9, 77) + 20),
     "batch norm": (normalization.Standardize((0, 2, 3), 1e-5), normal(4, 19, 5, 7)),

@@ -11,7 +11,7 @@ from tenon.codegen.target import runnable_targets
 from tenon.core import dtypes
 from tenon.core.errors import ShapeError
 from tenon.core.spec import Spec
-from tenon.prims import normalization, pointwise
+from tenon.prims import normalization, pointwise, softmax
 from tenon.prims.convolution import Convolution, ConvolutionInputGrad, ConvolutionWeightGrad
 from tenon.prims.creation import Fill
 from tenon.prims.indexing import Put, Take
@@ -65,7 +65,7 @@ def reductions(r):
     yield r.choice((Max, Min))(axes), strided(r, shape, dtype)
     yield Sum(axes), np.abs(strided(r, shape, r.choice((*FLOATS, np.int64))))
     yield ArgExtreme(axes[0], r.random() < 0.5), strided(r, shape, r.choice((*FLOATS, np.int32)))
-    yield normalization.Softmax(axes[0]), strided(r, shape, r.choice(FLOATS))
+    yield softmax.Softmax(axes[0]), strided(r, shape, r.choice(FLOATS))
     yield normalization.Standardize(axes, 0.1), strided(r, shape, np.float64)
 
 
