@@ -30,10 +30,12 @@ from tenon.ops.convolution import conv1d, conv2d
 from tenon.ops.creation import (
     arange, empty, empty_like, eye, full, full_like, linspace, ones, ones_like, zeros, zeros_like,
 )
+from tenon.ops.distinct import unique, unique_consecutive
 from tenon.ops.einsum import einsum
 from tenon.ops.from_data import as_tensor, from_numpy, tensor
 from tenon.ops.indexing import gather, index_add, index_select, masked_select, nonzero, scatter, scatter_add
-from tenon.ops.ordering import argmax, argmin, argsort, max, min, sort, topk
+from tenon.ops.norms import dist, norm_except_dim, renorm
+from tenon.ops.ordering import argmax, argmin, argsort, kthvalue, max, min, msort, sort, topk
 from tenon.ops.products import addmm, baddbmm, bmm, dot, matmul, mm, mv, outer
 from tenon.ops.random import (
     Generator, bernoulli, default_generator, get_rng_state, initial_seed, manual_seed, multinomial, normal, rand,
@@ -44,7 +46,15 @@ from tenon.ops.rearranging import (
     tril, triu, vstack,
 )
 from tenon.ops.recurrent import lstm
-from tenon.ops.reduction import all, amax, amin, any, count_nonzero, cumsum, logsumexp, mean, norm, prod, std, sum, var
+from tenon.ops.reduction import (
+    all, amax, amin, aminmax, any, count_nonzero, logsumexp, mean, nanmean, nansum, norm, prod, std, std_mean, sum, var,
+    var_mean,
+)
+from tenon.ops.scans import (
+    cummax, cummin, cumprod, cumsum, cumulative_trapezoid, diff, gradient, logcumsumexp, trapezoid, trapezoid as trapz,
+)
+from tenon.ops.searching import bincount, bucketize, histc, histogram, histogramdd, isin, searchsorted
+from tenon.ops.statistics import corrcoef, cov, median, mode, nanmedian, nanquantile, quantile
 from tenon.ops.subscripts import index_put
 from tenon.ops.unary import (
     abs, abs as absolute, acos, acos as arccos, asin as arcsin, atan as arctan, asin, atan, ceil, conj, cos, cosh, erf,
@@ -59,24 +69,28 @@ from tenon.ops.views import (
 __all__ = [
     "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor", "Generator",
     "HalfTensor", "IntTensor", "LongTensor", "ShortTensor", "abs", "absolute", "acos", "add", "addcdiv", "addcmul",
-    "addmm", "all", "allclose", "amax", "amin", "any", "arange", "arccos", "arcsin", "arctan", "arctan2", "argmax",
-    "argmin", "argsort", "as_tensor", "asin", "atan", "atan2", "baddbmm", "bernoulli", "bitwise_and",
-    "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bmm", "broadcast_tensors",
-    "broadcast_to", "cat", "ceil", "channels_last", "chunk", "clamp", "clamp_max", "clamp_min", "clip", "clone",
-    "concat", "concatenate", "conj", "constant_pad_nd", "contiguous_format", "conv1d", "conv2d", "cos", "cosh",
-    "count_nonzero", "cumsum", "default_generator", "diag", "div", "divide", "dot", "einsum", "empty", "empty_like",
-    "eq", "equal", "erf", "erfinv", "exp", "expm1", "eye", "fix", "flatten", "flip", "floor", "floor_divide", "fmod",
-    "frac", "from_numpy", "full", "full_like", "gather", "ge", "get_rng_state", "greater", "greater_equal", "gt",
-    "hstack", "imag", "index_add", "index_put", "index_select", "initial_seed", "is_complex", "is_floating_point",
-    "is_tensor", "isclose", "isfinite", "isinf", "isnan", "le", "lerp", "less", "less_equal", "linspace", "log",
-    "log10", "log1p", "log2", "log_softmax", "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp",
-    "lstm", "lt", "manual_seed", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "meshgrid", "min",
-    "minimum", "mm", "moveaxis", "movedim", "mul", "multinomial", "multiply", "mv", "nan_to_num", "narrow", "ne", "neg",
-    "negative", "nonzero", "norm", "normal", "not_equal", "numel", "ones", "ones_like", "outer", "permute", "pow",
-    "preserve_format", "prod", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm",
-    "real", "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "roll", "round", "rsqrt", "scatter",
-    "scatter_add", "seed", "select", "set_rng_state", "sigmoid", "sign", "sin", "sinh", "softmax", "sort", "split",
-    "sqrt", "square", "squeeze", "stack", "std", "sub", "subtract", "sum", "swapaxes", "swapdims", "t", "tan", "tanh",
-    "tensor", "tile", "topk", "transpose", "tril", "triu", "true_divide", "trunc", "unbind", "unflatten", "unsqueeze",
-    "var", "vstack", "where", "zeros", "zeros_like",
+    "addmm", "all", "allclose", "amax", "amin", "aminmax", "any", "arange", "arccos", "arcsin", "arctan", "arctan2",
+    "argmax", "argmin", "argsort", "as_tensor", "asin", "atan", "atan2", "baddbmm", "bernoulli", "bincount",
+    "bitwise_and", "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bmm",
+    "broadcast_tensors", "broadcast_to", "bucketize", "cat", "ceil", "channels_last", "chunk", "clamp", "clamp_max",
+    "clamp_min", "clip", "clone", "concat", "concatenate", "conj", "constant_pad_nd", "contiguous_format", "conv1d",
+    "conv2d", "corrcoef", "cos", "cosh", "count_nonzero", "cov", "cummax", "cummin", "cumprod", "cumsum",
+    "cumulative_trapezoid", "default_generator", "diag", "diff", "dist", "div", "divide", "dot", "einsum", "empty",
+    "empty_like", "eq", "equal", "erf", "erfinv", "exp", "expm1", "eye", "fix", "flatten", "flip", "floor",
+    "floor_divide", "fmod", "frac", "from_numpy", "full", "full_like", "gather", "ge", "get_rng_state", "gradient",
+    "greater", "greater_equal", "gt", "histc", "histogram", "histogramdd", "hstack", "imag", "index_add", "index_put",
+    "index_select", "initial_seed", "is_complex", "is_floating_point", "is_tensor", "isclose", "isfinite", "isin",
+    "isinf", "isnan", "kthvalue", "le", "lerp", "less", "less_equal", "linspace", "log", "log10", "log1p", "log2",
+    "log_softmax", "logcumsumexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "lstm", "lt",
+    "manual_seed", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "median", "meshgrid", "min",
+    "minimum", "mm", "mode", "moveaxis", "movedim", "msort", "mul", "multinomial", "multiply", "mv", "nan_to_num",
+    "nanmean", "nanmedian", "nanquantile", "nansum", "narrow", "ne", "neg", "negative", "nonzero", "norm",
+    "norm_except_dim", "normal", "not_equal", "numel", "ones", "ones_like", "outer", "permute", "pow",
+    "preserve_format", "prod", "quantile", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
+    "randperm", "real", "reciprocal", "relu", "remainder", "renorm", "repeat_interleave", "reshape", "roll", "round",
+    "rsqrt", "scatter", "scatter_add", "searchsorted", "seed", "select", "set_rng_state", "sigmoid", "sign", "sin",
+    "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "std_mean", "sub", "subtract",
+    "sum", "swapaxes", "swapdims", "t", "tan", "tanh", "tensor", "tile", "topk", "transpose", "trapezoid", "trapz",
+    "tril", "triu", "true_divide", "trunc", "unbind", "unflatten", "unique", "unique_consecutive", "unsqueeze", "var",
+    "var_mean", "vstack", "where", "zeros", "zeros_like",
 ]

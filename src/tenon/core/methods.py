@@ -104,6 +104,7 @@ class TensorMethods:
     def allclose(self, other: Tensor, rtol: builtins.float = ..., atol: builtins.float = ..., equal_nan: builtins.bool = ...) -> builtins.bool: raise NotImplementedError
     def amax(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def amin(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def aminmax(self, *, dim: builtins.int | None = ..., keepdim: builtins.bool = ...) -> Any: raise NotImplementedError
     def any(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def arccos(self) -> Tensor: raise NotImplementedError
     def arccos_(self) -> Tensor: raise NotImplementedError
@@ -128,6 +129,7 @@ class TensorMethods:
     def bernoulli(self, p: builtins.float | None = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
     def bernoulli_(self, p: builtins.float | Tensor = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
     def bfloat16(self) -> Tensor: raise NotImplementedError
+    def bincount(self, weights: Tensor | None = ..., minlength: builtins.int = ...) -> Tensor: raise NotImplementedError
     def bitwise_and(self, other: Operand) -> Tensor: raise NotImplementedError
     def bitwise_and_(self, other: Operand) -> Tensor: raise NotImplementedError
     def bitwise_left_shift(self, other: Operand) -> Tensor: raise NotImplementedError
@@ -162,17 +164,25 @@ class TensorMethods:
     def conj(self) -> Tensor: raise NotImplementedError
     def contiguous(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def copy_(self, other: Operand, non_blocking: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def corrcoef(self) -> Tensor: raise NotImplementedError
     def cos(self) -> Tensor: raise NotImplementedError
     def cos_(self) -> Tensor: raise NotImplementedError
     def cosh(self) -> Tensor: raise NotImplementedError
     def cosh_(self) -> Tensor: raise NotImplementedError
     def count_nonzero(self, dim: builtins.int | Sequence[builtins.int] | None = ...) -> Tensor: raise NotImplementedError
+    def cov(self, *, correction: builtins.int = ..., fweights: Tensor | None = ..., aweights: Tensor | None = ...) -> Tensor: raise NotImplementedError
     def cpu(self) -> Tensor: raise NotImplementedError
+    def cummax(self, dim: builtins.int) -> Any: raise NotImplementedError
+    def cummin(self, dim: builtins.int) -> Any: raise NotImplementedError
+    def cumprod(self, dim: builtins.int, *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
+    def cumprod_(self, dim: builtins.int, *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def cumsum(self, dim: builtins.int, *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def cumsum_(self, dim: builtins.int, *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def data_ptr(self) -> builtins.int: raise NotImplementedError
     def detach_(self) -> Tensor: raise NotImplementedError
     def diag(self, diagonal: builtins.int = ...) -> Tensor: raise NotImplementedError
+    def diff(self, n: builtins.int = ..., dim: builtins.int = ..., prepend: Tensor | None = ..., append: Tensor | None = ...) -> Tensor: raise NotImplementedError
+    def dist(self, other: Tensor, p: builtins.float = ...) -> Tensor: raise NotImplementedError
     def div(self, other: Operand, *, rounding_mode: str | None = ...) -> Tensor: raise NotImplementedError
     def div_(self, other: Operand, *, rounding_mode: str | None = ...) -> Tensor: raise NotImplementedError
     def divide(self, other: Operand, *, rounding_mode: str | None = ...) -> Tensor: raise NotImplementedError
@@ -218,6 +228,8 @@ class TensorMethods:
     def gt(self, other: Operand) -> Tensor: raise NotImplementedError
     def gt_(self, other: Operand) -> Tensor: raise NotImplementedError
     def half(self) -> Tensor: raise NotImplementedError
+    def histc(self, bins: builtins.int = ..., min: builtins.float = ..., max: builtins.float = ...) -> Tensor: raise NotImplementedError
+    def histogram(self, bins: Tensor | builtins.int = ..., *, range: Sequence[builtins.float] | None = ..., weight: Tensor | None = ..., density: builtins.bool = ...) -> Any: raise NotImplementedError
     @property
     def imag(self) -> Tensor: raise NotImplementedError
     def index_add(self, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
@@ -235,6 +247,7 @@ class TensorMethods:
     def isinf(self) -> Tensor: raise NotImplementedError
     def isnan(self) -> Tensor: raise NotImplementedError
     def item(self) -> Any: raise NotImplementedError
+    def kthvalue(self, k: builtins.int, dim: builtins.int = ..., keepdim: builtins.bool = ...) -> Any: raise NotImplementedError
     def le(self, other: Operand) -> Tensor: raise NotImplementedError
     def le_(self, other: Operand) -> Tensor: raise NotImplementedError
     def lerp(self, end: Tensor, weight: Operand) -> Tensor: raise NotImplementedError
@@ -252,6 +265,7 @@ class TensorMethods:
     def log2_(self) -> Tensor: raise NotImplementedError
     def log_(self) -> Tensor: raise NotImplementedError
     def log_softmax(self, dim: builtins.int, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
+    def logcumsumexp(self, dim: builtins.int) -> Tensor: raise NotImplementedError
     def logical_and(self, other: Tensor) -> Tensor: raise NotImplementedError
     def logical_and_(self, other: Tensor) -> Tensor: raise NotImplementedError
     def logical_not(self) -> Tensor: raise NotImplementedError
@@ -273,11 +287,14 @@ class TensorMethods:
     def max(self, dim: builtins.int | Tensor | None = ..., keepdim: builtins.bool = ..., *, other: Tensor | None = ...) -> Any: raise NotImplementedError
     def maximum(self, other: Tensor) -> Tensor: raise NotImplementedError
     def mean(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ..., *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
+    def median(self, dim: builtins.int | None = ..., keepdim: builtins.bool = ...) -> Any: raise NotImplementedError
     def min(self, dim: builtins.int | Tensor | None = ..., keepdim: builtins.bool = ..., *, other: Tensor | None = ...) -> Any: raise NotImplementedError
     def minimum(self, other: Tensor) -> Tensor: raise NotImplementedError
     def mm(self, mat2: Tensor) -> Tensor: raise NotImplementedError
+    def mode(self, dim: builtins.int = ..., keepdim: builtins.bool = ...) -> Any: raise NotImplementedError
     def moveaxis(self, source: builtins.int | Sequence[builtins.int], destination: builtins.int | Sequence[builtins.int]) -> Tensor: raise NotImplementedError
     def movedim(self, source: builtins.int | Sequence[builtins.int], destination: builtins.int | Sequence[builtins.int]) -> Tensor: raise NotImplementedError
+    def msort(self) -> Tensor: raise NotImplementedError
     def mul(self, other: Operand) -> Tensor: raise NotImplementedError
     def mul_(self, other: Operand) -> Tensor: raise NotImplementedError
     def multinomial(self, num_samples: builtins.int, replacement: builtins.bool = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
@@ -286,6 +303,10 @@ class TensorMethods:
     def mv(self, vec: Tensor) -> Tensor: raise NotImplementedError
     def nan_to_num(self, nan: builtins.float | None = ..., posinf: builtins.float | None = ..., neginf: builtins.float | None = ...) -> Tensor: raise NotImplementedError
     def nan_to_num_(self, nan: builtins.float | None = ..., posinf: builtins.float | None = ..., neginf: builtins.float | None = ...) -> Tensor: raise NotImplementedError
+    def nanmean(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ..., *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
+    def nanmedian(self, dim: builtins.int | None = ..., keepdim: builtins.bool = ...) -> Any: raise NotImplementedError
+    def nanquantile(self, q: Tensor | builtins.float, dim: builtins.int | None = ..., keepdim: builtins.bool = ..., *, interpolation: str = ...) -> Tensor: raise NotImplementedError
+    def nansum(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ..., *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def narrow(self, dim: builtins.int, start: builtins.int, length: builtins.int) -> Tensor: raise NotImplementedError
     def ndimension(self) -> builtins.int: raise NotImplementedError
     def ne(self, other: Operand) -> Tensor: raise NotImplementedError
@@ -310,6 +331,7 @@ class TensorMethods:
     def pow(self, exponent: Operand) -> Tensor: raise NotImplementedError
     def pow_(self, exponent: Operand) -> Tensor: raise NotImplementedError
     def prod(self, dim: builtins.int | None = ..., keepdim: builtins.bool = ..., *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
+    def quantile(self, q: Tensor | builtins.float, dim: builtins.int | None = ..., keepdim: builtins.bool = ..., *, interpolation: str = ...) -> Tensor: raise NotImplementedError
     def random_(self, low: builtins.int, to: builtins.int | None = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
     @property
     def real(self) -> Tensor: raise NotImplementedError
@@ -319,6 +341,8 @@ class TensorMethods:
     def relu_(self) -> Tensor: raise NotImplementedError
     def remainder(self, other: Operand) -> Tensor: raise NotImplementedError
     def remainder_(self, other: Operand) -> Tensor: raise NotImplementedError
+    def renorm(self, p: builtins.float, dim: builtins.int, maxnorm: builtins.float) -> Tensor: raise NotImplementedError
+    def renorm_(self, p: builtins.float, dim: builtins.int, maxnorm: builtins.float) -> Tensor: raise NotImplementedError
     def repeat(self, *repeats: Any) -> Tensor: raise NotImplementedError
     def repeat_interleave(self, repeats: builtins.int | Tensor, dim: builtins.int | None = ..., *, output_size: builtins.int | None = ...) -> Tensor: raise NotImplementedError
     def reshape(self, *shape: Any) -> Tensor: raise NotImplementedError
@@ -358,6 +382,7 @@ class TensorMethods:
     def subtract(self, other: Operand, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
     def subtract_(self, other: Operand, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
     def sum(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ..., *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
+    def sum_to_size(self, *size: Any) -> Tensor: raise NotImplementedError
     def swapaxes(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: raise NotImplementedError
     def swapdims(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: raise NotImplementedError
     def t(self) -> Tensor: raise NotImplementedError
@@ -383,6 +408,8 @@ class TensorMethods:
     def unbind(self, dim: builtins.int = ...) -> tuple[Tensor, ...]: raise NotImplementedError
     def unflatten(self, dim: builtins.int, sizes: Sequence[builtins.int]) -> Tensor: raise NotImplementedError
     def uniform_(self, low: builtins.float = ..., to: builtins.float = ..., *, generator: Any = ..., **keywords: builtins.float) -> Tensor: raise NotImplementedError
+    def unique(self, sorted: builtins.bool = ..., return_inverse: builtins.bool = ..., return_counts: builtins.bool = ..., dim: builtins.int | None = ...) -> Any: raise NotImplementedError
+    def unique_consecutive(self, return_inverse: builtins.bool = ..., return_counts: builtins.bool = ..., dim: builtins.int | None = ...) -> Any: raise NotImplementedError
     def unsqueeze(self, dim: builtins.int) -> Tensor: raise NotImplementedError
     def unsqueeze_(self, dim: builtins.int) -> Tensor: raise NotImplementedError
     def var(self, dim: builtins.int | Sequence[builtins.int] | None = ..., unbiased: builtins.bool | None = ..., keepdim: builtins.bool = ..., *, correction: builtins.float | None = ...) -> Tensor: raise NotImplementedError

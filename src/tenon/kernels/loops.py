@@ -80,6 +80,14 @@ def in_order(program: Program, source: Buffer, order: Sequence[int] | None = Non
     return program.derive(source, dense_strides(source.shape, order), make)
 
 
+def around(program: Program, x: Buffer, axis: int) -> Buffer:
+    """Return `x`, or if need be a copy, with three axes: those before `axis`, `axis`, and those after."""
+    shape = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    view = x.reshape(shape) or in_order(program, x).reshape(shape)
+    assert view is not None
+    return view
+
+
 def _as_words(x: Buffer) -> Buffer:
     """Return the bits of `x` as unsigned integers, along a new last axis. Kernels can move those for any dtype."""
     word = np.dtype(f"u{x.dtype.alignment}")

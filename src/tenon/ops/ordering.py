@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tenon.core import dtypes
@@ -16,8 +17,9 @@ from tenon.ops.reduction import dropped, extreme
 from tenon.ops.registry import operator
 from tenon.prims.base import is_differentiating
 from tenon.prims.creation import copy, full
-from tenon.prims.reduction import ArgExtreme, ArgSort, Max, Min
-from tenon.prims.views import Slice, reshape
+from tenon.prims.ranking import ArgSort
+from tenon.prims.reduction import ArgExtreme, Max, Min
+from tenon.prims.views import reshape
 
 
 class ValuesAndIndices(NamedTuple):
@@ -75,8 +77,35 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     size = input._spec.shape[axis] if input.ndim else 1
     for bound in (k >= 0, k <= size):
         require(bound, lambda: f"k is {k}, but dimension {dim} has {size} elements", OperationError)
-    order = argsort(input, axis, largest)
-    return _chosen(input, axis, copy(Slice(axis, 0, k).cut(order)) if input.ndim else order)
+    return _chosen(input, axis, ArgSort(axis, bool(largest), 0, k)(input) if input.ndim else argsort(input))
+
+
+@operator(out="exact")
+def msort(input: Tensor) -> Tensor:
+    """Return the elements in order along the first dimension."""
+    return sort(input, 0).values
+
+
+@operator(out="exact")
+def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> ValuesAndIndices:
+    """Return the `k`-th smallest element along `dim`, counting from 1, and its position."""
+
+    def locate(x: Tensor, axis: int) -> Tensor:
+        size = x._spec.shape[axis]
+        for bound in (as_int(k, "k") >= 1, k <= size):
+            require(bound, lambda: f"k is {k}, but dimension {dim} has {size} elements", OperationError)
+        return ArgSort(axis, False, k - 1, 1)(x)
+
+    return found_at(input, dim, keepdim, locate)
+
+
+def found_at(x: Tensor, dim: int, keepdim: bool, locate: Callable[[Tensor, int], Tensor]) -> ValuesAndIndices:
+    """Return the one element along `dim` whose position `locate(x, axis)` gives, and that position."""
+    axis, rows = resolve_axis(dim, x.ndim), x if x.ndim else reshape(x, (1,))
+    if rows._spec.shape[axis] == 0:
+        raise RangeError(f"cannot reduce dimension {axis} of input {x._spec.shape}, which is empty")
+    found = _chosen(rows, axis, locate(rows.detach(), axis))
+    return ValuesAndIndices(*(dropped(each, (axis,), keepdim and x.ndim > 0) for each in found))
 
 
 def _chosen(x: Tensor, dim: int, indices: Tensor) -> ValuesAndIndices:

@@ -32,7 +32,9 @@ from tenon.prims.creation import Iota, copy
 from tenon.prims.indexing import CheckIndex
 from tenon.prims.pointwise import cast
 from tenon.prims.random import RandomBits
-from tenon.prims.reduction import ArgSort, CumSum, Min, Sum
+from tenon.prims.ranking import ArgSort
+from tenon.prims.reduction import Min, Sum
+from tenon.prims.scans import CumSum
 from tenon.prims.search import CountBelow
 from tenon.prims.views import Slice, reshape
 

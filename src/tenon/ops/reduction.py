@@ -1,30 +1,36 @@
-"""Reductions and running sums. `dim` is one axis or several, and None or an empty list means all of them."""
+"""Reductions. `dim` is one axis or several, and None or an empty list means all of them."""
 
 from __future__ import annotations
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from tenon.core import dtypes
 from tenon.core.dims import Shape, known
 from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import ArgumentTypeError, DTypeError, ShapeError, UnsupportedError
-from tenon.core.spec import resolve_axis
+from tenon.core.spec import broadcast, resolve_axis
 from tenon.core.tensor import Tensor
-from tenon.ops.arguments import Axes, as_axes, as_dtype, owned
+from tenon.ops.arguments import Axes, as_axes, as_dtype, as_ints, owned
 from tenon.ops.arithmetic import pow
 from tenon.ops.registry import operator
 from tenon.ops.unary import floating
 from tenon.prims import pointwise, reduction
 from tenon.prims.arithmetic import where, widen
 from tenon.prims.base import is_differentiating
-from tenon.prims.creation import copy
 from tenon.prims.pointwise import cast
-from tenon.prims.reduction import CumSum, Extreme, Max, Min, Prod, Sum, Total
+from tenon.prims.reduction import Extreme, Max, Min, Prod, Sum, Total
 from tenon.prims.views import Reshape
 
 _FLOAT = Kind.FLOAT  # Looking a member up on its enum costs a twentieth of a small operation.
+
+
+class MinAndMax(NamedTuple):
+    """The smallest and the largest elements."""
+
+    min: Tensor
+    max: Tensor
 
 
 @operator()
@@ -32,14 +38,31 @@ def sum(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: DType 
     """Return the sum along `dim`, after converting to `dtype`. Integers and booleans are summed as `int64`."""
     if dim is None and dtype is None and not keepdim and input._spec.dtype._kind is _FLOAT:
         return _total_of(len(input._spec.shape))(input)
-    return (Sum if keepdim else Total)(_axes(input, dim))(_accumulating(input, dtype))
+    return (Sum if keepdim else Total)(_axes(input, dim))(accumulating(input, dtype))
+
+
+@operator()
+def nansum(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
+    """Return the `sum` of the elements that are not NaN."""
+    if input.dtype.is_complex:
+        raise DTypeError(f"not defined for {input.dtype}")
+    return sum(where(input != input, 0, input) if input.dtype.is_floating_point else input, dim, keepdim, dtype=dtype)
+
+
+@operator(function=False, out=False)
+def sum_to_size(input: Tensor, *size: Any) -> Tensor:
+    """Return the sum over the dimensions along which a tensor of `size` broadcasts to `input`."""
+    shape = as_ints(size, "size")
+    if broadcast(shape, input._spec.shape) != input._spec.shape:
+        raise ShapeError(f"size {shape} does not broadcast to input {input._spec.shape}")
+    return input if shape == input._spec.shape else owned(reduction.sum_to(accumulating(input, None), shape))
 
 
 @operator()
 def prod(input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """Return the product along `dim`, after converting to `dtype`. Integers and booleans are multiplied as `int64`."""
     axes = _axes(input, dim)
-    return dropped(Prod(axes)(_accumulating(input, dtype)), axes, keepdim)
+    return dropped(Prod(axes)(accumulating(input, dtype)), axes, keepdim)
 
 
 @operator()
@@ -48,6 +71,14 @@ def mean(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: DType
     axes, dtype = _axes(input, dim), as_dtype(dtype, input._spec.dtype)
     _check_inexact(dtype)
     return dropped(cast(reduction.mean(cast(input, dtypes.widened(dtype)), axes), dtype), axes, keepdim)
+
+
+@operator()
+def nanmean(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
+    """Return the `mean` of the elements that are not NaN."""
+    _check_inexact(input.dtype)
+    _check_inexact(dtype := as_dtype(dtype, input.dtype))
+    return cast(nansum(input, dim, keepdim, dtype=dtypes.widened(dtype)) / sum(input == input, dim, keepdim), dtype)
 
 
 @operator()
@@ -76,6 +107,33 @@ def std(
     """Return the square root of `var`. Where that is 0, so is the gradient."""
     variance, axes = _variance(input, dim, unbiased, correction)
     return dropped(cast(_root(variance, 2), dtypes.real_of(input.dtype)), axes, keepdim)
+
+
+@operator(method=False, out=False)
+def var_mean(
+    input: Tensor,
+    dim: Axes = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return the `var` and the `mean`."""
+    axes = None if isinstance(dim, bool) else dim
+    return var(input, dim, unbiased, keepdim, correction=correction), mean(input, axes, keepdim)
+
+
+@operator(method=False, out=False)
+def std_mean(input: Tensor, *args: Any, **options: Any) -> tuple[Tensor, Tensor]:
+    """Return the `std` and the `mean`. It takes the arguments of `var_mean`."""
+    variance, average = var_mean(widen(input), *args, **options)
+    return cast(_root(variance, 2), dtypes.real_of(input.dtype)), cast(average, input.dtype)
+
+
+@operator(out="exact")
+def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> MinAndMax:
+    """Return the `amin` and the `amax`."""
+    return MinAndMax(extreme(Min, input, dim, keepdim), extreme(Max, input, dim, keepdim))
 
 
 @operator(out="exact")
@@ -148,13 +206,6 @@ def norm(
     return dropped(cast(result, dtypes.real_of(dtype)), axes, keepdim)
 
 
-@operator(in_place=True)
-def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
-    """Return the running sum along `dim`, after converting to `dtype`. Integers and booleans are summed as `int64`."""
-    axis, x = resolve_axis(dim, input.ndim), _accumulating(input, dtype)
-    return CumSum(axis)(x) if x.ndim else copy(x)
-
-
 def extreme(kind: type[Extreme], x: Tensor, dim: Axes, keepdim: bool) -> Tensor:
     """Return the `Max` or `Min` of `x` along `dim`."""
     if (dim is None or dim in ((), [])) and x.numel() == 0:
@@ -187,7 +238,8 @@ def _axes(x: Tensor, dim: Axes) -> tuple[int, ...]:
     return tuple(sorted(as_axes(dim, ndim)))
 
 
-def _accumulating(x: Tensor, dtype: DType | None) -> Tensor:
+def accumulating(x: Tensor, dtype: DType | None) -> Tensor:
+    """Return `x` in the dtype that it is summed or multiplied in."""
     if dtype is not None:
         return cast(x, as_dtype(dtype))
     return x if x._spec.dtype._kind >= Kind.FLOAT else cast(x, dtypes.int64)

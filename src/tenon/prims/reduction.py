@@ -1,4 +1,4 @@
-"""Reductions, scans and sorting. Axes are non-negative and sorted, and a reduced axis stays, with size 1."""
+"""Reductions. Axes are non-negative and sorted, and a reduced axis stays, with size 1."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from tenon.prims.arithmetic import where
 from tenon.prims.base import Composite, Looped
 from tenon.prims.creation import positions
 from tenon.prims.pointwise import cast, conjugate
-from tenon.prims.views import expand, reshape, reverse
+from tenon.prims.views import expand, reshape
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Sum(Reduction):
     name = "sum"
 
     def reference(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(np.add.reduce(x, self.axes, _accumulator(x, self.axes), keepdims=True), x.dtype, "C")
+        return np.asarray(np.add.reduce(x, self.axes, accumulator(x, self.axes), keepdims=True), x.dtype, "C")
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         return (expand(grad, call.inputs[0].shape),)
@@ -60,7 +60,7 @@ class Total(Composite):
     def reference(self, x: np.ndarray) -> np.ndarray:
         if len(self.axes) == x.ndim and x.itemsize > 2 and x.flags.c_contiguous:
             return np.add.reduce(x, None, x.dtype)
-        return np.asarray(np.add.reduce(x, self.axes, _accumulator(x)), x.dtype, "C")
+        return np.asarray(np.add.reduce(x, self.axes, accumulator(x)), x.dtype, "C")
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         (x,) = call.inputs
@@ -81,7 +81,7 @@ class Prod(Reduction):
     saves = (0,)
 
     def reference(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(np.multiply.reduce(x, self.axes, _accumulator(x), keepdims=True), x.dtype, order="C")
+        return np.asarray(np.multiply.reduce(x, self.axes, accumulator(x), keepdims=True), x.dtype, order="C")
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         # The product of the others. Dividing by the element itself would fail at a zero.
@@ -114,8 +114,7 @@ class Extreme(Reduction):
         return np.asarray(self.function.reduce(x, self.axes, keepdims=True), order="C")
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
-        chosen = cast(_matches(call.inputs[0], call.output), grad.dtype)
-        return (grad / Sum(self.axes)(chosen) * chosen,)
+        return (_shared(grad, call, self.axes),)
 
 
 class Max(Extreme):
@@ -130,6 +129,23 @@ class Min(Extreme):
 
     name = "min"
     function = np.minimum
+
+
+@dataclass(frozen=True)
+class SharedAmongTies(Primitive):
+    """`value`, one of the elements of `x` along `axes`, with a gradient that all the elements equal to it share."""
+
+    axes: tuple[int, ...]
+    saves = (0, OUTPUT)
+
+    def shape(self, x: Spec, value: Spec) -> Spec:
+        return value
+
+    def reference(self, x: np.ndarray, value: np.ndarray) -> np.ndarray:
+        return value.copy()
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        return _shared(grad, call, self.axes), None
 
 
 @dataclass(frozen=True)
@@ -149,43 +165,6 @@ class ArgExtreme(Composite):
         return (x.argmax if self.largest else x.argmin)(self.axis, keepdims=True).astype(np.int64, copy=False)
 
 
-@dataclass(frozen=True)
-class CumSum(Primitive):
-    """The running sum along `axis`."""
-
-    axis: int
-
-    def shape(self, x: Spec) -> Spec:
-        return x
-
-    def reference(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(np.cumsum(x, self.axis, _accumulator(x)), x.dtype, order="C")
-
-    def gradient(self, grad: Tensor, call: Call) -> Gradients:
-        # An element feeds every output from its own onward, so sum from the far end.
-        return (reverse(self(reverse(grad, self.axis)), self.axis),)
-
-
-@dataclass(frozen=True)
-class ArgSort(Primitive):
-    """The positions that sort along `axis`. NaN is largest, and equal elements keep their order."""
-
-    axis: int
-    descending: bool
-
-    def shape(self, x: Spec) -> Spec:
-        if x.dtype.is_complex:
-            raise UnsupportedError(f"not defined for {x.dtype}, which has no order")
-        return Spec(x.shape, dtypes.int64)
-
-    def reference(self, x: np.ndarray) -> np.ndarray:
-        x = x.astype(np.float32) if x.dtype == dtypes.bfloat16._numpy else x
-        if not self.descending:
-            return np.ascontiguousarray(np.argsort(x, self.axis, kind="stable"))
-        backwards = np.argsort(np.flip(x, self.axis), self.axis, kind="stable")
-        return np.ascontiguousarray(x.shape[self.axis] - 1 - np.flip(backwards, self.axis))
-
-
 def mean(x: Tensor, axes: tuple[int, ...]) -> Tensor:
     """Return the mean along `axes`, which stay with size 1."""
     return Sum(axes)(x) / math.prod(x._spec.shape[axis] for axis in axes)
@@ -201,12 +180,17 @@ def sum_to(x: Tensor, shape: Shape) -> Tensor:
     return total if total._spec.shape == shape else reshape(total, shape)
 
 
-def _matches(x: Tensor, extreme: Tensor) -> Tensor:
-    return (x == extreme) | (x != x)
+def _matches(x: Tensor, value: Tensor) -> Tensor:
+    return (x == value) | ((x != x) & (value != value))
 
 
-def _accumulator(x: np.ndarray, pairwise_axes: tuple[int, ...] = ()) -> Any:
-    """NumPy sums pairwise only when it reduces one run of memory, so elsewhere floats accumulate in float64."""
+def _shared(grad: Tensor, call: Call, axes: tuple[int, ...]) -> Tensor:
+    chosen = cast(_matches(call.inputs[0], call.output), grad.dtype)
+    return grad / Sum(axes)(chosen) * chosen
+
+
+def accumulator(x: np.ndarray, pairwise_axes: tuple[int, ...] = ()) -> Any:
+    """Return the dtype to sum in. NumPy sums pairwise only along one run of memory, so elsewhere it is float64."""
     if len(pairwise_axes) == x.ndim and x.itemsize > 2 and x.flags.c_contiguous:
         return x.dtype
     kind = x.dtype.kind

@@ -1,6 +1,21 @@
 from tests.ops.cases import INF, NAN, Case, Named, Probe, Refusal, each_dtype, integers, mask, normal, scalar, values
 
-OVER_SEVERAL = ("sum", "mean", "var", "std", "amax", "amin", "any", "all", "logsumexp", "norm")
+OVER_SEVERAL = (
+    "nansum",
+    "nanmean",
+    "var_mean",
+    "std_mean",
+    "sum",
+    "mean",
+    "var",
+    "std",
+    "amax",
+    "amin",
+    "any",
+    "all",
+    "logsumexp",
+    "norm",
+)
 TIES = values([1.0, 3.0, 3.0], [2.0, 2.0, 2.0])
 WITH_NAN = values([1.0, NAN, 5.0, NAN], [INF, -INF, 0.0, 1.0]).constant()
 
@@ -21,14 +36,26 @@ CASES = [
     Case("norm", "of a matrix is Frobenius", normal(2, 3), 2),
     Case("norm", "dtype", normal(3), dtype=Named("float64")),
     *(Case("norm", f"order {p} at zero", values(0.0, 0.0), p).up_to_order(1, "no second slope at 0") for p in (2, 3)),
+    Case("nansum", "NaN has no gradient", values(1.0, NAN, 2.0), dtype=Named("float64")),
+    Case("nanmean", "NaN has no gradient", values([1.0, NAN, 2.0], [3.0, 4.0, 5.0]), 1),
+    Case("sum_to_size", "leading and stretched", normal(2, 3, 2), 3, 1),
+    Case("sum_to_size", "the same size", normal(2), (2,)),
+    Case("sum_to_size", "integers widen", integers(2, 2, dtype="int8"), ()),
+    Refusal("sum_to_size", "does not broadcast", normal(2, 1), 2, 3),
+    Case("dist", "broadcast", normal(2, 3), normal(3), 3),
+    Case("dist", "empty", normal(0), normal()),
+    *each_dtype("dist", (3,), (3,)),
+    *(Case("norm_except_dim", f"dim {dim}", normal(2, 3, 2), 2, dim) for dim in (0, 1, 2, -1)),
+    Case("norm_except_dim", "a vector", normal(3), 1),
+    Case("renorm", "some slices", values([3.0, 4.0], [0.1, 0.2]), 2, 0, 1.0),
+    Case("renorm", "order 1", normal(2, 3, 2), 1, -2, 0.5),
+    Case("renorm", "special values", WITH_NAN, 2, 1, 1.0),
+    *each_dtype("renorm", (2, 2), p=2, dim=0, maxnorm=1.0),
+    Refusal("renorm", "a vector", normal(3), 2, 0, 1.0),
+    Refusal("renorm", "order 0", normal(2, 2), 0, 0, 1.0),
+    Case("msort", "matrix", normal(3, 2)),
     Case("count_nonzero", "all", values([0.0, NAN], [1.0, 0.0])),
     Case("count_nonzero", "along", integers(2, 3, high=2), 1),
-    Case("cumsum", "ordinary", normal(2, 3), 1),
-    Case("cumsum", "dtype", integers(3), 0, dtype=Named("float32")),
-    Case("cumsum", "0-dim", normal(), 0),
-    Case("cumsum", "empty axis", normal(2, 0), dim=1),
-    *each_dtype("cumsum", (3,), dim=0),
-    Refusal("cumsum", "no such dimension", normal(2), 1),
     Case("max", "two tensors", normal(3), normal(3)),
     Case("min", "two tensors", normal(3), other=normal(3)),
     Case("sort", "descending is stable", TIES, descending=True, stable=True),
@@ -41,7 +68,7 @@ CASES = [
     Case("topk", "integers", values(3, 9, -1, dtype="int8"), 2),
     Refusal("topk", "too many", normal(3), 4),
 ]
-for name in (*OVER_SEVERAL, "prod", "max", "min", "argmax", "argmin"):
+for name in (*OVER_SEVERAL, "prod", "max", "min", "argmax", "argmin", "aminmax"):
     CASES += [
         Case(name, "along", normal(2, 3), dim=-1),
         Case(name, "keepdim", normal(3, 2), dim=0, keepdim=True),
@@ -61,7 +88,7 @@ for name in OVER_SEVERAL:
     ]
 for name in ("sum", "amax", "any"):
     CASES += [Case(name, "an empty list of dimensions", mask(2, 2), dim=[])]
-for name in ("var", "std"):
+for name in ("var", "std", "var_mean", "std_mean"):
     CASES += [
         Case(name, "biased", normal(2, 3), 1, unbiased=False),
         Case(name, "biased by position", normal(3), False),
