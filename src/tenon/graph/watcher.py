@@ -6,6 +6,7 @@ the same notes tell afterwards whether the function changed Python state, which 
 
 from __future__ import annotations
 
+import gc
 import inspect
 import sys
 from collections.abc import Callable
@@ -33,11 +34,13 @@ class Watcher:
         self._is_watched: dict[CodeType, bool] = {}
         self._visits: set[tuple[Any, ...]] = set()
         self._earlier: Any = None
-        self._is_active = False
+        self._is_active = self._was_collecting = False
 
     def start(self) -> None:
         """Take the profiling hook."""
         self._earlier, self._is_active = sys.getprofile(), True
+        self._was_collecting = gc.isenabled()
+        gc.disable()  # Or the finalisers and callbacks of a collection would pass for the function's own code.
         sys.setprofile(self._hear)
 
     def stop(self) -> None:
@@ -48,6 +51,8 @@ class Watcher:
             sys.setprofile(None if is_native else self._earlier)
             if is_native:
                 self._earlier.enable()
+            if self._was_collecting:
+                gc.enable()
 
     def unwatched(self, action: Callable[..., _Result], *arguments: Any) -> _Result:
         """Return `action(*arguments)`, which is the compiler's own business."""
