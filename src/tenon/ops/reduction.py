@@ -55,6 +55,8 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     shape = as_ints(size, "size")
     if broadcast(shape, input._spec.shape) != input._spec.shape:
         raise ShapeError(f"size {shape} does not broadcast to input {input._spec.shape}")
+    if not shape:
+        return sum(input)
     return input if shape == input._spec.shape else owned(reduction.sum_to(accumulating(input, None), shape))
 
 

@@ -13,6 +13,7 @@ from tenon.ops.arguments import as_int, owned
 from tenon.ops.arithmetic import clamp, lerp
 from tenon.ops.indexing import gathered
 from tenon.ops.ordering import ValuesAndIndices, found_at
+from tenon.ops.rearranging import diag
 from tenon.ops.reduction import sum
 from tenon.ops.registry import operator
 from tenon.ops.unary import floating
@@ -101,7 +102,7 @@ def corrcoef(input: Tensor) -> Tensor:
     covariance = cov(input)
     if not covariance.ndim:
         return covariance / covariance
-    deviations = covariance.diagonal().real.sqrt()
+    deviations = diag(covariance).real.sqrt()
     result = covariance / deviations[:, None] / deviations
     return clamp(result.real, -1, 1) + 1j * clamp(result.imag, -1, 1) if result.is_complex() else clamp(result, -1, 1)
 
