@@ -10,16 +10,20 @@ import tenon.ops.history
 import tenon.ops.protocols
 import tenon.ops.registry
 import tenon.ops.writes
-from tenon.ops.activation import log_softmax, softmax
+from tenon.ops.activation import celu, hardshrink, log_softmax, prelu, rrelu, selu, softmax, threshold
 from tenon.ops.arithmetic import (
-    add, addcdiv, addcmul, atan2 as arctan2, atan2, clamp, clamp_max, clamp_min, clamp as clip, div, div as divide,
-    floor_divide, fmod, lerp, maximum, minimum, mul, mul as multiply, pow, remainder, square, sub, sub as subtract,
-    div as true_divide,
+    add, addcdiv, addcmul, clamp, clamp_max, clamp_min, clamp as clip, div, div as divide, float_power, floor_divide,
+    fmod, gcd, lcm, lerp, logaddexp, logaddexp2, maximum, minimum, mul, mul as multiply, pow, remainder, rsub, square,
+    sub, sub as subtract, div as true_divide, xlogy,
 )
 from tenon.ops.comparison import (
     allclose, bitwise_and, bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift, bitwise_xor, eq, equal, ge,
     gt as greater, ge as greater_equal, gt, isclose, isfinite, isinf, isnan, le, lt as less, le as less_equal,
     logical_and, logical_not, logical_or, logical_xor, lt, masked_fill, ne, ne as not_equal, where,
+)
+from tenon.ops.complex import (
+    angle, complex, conj, conj_physical, imag, is_conj, is_conj as is_neg, isreal, polar, real, resolve_conj,
+    resolve_conj as resolve_neg, sgn, view_as_complex, view_as_real,
 )
 from tenon.ops.conversion import (
     BFloat16Tensor, BoolTensor, ByteTensor, CharTensor, DoubleTensor, FloatTensor, HalfTensor, IntTensor, LongTensor,
@@ -33,6 +37,7 @@ from tenon.ops.creation import (
 from tenon.ops.distinct import unique, unique_consecutive
 from tenon.ops.einsum import einsum
 from tenon.ops.from_data import as_tensor, from_numpy, tensor
+from tenon.ops.gamma import digamma, erf, erfc, erfinv, i0, igamma, igammac, lgamma, mvlgamma, polygamma
 from tenon.ops.indexing import gather, index_add, index_select, masked_select, nonzero, scatter, scatter_add
 from tenon.ops.norms import dist, norm_except_dim, renorm
 from tenon.ops.ordering import argmax, argmin, argsort, kthvalue, max, min, msort, sort, topk
@@ -50,16 +55,20 @@ from tenon.ops.reduction import (
     all, amax, amin, aminmax, any, count_nonzero, logsumexp, mean, nanmean, nansum, norm, prod, std, std_mean, sum, var,
     var_mean,
 )
+from tenon.ops.representation import copysign, frexp, isneginf, isposinf, ldexp, nan_to_num, nextafter, signbit
 from tenon.ops.scans import (
     cummax, cummin, cumprod, cumsum, cumulative_trapezoid, diff, gradient, logcumsumexp, trapezoid, trapezoid as trapz,
 )
 from tenon.ops.searching import bincount, bucketize, histc, histogram, histogramdd, isin, searchsorted
 from tenon.ops.statistics import corrcoef, cov, median, mode, nanmedian, nanquantile, quantile
 from tenon.ops.subscripts import index_put
+from tenon.ops.trigonometry import (
+    acos, acosh, acos as arccos, acosh as arccosh, asin as arcsin, asinh as arcsinh, atan as arctan, atan2 as arctan2,
+    atanh as arctanh, asin, asinh, atan, atan2, atanh, cos, cosh, deg2rad, hypot, rad2deg, sin, sinc, sinh, tan, tanh,
+)
 from tenon.ops.unary import (
-    abs, abs as absolute, acos, acos as arccos, asin as arcsin, atan as arctan, asin, atan, ceil, conj, cos, cosh, erf,
-    erfinv, exp, expm1, trunc as fix, floor, frac, imag, log, log10, log1p, log2, nan_to_num, neg, neg as negative,
-    real, reciprocal, relu, round, rsqrt, sigmoid, sign, sin, sinh, sqrt, tan, tanh, trunc,
+    abs, abs as absolute, ceil, exp, exp2, expm1, trunc as fix, floor, frac, log, log10, log1p, log2, logit, neg,
+    neg as negative, positive, reciprocal, relu, round, rsqrt, sigmoid, sign, sqrt, trunc,
 )
 from tenon.ops.views import (
     broadcast_tensors, broadcast_to, chunk, flatten, meshgrid, movedim as moveaxis, movedim, narrow, permute, reshape,
@@ -68,29 +77,34 @@ from tenon.ops.views import (
 
 __all__ = [
     "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor", "Generator",
-    "HalfTensor", "IntTensor", "LongTensor", "ShortTensor", "abs", "absolute", "acos", "add", "addcdiv", "addcmul",
-    "addmm", "all", "allclose", "amax", "amin", "aminmax", "any", "arange", "arccos", "arcsin", "arctan", "arctan2",
-    "argmax", "argmin", "argsort", "as_tensor", "asin", "atan", "atan2", "baddbmm", "bernoulli", "bincount",
-    "bitwise_and", "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bmm",
-    "broadcast_tensors", "broadcast_to", "bucketize", "cat", "ceil", "channels_last", "chunk", "clamp", "clamp_max",
-    "clamp_min", "clip", "clone", "concat", "concatenate", "conj", "constant_pad_nd", "contiguous_format", "conv1d",
-    "conv2d", "corrcoef", "cos", "cosh", "count_nonzero", "cov", "cummax", "cummin", "cumprod", "cumsum",
-    "cumulative_trapezoid", "default_generator", "diag", "diff", "dist", "div", "divide", "dot", "einsum", "empty",
-    "empty_like", "eq", "equal", "erf", "erfinv", "exp", "expm1", "eye", "fix", "flatten", "flip", "floor",
-    "floor_divide", "fmod", "frac", "from_numpy", "full", "full_like", "gather", "ge", "get_rng_state", "gradient",
-    "greater", "greater_equal", "gt", "histc", "histogram", "histogramdd", "hstack", "imag", "index_add", "index_put",
-    "index_select", "initial_seed", "is_complex", "is_floating_point", "is_tensor", "isclose", "isfinite", "isin",
-    "isinf", "isnan", "kthvalue", "le", "lerp", "less", "less_equal", "linspace", "log", "log10", "log1p", "log2",
-    "log_softmax", "logcumsumexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "lstm", "lt",
-    "manual_seed", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "median", "meshgrid", "min",
-    "minimum", "mm", "mode", "moveaxis", "movedim", "msort", "mul", "multinomial", "multiply", "mv", "nan_to_num",
-    "nanmean", "nanmedian", "nanquantile", "nansum", "narrow", "ne", "neg", "negative", "nonzero", "norm",
-    "norm_except_dim", "normal", "not_equal", "numel", "ones", "ones_like", "outer", "permute", "pow",
-    "preserve_format", "prod", "quantile", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
-    "randperm", "real", "reciprocal", "relu", "remainder", "renorm", "repeat_interleave", "reshape", "roll", "round",
-    "rsqrt", "scatter", "scatter_add", "searchsorted", "seed", "select", "set_rng_state", "sigmoid", "sign", "sin",
-    "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "std_mean", "sub", "subtract",
-    "sum", "swapaxes", "swapdims", "t", "tan", "tanh", "tensor", "tile", "topk", "transpose", "trapezoid", "trapz",
-    "tril", "triu", "true_divide", "trunc", "unbind", "unflatten", "unique", "unique_consecutive", "unsqueeze", "var",
-    "var_mean", "vstack", "where", "zeros", "zeros_like",
+    "HalfTensor", "IntTensor", "LongTensor", "ShortTensor", "abs", "absolute", "acos", "acosh", "add", "addcdiv",
+    "addcmul", "addmm", "all", "allclose", "amax", "amin", "aminmax", "angle", "any", "arange", "arccos", "arccosh",
+    "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort", "as_tensor", "asin", "asinh",
+    "atan", "atan2", "atanh", "baddbmm", "bernoulli", "bincount", "bitwise_and", "bitwise_left_shift", "bitwise_not",
+    "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bmm", "broadcast_tensors", "broadcast_to", "bucketize", "cat",
+    "ceil", "celu", "channels_last", "chunk", "clamp", "clamp_max", "clamp_min", "clip", "clone", "complex", "concat",
+    "concatenate", "conj", "conj_physical", "constant_pad_nd", "contiguous_format", "conv1d", "conv2d", "copysign",
+    "corrcoef", "cos", "cosh", "count_nonzero", "cov", "cummax", "cummin", "cumprod", "cumsum", "cumulative_trapezoid",
+    "default_generator", "deg2rad", "diag", "diff", "digamma", "dist", "div", "divide", "dot", "einsum", "empty",
+    "empty_like", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1", "eye", "fix", "flatten", "flip",
+    "float_power", "floor", "floor_divide", "fmod", "frac", "frexp", "from_numpy", "full", "full_like", "gather", "gcd",
+    "ge", "get_rng_state", "gradient", "greater", "greater_equal", "gt", "hardshrink", "histc", "histogram",
+    "histogramdd", "hstack", "hypot", "i0", "igamma", "igammac", "imag", "index_add", "index_put", "index_select",
+    "initial_seed", "is_complex", "is_conj", "is_floating_point", "is_neg", "is_tensor", "isclose", "isfinite", "isin",
+    "isinf", "isnan", "isneginf", "isposinf", "isreal", "kthvalue", "lcm", "ldexp", "le", "lerp", "less", "less_equal",
+    "lgamma", "linspace", "log", "log10", "log1p", "log2", "log_softmax", "logaddexp", "logaddexp2", "logcumsumexp",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "logit", "logsumexp", "lstm", "lt", "manual_seed",
+    "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "median", "meshgrid", "min", "minimum", "mm",
+    "mode", "moveaxis", "movedim", "msort", "mul", "multinomial", "multiply", "mv", "mvlgamma", "nan_to_num", "nanmean",
+    "nanmedian", "nanquantile", "nansum", "narrow", "ne", "neg", "negative", "nextafter", "nonzero", "norm",
+    "norm_except_dim", "normal", "not_equal", "numel", "ones", "ones_like", "outer", "permute", "polar", "polygamma",
+    "positive", "pow", "prelu", "preserve_format", "prod", "quantile", "rad2deg", "rand", "rand_like", "randint",
+    "randint_like", "randn", "randn_like", "randperm", "real", "reciprocal", "relu", "remainder", "renorm",
+    "repeat_interleave", "reshape", "resolve_conj", "resolve_neg", "roll", "round", "rrelu", "rsqrt", "rsub", "scatter",
+    "scatter_add", "searchsorted", "seed", "select", "selu", "set_rng_state", "sgn", "sigmoid", "sign", "signbit",
+    "sin", "sinc", "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "std_mean", "sub",
+    "subtract", "sum", "swapaxes", "swapdims", "t", "tan", "tanh", "tensor", "threshold", "tile", "topk", "transpose",
+    "trapezoid", "trapz", "tril", "triu", "true_divide", "trunc", "unbind", "unflatten", "unique", "unique_consecutive",
+    "unsqueeze", "var", "var_mean", "view_as_complex", "view_as_real", "vstack", "where", "xlogy", "zeros",
+    "zeros_like",
 ]

@@ -92,6 +92,8 @@ class TensorMethods:
     def absolute_(self) -> Tensor: raise NotImplementedError
     def acos(self) -> Tensor: raise NotImplementedError
     def acos_(self) -> Tensor: raise NotImplementedError
+    def acosh(self) -> Tensor: raise NotImplementedError
+    def acosh_(self) -> Tensor: raise NotImplementedError
     def add(self, other: Operand, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
     def add_(self, other: Operand, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
     def addcdiv(self, tensor1: Tensor, tensor2: Tensor, *, value: Number = ...) -> Tensor: raise NotImplementedError
@@ -105,24 +107,35 @@ class TensorMethods:
     def amax(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def amin(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def aminmax(self, *, dim: builtins.int | None = ..., keepdim: builtins.bool = ...) -> Any: raise NotImplementedError
+    def angle(self) -> Tensor: raise NotImplementedError
     def any(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def arccos(self) -> Tensor: raise NotImplementedError
     def arccos_(self) -> Tensor: raise NotImplementedError
+    def arccosh(self) -> Tensor: raise NotImplementedError
+    def arccosh_(self) -> Tensor: raise NotImplementedError
     def arcsin(self) -> Tensor: raise NotImplementedError
     def arcsin_(self) -> Tensor: raise NotImplementedError
+    def arcsinh(self) -> Tensor: raise NotImplementedError
+    def arcsinh_(self) -> Tensor: raise NotImplementedError
     def arctan(self) -> Tensor: raise NotImplementedError
     def arctan2(self, other: Tensor) -> Tensor: raise NotImplementedError
     def arctan2_(self, other: Tensor) -> Tensor: raise NotImplementedError
     def arctan_(self) -> Tensor: raise NotImplementedError
+    def arctanh(self) -> Tensor: raise NotImplementedError
+    def arctanh_(self) -> Tensor: raise NotImplementedError
     def argmax(self, dim: builtins.int | None = ..., keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def argmin(self, dim: builtins.int | None = ..., keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def argsort(self, dim: builtins.int = ..., descending: builtins.bool = ..., *, stable: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def asin(self) -> Tensor: raise NotImplementedError
     def asin_(self) -> Tensor: raise NotImplementedError
+    def asinh(self) -> Tensor: raise NotImplementedError
+    def asinh_(self) -> Tensor: raise NotImplementedError
     def atan(self) -> Tensor: raise NotImplementedError
     def atan2(self, other: Tensor) -> Tensor: raise NotImplementedError
     def atan2_(self, other: Tensor) -> Tensor: raise NotImplementedError
     def atan_(self) -> Tensor: raise NotImplementedError
+    def atanh(self) -> Tensor: raise NotImplementedError
+    def atanh_(self) -> Tensor: raise NotImplementedError
     def backward(self, gradient: Tensor | None = ..., retain_graph: builtins.bool | None = ..., create_graph: builtins.bool = ..., inputs: Tensor | Sequence[Tensor] | None = ...) -> None: raise NotImplementedError
     def baddbmm(self, batch1: Tensor, batch2: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
     def baddbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
@@ -162,8 +175,12 @@ class TensorMethods:
     def clip_(self, min: Operand | None = ..., max: Operand | None = ...) -> Tensor: raise NotImplementedError
     def clone(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def conj(self) -> Tensor: raise NotImplementedError
+    def conj_physical(self) -> Tensor: raise NotImplementedError
+    def conj_physical_(self) -> Tensor: raise NotImplementedError
     def contiguous(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def copy_(self, other: Operand, non_blocking: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def copysign(self, other: Operand) -> Tensor: raise NotImplementedError
+    def copysign_(self, other: Operand) -> Tensor: raise NotImplementedError
     def corrcoef(self) -> Tensor: raise NotImplementedError
     def cos(self) -> Tensor: raise NotImplementedError
     def cos_(self) -> Tensor: raise NotImplementedError
@@ -179,9 +196,13 @@ class TensorMethods:
     def cumsum(self, dim: builtins.int, *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def cumsum_(self, dim: builtins.int, *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def data_ptr(self) -> builtins.int: raise NotImplementedError
+    def deg2rad(self) -> Tensor: raise NotImplementedError
+    def deg2rad_(self) -> Tensor: raise NotImplementedError
     def detach_(self) -> Tensor: raise NotImplementedError
     def diag(self, diagonal: builtins.int = ...) -> Tensor: raise NotImplementedError
     def diff(self, n: builtins.int = ..., dim: builtins.int = ..., prepend: Tensor | None = ..., append: Tensor | None = ...) -> Tensor: raise NotImplementedError
+    def digamma(self) -> Tensor: raise NotImplementedError
+    def digamma_(self) -> Tensor: raise NotImplementedError
     def dist(self, other: Tensor, p: builtins.float = ...) -> Tensor: raise NotImplementedError
     def div(self, other: Operand, *, rounding_mode: str | None = ...) -> Tensor: raise NotImplementedError
     def div_(self, other: Operand, *, rounding_mode: str | None = ...) -> Tensor: raise NotImplementedError
@@ -195,9 +216,13 @@ class TensorMethods:
     def equal(self, other: Tensor) -> builtins.bool: raise NotImplementedError
     def erf(self) -> Tensor: raise NotImplementedError
     def erf_(self) -> Tensor: raise NotImplementedError
+    def erfc(self) -> Tensor: raise NotImplementedError
+    def erfc_(self) -> Tensor: raise NotImplementedError
     def erfinv(self) -> Tensor: raise NotImplementedError
     def erfinv_(self) -> Tensor: raise NotImplementedError
     def exp(self) -> Tensor: raise NotImplementedError
+    def exp2(self) -> Tensor: raise NotImplementedError
+    def exp2_(self) -> Tensor: raise NotImplementedError
     def exp_(self) -> Tensor: raise NotImplementedError
     def expand(self, *size: Any) -> Tensor: raise NotImplementedError
     def expand_as(self, other: Tensor) -> Tensor: raise NotImplementedError
@@ -210,6 +235,8 @@ class TensorMethods:
     def flatten(self, start_dim: builtins.int = ..., end_dim: builtins.int = ...) -> Tensor: raise NotImplementedError
     def flip(self, *dims: Any) -> Tensor: raise NotImplementedError
     def float(self) -> Tensor: raise NotImplementedError
+    def float_power(self, exponent: Operand) -> Tensor: raise NotImplementedError
+    def float_power_(self, exponent: Operand) -> Tensor: raise NotImplementedError
     def floor(self) -> Tensor: raise NotImplementedError
     def floor_(self) -> Tensor: raise NotImplementedError
     def floor_divide(self, other: Operand) -> Tensor: raise NotImplementedError
@@ -218,7 +245,10 @@ class TensorMethods:
     def fmod_(self, other: Operand) -> Tensor: raise NotImplementedError
     def frac(self) -> Tensor: raise NotImplementedError
     def frac_(self) -> Tensor: raise NotImplementedError
+    def frexp(self) -> Any: raise NotImplementedError
     def gather(self, dim: builtins.int, index: Tensor) -> Tensor: raise NotImplementedError
+    def gcd(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def gcd_(self, other: Tensor) -> Tensor: raise NotImplementedError
     def ge(self, other: Operand) -> Tensor: raise NotImplementedError
     def ge_(self, other: Operand) -> Tensor: raise NotImplementedError
     def greater(self, other: Operand) -> Tensor: raise NotImplementedError
@@ -228,8 +258,17 @@ class TensorMethods:
     def gt(self, other: Operand) -> Tensor: raise NotImplementedError
     def gt_(self, other: Operand) -> Tensor: raise NotImplementedError
     def half(self) -> Tensor: raise NotImplementedError
+    def hardshrink(self, lambd: builtins.float = ...) -> Tensor: raise NotImplementedError
     def histc(self, bins: builtins.int = ..., min: builtins.float = ..., max: builtins.float = ...) -> Tensor: raise NotImplementedError
     def histogram(self, bins: Tensor | builtins.int = ..., *, range: Sequence[builtins.float] | None = ..., weight: Tensor | None = ..., density: builtins.bool = ...) -> Any: raise NotImplementedError
+    def hypot(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def hypot_(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def i0(self) -> Tensor: raise NotImplementedError
+    def i0_(self) -> Tensor: raise NotImplementedError
+    def igamma(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def igamma_(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def igammac(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def igammac_(self, other: Tensor) -> Tensor: raise NotImplementedError
     @property
     def imag(self) -> Tensor: raise NotImplementedError
     def index_add(self, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
@@ -239,15 +278,24 @@ class TensorMethods:
     def index_select(self, dim: builtins.int, index: Tensor) -> Tensor: raise NotImplementedError
     def int(self) -> Tensor: raise NotImplementedError
     def is_complex(self) -> builtins.bool: raise NotImplementedError
+    def is_conj(self) -> builtins.bool: raise NotImplementedError
     @property
     def is_cuda(self) -> builtins.bool: raise NotImplementedError
     def is_floating_point(self) -> builtins.bool: raise NotImplementedError
+    def is_neg(self) -> builtins.bool: raise NotImplementedError
     def isclose(self, other: Tensor, rtol: builtins.float = ..., atol: builtins.float = ..., equal_nan: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def isfinite(self) -> Tensor: raise NotImplementedError
     def isinf(self) -> Tensor: raise NotImplementedError
     def isnan(self) -> Tensor: raise NotImplementedError
+    def isneginf(self) -> Tensor: raise NotImplementedError
+    def isposinf(self) -> Tensor: raise NotImplementedError
+    def isreal(self) -> Tensor: raise NotImplementedError
     def item(self) -> Any: raise NotImplementedError
     def kthvalue(self, k: builtins.int, dim: builtins.int = ..., keepdim: builtins.bool = ...) -> Any: raise NotImplementedError
+    def lcm(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def lcm_(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def ldexp(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def ldexp_(self, other: Tensor) -> Tensor: raise NotImplementedError
     def le(self, other: Operand) -> Tensor: raise NotImplementedError
     def le_(self, other: Operand) -> Tensor: raise NotImplementedError
     def lerp(self, end: Tensor, weight: Operand) -> Tensor: raise NotImplementedError
@@ -256,6 +304,8 @@ class TensorMethods:
     def less_(self, other: Operand) -> Tensor: raise NotImplementedError
     def less_equal(self, other: Operand) -> Tensor: raise NotImplementedError
     def less_equal_(self, other: Operand) -> Tensor: raise NotImplementedError
+    def lgamma(self) -> Tensor: raise NotImplementedError
+    def lgamma_(self) -> Tensor: raise NotImplementedError
     def log(self) -> Tensor: raise NotImplementedError
     def log10(self) -> Tensor: raise NotImplementedError
     def log10_(self) -> Tensor: raise NotImplementedError
@@ -265,6 +315,8 @@ class TensorMethods:
     def log2_(self) -> Tensor: raise NotImplementedError
     def log_(self) -> Tensor: raise NotImplementedError
     def log_softmax(self, dim: builtins.int, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
+    def logaddexp(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def logaddexp2(self, other: Tensor) -> Tensor: raise NotImplementedError
     def logcumsumexp(self, dim: builtins.int) -> Tensor: raise NotImplementedError
     def logical_and(self, other: Tensor) -> Tensor: raise NotImplementedError
     def logical_and_(self, other: Tensor) -> Tensor: raise NotImplementedError
@@ -274,6 +326,8 @@ class TensorMethods:
     def logical_or_(self, other: Tensor) -> Tensor: raise NotImplementedError
     def logical_xor(self, other: Tensor) -> Tensor: raise NotImplementedError
     def logical_xor_(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def logit(self, eps: builtins.float | None = ...) -> Tensor: raise NotImplementedError
+    def logit_(self, eps: builtins.float | None = ...) -> Tensor: raise NotImplementedError
     def logsumexp(self, dim: builtins.int | tuple[builtins.int, ...], keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def long(self) -> Tensor: raise NotImplementedError
     def lt(self, other: Operand) -> Tensor: raise NotImplementedError
@@ -301,6 +355,8 @@ class TensorMethods:
     def multiply(self, other: Operand) -> Tensor: raise NotImplementedError
     def multiply_(self, other: Operand) -> Tensor: raise NotImplementedError
     def mv(self, vec: Tensor) -> Tensor: raise NotImplementedError
+    def mvlgamma(self, p: builtins.int) -> Tensor: raise NotImplementedError
+    def mvlgamma_(self, p: builtins.int) -> Tensor: raise NotImplementedError
     def nan_to_num(self, nan: builtins.float | None = ..., posinf: builtins.float | None = ..., neginf: builtins.float | None = ...) -> Tensor: raise NotImplementedError
     def nan_to_num_(self, nan: builtins.float | None = ..., posinf: builtins.float | None = ..., neginf: builtins.float | None = ...) -> Tensor: raise NotImplementedError
     def nanmean(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ..., *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
@@ -321,6 +377,8 @@ class TensorMethods:
     def new_ones(self, *size: Any, dtype: DType | None = ..., device: Device | str | None = ..., requires_grad: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def new_tensor(self, data: Any, *, dtype: DType | None = ..., device: Device | str | None = ..., requires_grad: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def new_zeros(self, *size: Any, dtype: DType | None = ..., device: Device | str | None = ..., requires_grad: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def nextafter(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def nextafter_(self, other: Tensor) -> Tensor: raise NotImplementedError
     def nonzero(self, *, as_tuple: builtins.bool = ...) -> Tensor | tuple[Tensor, ...]: raise NotImplementedError
     def norm(self, p: builtins.float | str | None = ..., dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ..., dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def normal_(self, mean: builtins.float = ..., std: builtins.float = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
@@ -328,10 +386,16 @@ class TensorMethods:
     def not_equal_(self, other: Operand) -> Tensor: raise NotImplementedError
     def outer(self, vec2: Tensor) -> Tensor: raise NotImplementedError
     def permute(self, *dims: Any) -> Tensor: raise NotImplementedError
+    def polygamma(self, n: builtins.int) -> Tensor: raise NotImplementedError
+    def polygamma_(self, n: builtins.int) -> Tensor: raise NotImplementedError
+    def positive(self) -> Tensor: raise NotImplementedError
     def pow(self, exponent: Operand) -> Tensor: raise NotImplementedError
     def pow_(self, exponent: Operand) -> Tensor: raise NotImplementedError
+    def prelu(self, weight: Tensor) -> Tensor: raise NotImplementedError
     def prod(self, dim: builtins.int | None = ..., keepdim: builtins.bool = ..., *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def quantile(self, q: Tensor | builtins.float, dim: builtins.int | None = ..., keepdim: builtins.bool = ..., *, interpolation: str = ...) -> Tensor: raise NotImplementedError
+    def rad2deg(self) -> Tensor: raise NotImplementedError
+    def rad2deg_(self) -> Tensor: raise NotImplementedError
     def random_(self, low: builtins.int, to: builtins.int | None = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
     @property
     def real(self) -> Tensor: raise NotImplementedError
@@ -347,6 +411,8 @@ class TensorMethods:
     def repeat_interleave(self, repeats: builtins.int | Tensor, dim: builtins.int | None = ..., *, output_size: builtins.int | None = ...) -> Tensor: raise NotImplementedError
     def reshape(self, *shape: Any) -> Tensor: raise NotImplementedError
     def reshape_as(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def resolve_conj(self) -> Tensor: raise NotImplementedError
+    def resolve_neg(self) -> Tensor: raise NotImplementedError
     def retain_grad(self) -> None: raise NotImplementedError
     def roll(self, shifts: builtins.int | Sequence[builtins.int], dims: builtins.int | Sequence[builtins.int] | None = ...) -> Tensor: raise NotImplementedError
     def round(self, *, decimals: builtins.int = ...) -> Tensor: raise NotImplementedError
@@ -358,13 +424,18 @@ class TensorMethods:
     def scatter_add(self, dim: builtins.int, index: Tensor, src: Tensor) -> Tensor: raise NotImplementedError
     def scatter_add_(self, dim: builtins.int, index: Tensor, src: Tensor) -> Tensor: raise NotImplementedError
     def select(self, dim: builtins.int, index: builtins.int) -> Tensor: raise NotImplementedError
+    def sgn(self) -> Tensor: raise NotImplementedError
+    def sgn_(self) -> Tensor: raise NotImplementedError
     def short(self) -> Tensor: raise NotImplementedError
     def sigmoid(self) -> Tensor: raise NotImplementedError
     def sigmoid_(self) -> Tensor: raise NotImplementedError
     def sign(self) -> Tensor: raise NotImplementedError
     def sign_(self) -> Tensor: raise NotImplementedError
+    def signbit(self) -> Tensor: raise NotImplementedError
     def sin(self) -> Tensor: raise NotImplementedError
     def sin_(self) -> Tensor: raise NotImplementedError
+    def sinc(self) -> Tensor: raise NotImplementedError
+    def sinc_(self) -> Tensor: raise NotImplementedError
     def sinh(self) -> Tensor: raise NotImplementedError
     def sinh_(self) -> Tensor: raise NotImplementedError
     def softmax(self, dim: builtins.int, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
@@ -416,4 +487,6 @@ class TensorMethods:
     def view(self, *size: Any) -> Tensor: raise NotImplementedError
     def view_as(self, other: Tensor) -> Tensor: raise NotImplementedError
     def where(self, condition: Tensor, other: Operand) -> Tensor: raise NotImplementedError
+    def xlogy(self, other: Operand) -> Tensor: raise NotImplementedError
+    def xlogy_(self, other: Operand) -> Tensor: raise NotImplementedError
     def zero_(self) -> Tensor: raise NotImplementedError

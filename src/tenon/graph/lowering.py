@@ -123,8 +123,15 @@ class _Lowering:
         buffer = self._buffers[node]
         for node in reversed(pending):
             view: Any = node.primitive
-            self._buffers[node] = buffer = view.locate(buffer) or view.locate(loops.in_order(self.program, buffer))
+            self._buffers[node] = buffer = view.locate(buffer) or view.locate(self._packed(buffer))
         return buffer
+
+    def _packed(self, source: Buffer) -> Buffer:
+        """Return `source` in row-major order from the start of its memory, which any view can be cut from."""
+        packed = loops.in_order(self.program, source)
+        if packed.offset:
+            loops.copy(self.program, source, packed := Buffer.dense(source.shape, source.dtype))
+        return packed
 
     def export(self, node: Node, order: Order) -> Buffer:
         """Return a buffer that holds `node` on memory of its own, which the caller will supply."""

@@ -42,6 +42,12 @@ def sub(input: Operand, other: Operand, *, alpha: Number = 1) -> Tensor:
     return _scaled(pointwise.sub, input, other, alpha)
 
 
+@operator(method=False, out=False)
+def rsub(input: Tensor, other: Operand, alpha: Number = 1) -> Tensor:
+    """Return `other - alpha * input`."""
+    return sub(other, input, alpha=alpha)
+
+
 @operator(in_place=True, aliases=["multiply"])
 def mul(input: Operand, other: Operand) -> Tensor:
     """Return `input * other`."""
@@ -94,29 +100,68 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     return cast(pointwise.power(_wide(input, dtype), _wide(exponent, dtype)), dtype)
 
 
+@operator(out="exact")
+def float_power(input: Operand, exponent: Operand) -> Tensor:
+    """Return `input ** exponent` in double precision, whatever the dtypes of the two."""
+    dtype = _double(input, exponent)
+    return pow(cast(input, dtype), cast(exponent, dtype) if isinstance(exponent, Tensor) else exponent)
+
+
+@operator(function=False, out=False)
+def float_power_(input: Tensor, exponent: Operand) -> Tensor:
+    """Apply `float_power` in place, to a tensor that already has the result's dtype."""
+    dtype = _double(input, exponent)
+    if dtype is not input.dtype:
+        raise DTypeError(f"the result is {dtype}, so input must be too, but is {input.dtype}")
+    return input.pow_(cast(exponent, input.dtype) if isinstance(exponent, Tensor) else exponent)
+
+
+@operator(in_place=True)
+def gcd(input: Tensor, other: Tensor) -> Tensor:
+    """Return the greatest common divisor of each pair of integers, which is never negative."""
+    return binary(pointwise.gcd, *as_tensors(input, other))
+
+
+@operator(in_place=True)
+def lcm(input: Tensor, other: Tensor) -> Tensor:
+    """Return the least common multiple of each pair of integers, which is never negative."""
+    return binary(pointwise.lcm, *as_tensors(input, other))
+
+
+@operator()
+def logaddexp(input: Tensor, other: Tensor) -> Tensor:
+    """Return `log(exp(input) + exp(other))`, without overflow."""
+    return binary(transcendental.logaddexp, *as_tensors(input, other))
+
+
+@operator()
+def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
+    """Return `log2(2 ** input + 2 ** other)`, without overflow."""
+    return binary(transcendental.logaddexp2, *as_tensors(input, other))
+
+
+@operator(in_place=True)
+def xlogy(input: Operand, other: Operand) -> Tensor:
+    """Return `input * log(other)`, which is 0 where `input` is 0, unless `other` is NaN."""
+    return transcendental.xlogy(*floating_pair(input, other))
+
+
 @operator(in_place=True)
 def square(input: Tensor) -> Tensor:
     """Return `input * input`."""
     return pow(input, 2)
 
 
-@operator(in_place=True, aliases=["arctan2"])
-def atan2(input: Tensor, other: Tensor) -> Tensor:
-    """Return the angle of the point whose y is `input` and whose x is `other`."""
-    dtype = inexact(result_type(input, other))
-    return transcendental.atan2(cast(input, dtype), cast(other, dtype))
-
-
 @operator()
 def maximum(input: Tensor, other: Tensor) -> Tensor:
     """Return the larger of each pair, or NaN if either is. A tie shares the gradient evenly."""
-    return combine(pointwise.maximum, *_tensors(input, other))
+    return combine(pointwise.maximum, *as_tensors(input, other))
 
 
 @operator()
 def minimum(input: Tensor, other: Tensor) -> Tensor:
     """Return the smaller of each pair, or NaN if either is. A tie shares the gradient evenly."""
-    return combine(pointwise.minimum, *_tensors(input, other))
+    return combine(pointwise.minimum, *as_tensors(input, other))
 
 
 @operator(in_place=True, aliases=["clip"])
@@ -174,7 +219,7 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
 @operator(in_place=True)
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
     """Return `input + value * tensor1 * tensor2`."""
-    dtype = result_type(*_tensors(input, tensor1, tensor2))
+    dtype = result_type(*as_tensors(input, tensor1, tensor2))
     if dtype is dtypes.bool_:
         raise UnsupportedError(f"not defined for {dtype}")
     scale = as_element(value, dtypes.widened(dtype))
@@ -186,7 +231,7 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 
     """Return `input + value * tensor1 / tensor2`."""
     if max(tensor1.dtype._kind, tensor2.dtype._kind) < Kind.FLOAT:
         raise DTypeError(f"cannot divide {tensor1.dtype} by {tensor2.dtype}; convert one of them to floating point")
-    dtype = result_type(*_tensors(input, tensor1, tensor2))
+    dtype = result_type(*as_tensors(input, tensor1, tensor2))
     scale = as_element(value, dtypes.widened(dtype))
     return cast(_wide(input, dtype) + scale * _wide(tensor1, dtype) / _wide(tensor2, dtype), dtype)
 
@@ -201,6 +246,12 @@ def combine(primitive: Pointwise, x: Operand, y: Operand) -> Tensor:
     return binary(primitive, x, y)
 
 
+def floating_pair(x: Operand, y: Operand) -> tuple[Tensor, Tensor]:
+    """Return two operands in their common dtype, or in the default float if that would hold integers."""
+    dtype = inexact(result_type(x, y))
+    return cast(x, dtype), cast(y, dtype)
+
+
 def _scaled(primitive: Pointwise, x: Operand, y: Operand, alpha: Number) -> Tensor:
     dtype = result_type(x, y)
     kind = alpha.dtype._kind if isinstance(alpha, Tensor) else kind_of(alpha)
@@ -211,6 +262,10 @@ def _scaled(primitive: Pointwise, x: Operand, y: Operand, alpha: Number) -> Tens
     if primitive is pointwise.sub and dtypes.bool_ in (result_type(x), result_type(y)):
         return binary(primitive, x, y)  # Which refuses, and says what to use instead.
     return cast(primitive(_wide(x, dtype), _wide(y, dtype) * _wide(alpha, dtype)), dtype)
+
+
+def _double(x: Operand, y: Operand) -> DType:
+    return dtypes.complex128 if result_type(x, y).is_complex else dtypes.float64
 
 
 def _wide(x: Operand, dtype: DType) -> Tensor:
@@ -228,7 +283,8 @@ def _within(x: Tensor, low: Tensor, high: Tensor, otherwise: Tensor) -> Tensor:
     return where((x >= low) & (x <= high), x, otherwise)
 
 
-def _tensors(*operands: Tensor) -> tuple[Tensor, ...]:
+def as_tensors(*operands: Tensor) -> tuple[Tensor, ...]:
+    """Return `operands`, having refused any number among them."""
     for operand in operands:
         if not isinstance(operand, Tensor):
             raise ArgumentTypeError(f"expected tensors, but got {type(operand).__name__}")

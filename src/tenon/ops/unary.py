@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from tenon.core import dtypes
 from tenon.core.dtypes import Kind
-from tenon.core.errors import UnsupportedError
-from tenon.core.limits import finfo
+from tenon.core.errors import DTypeError, UnsupportedError
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_int
-from tenon.ops.registry import attach_property, operator
+from tenon.ops.registry import operator
 from tenon.prims import pointwise, transcendental
-from tenon.prims.arithmetic import where, widen
+from tenon.prims.activation import Logit
+from tenon.prims.arithmetic import widen
 from tenon.prims.creation import copy
+from tenon.prims.one_pass import in_one_pass
 from tenon.prims.pointwise import Pointwise, cast
 
 
@@ -19,6 +20,14 @@ from tenon.prims.pointwise import Pointwise, cast
 def neg(input: Tensor) -> Tensor:
     """Return `-input`."""
     return pointwise.neg(input)
+
+
+@operator(out=False)
+def positive(input: Tensor) -> Tensor:
+    """Return `input` itself, which may not hold booleans."""
+    if input.dtype is dtypes.bool_:
+        raise DTypeError(f"not defined for {input.dtype}")
+    return input
 
 
 @operator(in_place=True, aliases=["absolute"])
@@ -31,7 +40,7 @@ def abs(input: Tensor) -> Tensor:
 def sign(input: Tensor) -> Tensor:
     """Return -1, 0 or 1 for each element, and 0 for NaN."""
     if input.dtype.is_complex:
-        raise UnsupportedError(f"not defined for {input.dtype}")
+        raise UnsupportedError(f"not defined for {input.dtype}; use sgn()")
     return copy(input) if input.dtype is dtypes.bool_ else pointwise.sign(input)
 
 
@@ -68,7 +77,7 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
 @operator(in_place=True)
 def frac(input: Tensor) -> Tensor:
     """Return the fractional part of each element, with its sign."""
-    return input - pointwise.trunc(input)
+    return in_one_pass(_fraction, input)
 
 
 @operator(in_place=True)
@@ -86,14 +95,19 @@ def sqrt(input: Tensor) -> Tensor:
 @operator(in_place=True)
 def rsqrt(input: Tensor) -> Tensor:
     """Return `1 / sqrt(input)`."""
-    x = floating(input)
-    return cast(1 / pointwise.sqrt(widen(x)), x.dtype)
+    return transcendental.rsqrt(floating(input))
 
 
 @operator(in_place=True)
 def exp(input: Tensor) -> Tensor:
     """Return `e ** input`."""
     return pointwise.exp(floating(input))
+
+
+@operator(in_place=True)
+def exp2(input: Tensor) -> Tensor:
+    """Return `2 ** input`."""
+    return transcendental.exp2(floating(input))
 
 
 @operator(in_place=True)
@@ -127,75 +141,9 @@ def log10(input: Tensor) -> Tensor:
 
 
 @operator(in_place=True)
-def sin(input: Tensor) -> Tensor:
-    """Return the sine of each angle, in radians."""
-    return pointwise.sin(floating(input))
-
-
-@operator(in_place=True)
-def cos(input: Tensor) -> Tensor:
-    """Return the cosine of each angle, in radians."""
-    return pointwise.cos(floating(input))
-
-
-@operator(in_place=True)
-def tan(input: Tensor) -> Tensor:
-    """Return the tangent of each angle, in radians."""
-    return transcendental.tan(floating(input))
-
-
-@operator(in_place=True, aliases=["arcsin"])
-def asin(input: Tensor) -> Tensor:
-    """Return the angle whose sine is each element."""
-    return transcendental.asin(floating(input))
-
-
-@operator(in_place=True, aliases=["arccos"])
-def acos(input: Tensor) -> Tensor:
-    """Return the angle whose cosine is each element."""
-    return transcendental.acos(floating(input))
-
-
-@operator(in_place=True, aliases=["arctan"])
-def atan(input: Tensor) -> Tensor:
-    """Return the angle whose tangent is each element."""
-    return transcendental.atan(floating(input))
-
-
-@operator(in_place=True)
-def sinh(input: Tensor) -> Tensor:
-    """Return the hyperbolic sine of each element."""
-    return transcendental.sinh(floating(input))
-
-
-@operator(in_place=True)
-def cosh(input: Tensor) -> Tensor:
-    """Return the hyperbolic cosine of each element."""
-    return transcendental.cosh(floating(input))
-
-
-@operator(in_place=True)
-def tanh(input: Tensor) -> Tensor:
-    """Return the hyperbolic tangent of each element."""
-    return pointwise.tanh(floating(input))
-
-
-@operator(in_place=True)
 def sigmoid(input: Tensor) -> Tensor:
     """Return `1 / (1 + exp(-input))`."""
     return pointwise.sigmoid(floating(input))
-
-
-@operator(in_place=True)
-def erf(input: Tensor) -> Tensor:
-    """Return the Gauss error function of each element."""
-    return pointwise.erf(floating(input))
-
-
-@operator(in_place=True)
-def erfinv(input: Tensor) -> Tensor:
-    """Return the inverse of `erf` at each element."""
-    return transcendental.erfinv(floating(input))
 
 
 @operator(in_place=True, out=False)
@@ -204,44 +152,19 @@ def relu(input: Tensor) -> Tensor:
     return pointwise.relu(input)
 
 
-@operator(in_place=True, out="exact")
-def nan_to_num(
-    input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
-) -> Tensor:
-    """Replace NaN and the infinities: by default with 0, and with the dtype's largest and lowest numbers."""
-    if input.dtype._kind < Kind.FLOAT:
-        return copy(input)
-    if input.dtype.is_complex:
-        raise UnsupportedError(f"not defined for {input.dtype}")
-    limits = finfo(input.dtype)
-    result = where(input != input, 0.0 if nan is None else nan, input)
-    result = where(input == float("inf"), limits.max if posinf is None else posinf, result)
-    return where(input == -float("inf"), limits.min if neginf is None else neginf, result)
-
-
-@operator(out=False)
-def conj(input: Tensor) -> Tensor:
-    """Return the complex conjugate, which for a real tensor is the tensor itself."""
-    return pointwise.conjugate(input)
-
-
-@attach_property
-@operator(method=False, out=False)
-def real(input: Tensor) -> Tensor:
-    """Return a copy of the real part of a complex tensor, or a real tensor itself."""
-    return pointwise.real(input) if input.dtype.is_complex else input
-
-
-@attach_property
-@operator(method=False, out=False)
-def imag(input: Tensor) -> Tensor:
-    """Return a copy of the imaginary part of a complex tensor."""
-    return pointwise.imag(input)
+@operator(in_place=True)
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """Return `log(input / (1 - input))`, the inverse of `sigmoid`, having held `input` within `[eps, 1 - eps]`."""
+    return Logit.within(eps)(floating(input))
 
 
 def floating(x: Tensor) -> Tensor:
     """Return `x`, in the default floating-point dtype if it holds integers or booleans."""
     return x if x._spec.dtype._kind >= Kind.FLOAT else cast(x, dtypes.get_default_dtype())
+
+
+def _fraction(x: Tensor) -> Tensor:
+    return x - pointwise.trunc(x)
 
 
 def _rounded(rounding: Pointwise, x: Tensor) -> Tensor:

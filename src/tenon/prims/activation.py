@@ -20,19 +20,19 @@ from tenon.prims.base import Composite
 from tenon.prims.pointwise import (
     FLOAT,
     INEXACT,
-    REAL,
+    Compound,
     absolute,
     cast,
     conjugate,
     erf,
     exp,
     expm1,
+    log,
     log1p,
-    maximum,
-    minimum,
     sigmoid,
     tanh,
 )
+from tenon.prims.views import Concat, split
 
 _SQRT_HALF = math.sqrt(0.5)
 _NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
@@ -153,72 +153,123 @@ class Softplus(Activation):
 
 
 @dataclass(frozen=True)
-class Elu(Activation):
-    """`x` above zero, and `alpha * (exp(x) - 1)` below."""
-
-    alpha: float
+class Mish(Activation):
+    """`x * tanh(log(1 + exp(x)))`."""
 
     def formula(self, x: Tensor) -> Tensor:
-        return where(x > 0, x, expm1(x) * self.alpha)
+        return x * self._gate(x)
+
+    def derivative(self, grad: Tensor, x: Tensor) -> Tensor:
+        gate = self._gate(x)
+        return grad * (gate + x * sigmoid(x) * (1 - gate * gate))
+
+    @staticmethod
+    def _gate(x: Tensor) -> Tensor:
+        # The tanh of a logarithm is a ratio, which is 1 to the last bit well before exp overflows.
+        power = exp(where(x > 20, 20, x))
+        excess = power * (power + 2)
+        return excess / (excess + 2)
+
+
+@dataclass(frozen=True)
+class Softsign(Activation):
+    """`x / (1 + abs(x))`."""
+
+    def formula(self, x: Tensor) -> Tensor:
+        return x / (absolute(x) + 1)
+
+    def derivative(self, grad: Tensor, x: Tensor) -> Tensor:
+        spread = absolute(x) + 1
+        return grad / spread / spread
+
+
+@dataclass(frozen=True)
+class Tanhshrink(Activation):
+    """`x - tanh(x)`."""
+
+    kinds = INEXACT
+
+    def formula(self, x: Tensor) -> Tensor:
+        return x - tanh(x)
+
+    def derivative(self, grad: Tensor, x: Tensor) -> Tensor:
+        curve = tanh(x)
+        return grad * (curve * curve)
+
+
+@dataclass(frozen=True)
+class Logit(Activation):
+    """`log(x / (1 - x))`, after holding `x` at least `eps` from 0 and 1."""
+
+    eps: float | None
+
+    @staticmethod
+    def within(eps: float | None) -> Logit:
+        """Return the primitive for an operator's `eps`, which holds nothing back if it is None or negative."""
+        return Logit(None if eps is None or eps < 0 else float(eps))
+
+    def formula(self, x: Tensor) -> Tensor:
+        if self.eps is not None:
+            x = where(x < self.eps, self.eps, where(x > 1 - self.eps, 1 - self.eps, x))
+        return log(x / (1 - x))
+
+    def derivative(self, grad: Tensor, x: Tensor) -> Tensor:
+        margin, outside = (0, math.nan) if self.eps is None else (self.eps, 0)
+        return where((x < margin) | (x > 1 - margin), outside, grad / (x * (1 - x)))
+
+
+@dataclass(frozen=True)
+class Elu(Activation):
+    """`scale` times: `x` above zero, and `alpha * (exp(x * input_scale) - 1)` below."""
+
+    alpha: float
+    scale: float = 1.0
+    input_scale: float = 1.0
+
+    def formula(self, x: Tensor) -> Tensor:
+        return where(x > 0, _times(x, self.scale), expm1(_times(x, self.input_scale)) * (self.alpha * self.scale))
 
     def derivative(self, grad: Tensor, x: Tensor) -> Tensor:
         # Mask before exp: an inf in the unused branch would make the second derivative NaN.
         is_curved = x <= 0
-        return where(is_curved, grad * self.alpha * exp(where(is_curved, x, 0)), grad)
+        height = exp(_times(where(is_curved, x, 0), self.input_scale)) * (self.alpha * self.scale)
+        return self._slope(grad, is_curved, height)
+
+    def derivative_from_result(self, grad: Tensor, out: Tensor) -> Tensor:
+        """Return `derivative`, for a caller who kept the result and not the input."""
+        return self._slope(grad, out <= 0, out + self.alpha * self.scale)
+
+    def _slope(self, grad: Tensor, is_curved: Tensor, height: Tensor) -> Tensor:
+        """`height` is the curve's, above its asymptote."""
+        return grad * where(is_curved, _times(height, self.input_scale), self.scale)
 
 
 @dataclass(frozen=True)
-class LeakyRelu(Activation):
-    """`x` above zero, and `slope * x` below."""
+class Glu(Composite):
+    """The first half of `axis`, times the sigmoid of the second half."""
 
-    slope: float
+    axis: int
+    saves = (0,)
 
-    def formula(self, x: Tensor) -> Tensor:
-        return where(x > 0, x, x * self.slope)
+    def composite(self, x: Tensor) -> Tensor:
+        return _gated(*self._halves(x))
 
-    def derivative(self, grad: Tensor, x: Tensor) -> Tensor:
-        return where(x > 0, grad, grad * self.slope)
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        halves = _gated.gradient(grad, Call(self._halves(call.inputs[0]), None, (True, True)))
+        return (Concat(self.axis)(*halves),)  # type: ignore[arg-type]
 
-
-@dataclass(frozen=True)
-class Hardtanh(Activation):
-    """`x` held between `low` and `high`. Unlike a clamp, it has no slope at the bounds."""
-
-    low: float
-    high: float
-    kinds = REAL
-
-    def formula(self, x: Tensor) -> Tensor:
-        return _clip(x, self.low, self.high)
-
-    def reference(self, x: np.ndarray) -> np.ndarray:
-        return np.minimum(np.maximum(x, self.low), self.high) if x.dtype.kind == "f" else super().reference(x)
-
-    def derivative(self, grad: Tensor, x: Tensor) -> Tensor:
-        return where((x <= self.low) | (x >= self.high), 0, grad)
+    def _halves(self, x: Tensor) -> list[Tensor]:
+        return split(x, self.axis, [x.shape[self.axis] // 2] * 2)
 
 
-@dataclass(frozen=True)
-class Hardsigmoid(Activation):
-    """A ramp from 0 at -3 to 1 at 3."""
-
-    def formula(self, x: Tensor) -> Tensor:
-        return _clip(x + 3, 0, 6) / 6
-
-    def derivative(self, grad: Tensor, x: Tensor) -> Tensor:
-        return where((x > -3) & (x < 3), grad * (1 / 6), 0)
+_gated = Compound(
+    "glu",
+    lambda x, y: x * sigmoid(y),
+    FLOAT,
+    lambda grad, y: grad * sigmoid(y),
+    lambda grad, x, y: grad * x * ((1 - (gate := sigmoid(y))) * gate),
+)
 
 
-@dataclass(frozen=True)
-class Hardswish(Activation):
-    """`x` times `Hardsigmoid`."""
-
-    def formula(self, x: Tensor) -> Tensor:
-        return x * _clip(x + 3, 0, 6) / 6
-
-    def derivative(self, grad: Tensor, x: Tensor) -> Tensor:
-        return where(x <= -3, 0, where(x < 3, grad * (x / 3 + 0.5), grad))
-
-
-def _clip(x: Tensor, low: float, high: float) -> Tensor:
-    return minimum(maximum(x, cast(low, x.dtype)), cast(high, x.dtype))
+def _times(x: Tensor, factor: float) -> Tensor:
+    return x if factor == 1 else x * factor

@@ -1,11 +1,13 @@
 """Elementwise primitives. Inputs broadcast, and have one dtype: promotion happens a layer up, in `arithmetic`.
 
-A derivative is a function of `grad` and any of `x`, `y` and `out`. The names that it takes are the values that the
-tape saves for it. It is written for real numbers; `Pointwise.gradient` conjugates around it for complex ones.
+A derivative is a function of `grad` and any of `x`, `y`, `z` and `out`. The names that it takes are the values that
+the tape saves for it. It is written for real numbers; `Tabulated.gradient` conjugates around it for complex ones.
 """
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,13 +16,14 @@ from typing import Any
 import numpy as np
 
 from tenon.core import dtypes
-from tenon.core.dispatch import OUTPUT, Call, Gradients
+from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive
 from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import DTypeError, OperationError, UnsupportedError
 from tenon.core.promotion import Operand, literal
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor
-from tenon.prims.base import Elementwise
+from tenon.prims.base import Composite, Elementwise
+from tenon.prims.one_pass import in_one_pass
 
 ANY = frozenset(Kind)
 NUMERIC = ANY - {Kind.BOOL}
@@ -33,22 +36,22 @@ FLOAT = frozenset({Kind.FLOAT})
 COMPLEX = frozenset({Kind.COMPLEX})
 
 _ZERO = np.zeros((), np.bool_)  # It takes the other operand's dtype, at half the cost of a Python number.
-_POSITIONS = {"x": 0, "y": 1, "out": OUTPUT}
+_POSITIONS = {"x": 0, "y": 1, "z": 2, "out": OUTPUT}
 
 
-class Pointwise(Elementwise):
-    """A function of each element, or of each pair, with a derivative for each input."""
+class Tabulated(Primitive):
+    """A function of the elements at each position, defined for `kinds` of dtype, with a derivative for each input."""
 
     def __init__(
         self,
         name: str,
-        reference: Callable[..., Any],
+        function: Callable[..., Any],
         kinds: frozenset[Kind],
         *derivatives: Callable[..., Tensor],
         gives: Callable[[DType], DType] | None = None,
     ) -> None:
         self.name = name
-        self.reference = reference  # type: ignore[method-assign]
+        self._function = function
         self._kinds = kinds
         self._gives = gives
         self._derivatives = derivatives
@@ -68,7 +71,7 @@ class Pointwise(Elementwise):
         return Spec(broadcast(*(x.shape for x in inputs)), self._gives(dtype) if self._gives else dtype)
 
     def saved_for(self, wanted: Sequence[bool]) -> Sequence[int]:
-        return self.saves if all(wanted) or not self.saves else self._reads[wanted.index(True)]
+        return tuple({position for read in itertools.compress(self._reads, wanted) for position in read})
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         if not self._derivatives:
@@ -76,9 +79,27 @@ class Pointwise(Elementwise):
         values = (*call.inputs, call.output)
         grad = conjugate(grad)
         return [
-            conjugate(rule(grad, *[values[position] for position in read])) if is_wanted else None
+            conjugate(in_one_pass(rule, grad, *[values[at] for at in read]) if read else rule(grad))
+            if is_wanted
+            else None
             for rule, read, is_wanted in zip(self._derivatives, self._reads, call.wanted, strict=True)
         ]
+
+
+class Pointwise(Tabulated, Elementwise):
+    """One step of a formula. Its `function` is the NumPy reference."""
+
+    @functools.cached_property
+    def reference(self) -> Callable[..., Any]:  # type: ignore[override]
+        return self._function
+
+
+class Compound(Tabulated, Composite):
+    """Several steps, run as one. Its `function` is a formula of tensors, which sees 16-bit floats as float32."""
+
+    def composite(self, *inputs: Tensor) -> Tensor:
+        dtype = inputs[0].dtype
+        return cast(self._function(*[cast(x, dtypes.widened(dtype)) for x in inputs]), dtype)
 
 
 class Where(Elementwise):
@@ -103,7 +124,7 @@ class Where(Elementwise):
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         condition = call.inputs[0]
         _, x_wanted, y_wanted = call.wanted
-        return None, _only(condition, grad) if x_wanted else None, _except(condition, grad) if y_wanted else None
+        return None, only(condition, grad) if x_wanted else None, unless(condition, grad) if y_wanted else None
 
 
 @dataclass(frozen=True)
@@ -137,46 +158,58 @@ def conjugate(x: Tensor) -> Tensor:
     return conj(x) if x._spec.dtype.is_complex else x
 
 
-def _only(condition: Tensor, grad: Tensor) -> Tensor:
+def only(condition: Tensor, grad: Tensor) -> Tensor:
+    """Return `grad` where `condition` holds, and 0 elsewhere."""
     return select(condition, grad, literal(0, grad.dtype))
 
 
-def _except(condition: Tensor, grad: Tensor) -> Tensor:
+def unless(condition: Tensor, grad: Tensor) -> Tensor:
+    """Return 0 where `condition` holds, and `grad` elsewhere."""
     return select(condition, literal(0, grad.dtype), grad)
 
 
-def _flat(grad: Tensor) -> Tensor:
-    return _only(literal(False, dtypes.bool_), grad)
+def flat(grad: Tensor) -> Tensor:
+    """Return the derivative of a function that has no slope."""
+    return only(literal(False, dtypes.bool_), grad)
 
 
 def _share(grad: Tensor, loses: Tensor, ties: Tensor) -> Tensor:
-    return _except(loses, select(ties, grad * 0.5, grad))
+    return unless(loses, select(ties, grad * 0.5, grad))
 
 
-def _direction(x: Tensor) -> Tensor:
+def direction(x: Tensor) -> Tensor:
+    """Return `x / abs(x)`, and 0 at 0."""
     if not x.dtype.is_complex:
         return sign(x)
     return x / select(x == 0, literal(1, dtypes.real_of(x.dtype)), absolute(x))  # Unlike a real sign, it has a slope.
 
 
 def _power_by_base(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    return _except(y == 0, grad * (y * power(x, y - 1)))
+    return unless(y == 0, grad * (y * power(x, y - 1)))
 
 
 def _power_by_exponent(grad: Tensor, x: Tensor, y: Tensor, out: Tensor) -> Tensor:
     is_flat = bitwise_and(x == 0, (real(y) if y.dtype.is_complex else y) >= 0)
-    return grad * _except(is_flat, out * log(x))
+    return grad * unless(is_flat, out * log(x))
 
 
-def _boolean(dtype: DType) -> DType:
+def boolean(dtype: DType) -> DType:
+    """Return the dtype of a predicate, whatever it is given."""
     return dtypes.bool_
 
 
-def _special(name: str) -> Callable[[np.ndarray], np.ndarray]:
-    def reference(x: np.ndarray) -> np.ndarray:
+def from_scipy(function: str | Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    """Return a reference that calls `scipy.special`: the function with this name, or `function(module, *inputs)`."""
+
+    def reference(*inputs: np.ndarray) -> np.ndarray:
         import scipy.special  # Half a second, so only on first use.
 
-        return getattr(scipy.special, name)(_wide(x)).astype(x.dtype, copy=False)
+        call = (
+            getattr(scipy.special, function)
+            if isinstance(function, str)
+            else functools.partial(function, scipy.special)
+        )
+        return np.asarray(call(*map(_wide, inputs))).astype(inputs[0].dtype, copy=False)
 
     return reference
 
@@ -219,7 +252,7 @@ sub = Pointwise("sub", np.subtract, NUMERIC, lambda grad: grad, lambda grad: -gr
 mul = Pointwise("mul", np.multiply, ANY, lambda grad, y: grad * y, lambda grad, x: grad * x)
 div = Pointwise("div", np.divide, INEXACT, lambda grad, y: grad / y, lambda grad, x, y: -grad * (x / y / y))
 power = Pointwise("power", _power, NUMERIC, _power_by_base, _power_by_exponent)
-floor_divide = Pointwise("floor_divide", _dividing(np.floor_divide), REAL, _flat, _flat)
+floor_divide = Pointwise("floor_divide", _dividing(np.floor_divide), REAL, flat, flat)
 remainder = Pointwise(
     "remainder", _dividing(np.remainder), REAL, lambda grad: grad, lambda grad, x, y: -grad * floor_divide(x, y)
 )
@@ -239,13 +272,13 @@ minimum = Pointwise(
     lambda grad, x, y: _share(grad, y > x, x == y),
 )
 
-absolute = Pointwise("abs", np.abs, NUMERIC, lambda grad, x: grad * conjugate(_direction(x)), gives=dtypes.real_of)
-sign = Pointwise("sign", _sign, NUMERIC, _flat)
-floor = Pointwise("floor", np.floor, FLOAT, _flat)
-ceil = Pointwise("ceil", np.ceil, FLOAT, _flat)
-trunc: Pointwise = Pointwise("trunc", np.trunc, FLOAT, _flat)
-round_even = Pointwise("round", np.rint, FLOAT, _flat)
-relu = Pointwise("relu", lambda x: np.maximum(x, _ZERO), REAL, lambda grad, out: _except(out <= 0, grad))
+absolute = Pointwise("abs", np.abs, NUMERIC, lambda grad, x: grad * conjugate(direction(x)), gives=dtypes.real_of)
+sign = Pointwise("sign", _sign, NUMERIC, flat)
+floor = Pointwise("floor", np.floor, FLOAT, flat)
+ceil = Pointwise("ceil", np.ceil, FLOAT, flat)
+trunc: Pointwise = Pointwise("trunc", np.trunc, FLOAT, flat)
+round_even = Pointwise("round", np.rint, FLOAT, flat)
+relu = Pointwise("relu", lambda x: np.maximum(x, _ZERO), REAL, lambda grad, out: unless(out <= 0, grad))
 
 sqrt = Pointwise("sqrt", np.sqrt, INEXACT, lambda grad, out: grad / (2 * out))
 exp = Pointwise("exp", np.exp, INEXACT, lambda grad, out: grad * out)
@@ -256,22 +289,24 @@ sin = Pointwise("sin", np.sin, INEXACT, lambda grad, x: grad * cos(x))
 cos: Pointwise = Pointwise("cos", np.cos, INEXACT, lambda grad, x: grad * -sin(x))
 tanh = Pointwise("tanh", np.tanh, INEXACT, lambda grad, out: grad * (1 - out * out))
 sigmoid = Pointwise("sigmoid", _sigmoid, INEXACT, lambda grad, out: grad * ((1 - out) * out))
-erf = Pointwise("erf", _special("erf"), FLOAT, lambda grad, x: grad * (exp(-(x * x)) * (2 / math.sqrt(math.pi))))
+erf = Pointwise("erf", from_scipy("erf"), FLOAT, lambda grad, x: grad * (exp(-(x * x)) * (2 / math.sqrt(math.pi))))
 
 conj: Pointwise = Pointwise("conj", np.conjugate, COMPLEX, lambda grad: conj(grad))
 real = Pointwise("real", lambda x: x.real.copy(), COMPLEX, lambda grad: grad + 0j, gives=dtypes.real_of)
 imag = Pointwise("imag", lambda x: x.imag.copy(), COMPLEX, lambda grad: grad * -1j, gives=dtypes.real_of)
 
-equal = Pointwise("eq", np.equal, ANY, gives=_boolean)
-not_equal = Pointwise("ne", np.not_equal, ANY, gives=_boolean)
-less = Pointwise("lt", np.less, ORDERED, gives=_boolean)
-less_equal = Pointwise("le", np.less_equal, ORDERED, gives=_boolean)
-greater = Pointwise("gt", np.greater, ORDERED, gives=_boolean)
-greater_equal = Pointwise("ge", np.greater_equal, ORDERED, gives=_boolean)
+equal = Pointwise("eq", np.equal, ANY, gives=boolean)
+not_equal = Pointwise("ne", np.not_equal, ANY, gives=boolean)
+less = Pointwise("lt", np.less, ORDERED, gives=boolean)
+less_equal = Pointwise("le", np.less_equal, ORDERED, gives=boolean)
+greater = Pointwise("gt", np.greater, ORDERED, gives=boolean)
+greater_equal = Pointwise("ge", np.greater_equal, ORDERED, gives=boolean)
 
 bitwise_not = Pointwise("not", np.invert, BITS)
 bitwise_and = Pointwise("and", np.bitwise_and, BITS)
 bitwise_or = Pointwise("or", np.bitwise_or, BITS)
 bitwise_xor = Pointwise("xor", np.bitwise_xor, BITS)
+gcd = Pointwise("gcd", np.gcd, INTEGER)
+lcm = Pointwise("lcm", np.lcm, INTEGER)
 shift_left = Pointwise("shift_left", np.left_shift, INTEGER)
 shift_right = Pointwise("shift_right", np.right_shift, INTEGER)

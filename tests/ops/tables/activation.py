@@ -1,7 +1,19 @@
 from tests.ops.cases import INF, NAN, Case, Named, Refusal, each_dtype, integers, normal, scalar, uniform, values
 
-IN_PLACE = ["relu6", "hardtanh", "leaky_relu", "elu", "silu", "hardsigmoid", "hardswish"]
-ELEMENTWISE = [*IN_PLACE, "gelu", "softplus", "logsigmoid"]
+IN_PLACE = [
+    "relu6",
+    "hardtanh",
+    "leaky_relu",
+    "elu",
+    "silu",
+    "hardsigmoid",
+    "hardswish",
+    "selu",
+    "celu",
+    "mish",
+    "rrelu",
+]
+ELEMENTWISE = [*IN_PLACE, "gelu", "softplus", "logsigmoid", "hardshrink", "softshrink", "tanhshrink", "softsign"]
 CORNERS = values(-3.0, -1.0, 0.0, 1.0, 3.0, 6.0)
 
 CASES = [
@@ -10,6 +22,43 @@ CASES = [
     Refusal("hardtanh", "bounds the wrong way round", normal(2), 1.0, -1.0),
     Case("leaky_relu", "slope", normal(6), 0.3),
     Case("elu", "alpha", normal(6), alpha=0.5),
+    Case("celu", "alpha", normal(6), alpha=0.5),
+    Case("celu", "negative alpha", normal(6), alpha=-2.0),
+    Refusal("celu", "alpha of 0", normal(2), alpha=0.0),
+    Case("hardshrink", "lambd", values(-2.0, -1.0, 0.5, 1.0, 1.5), 1.0),
+    Case("softshrink", "lambd", values(-2.0, -1.0, 0.5, 1.0, 1.5), 1.0),
+    Refusal("softshrink", "negative lambd", normal(2), -1.0),
+    Case("threshold", "special values", values(NAN, INF, -INF, 0.5, 0.6), 0.5, 9.0),
+    Case("threshold", "inplace", normal(5), 0.0, -1.0, inplace=True),
+    Case("threshold", "0-dim", scalar(0.5), 1, 2),
+    Case("threshold", "empty", normal(0, 2), 1, 2),
+    Refusal("threshold", "value overflows", integers(2, dtype="int8"), 1, 300),
+    *each_dtype("threshold", (4,), threshold=1.5, value=7.5),
+    Case("prelu", "one slope", normal(2, 3), normal(1)),
+    Case("prelu", "a slope for each channel", normal(2, 3, 2), normal(3)),
+    Case("prelu", "0-dim", scalar(-2.0), scalar(0.5)),
+    Case("prelu", "empty", normal(0, 2), normal(2)),
+    Case("prelu", "special values", values(NAN, INF, -INF, 0.0).constant(), normal(1).constant()),
+    Refusal("prelu", "slopes and channels differ", normal(2, 3), normal(2)),
+    Refusal("prelu", "a matrix of slopes", normal(2, 3), normal(1, 3)),
+    Refusal("prelu", "two dtypes", normal(2), normal(1, dtype="float64")),
+    *each_dtype("prelu", (2, 2), (2,)),
+    Case("rrelu", "bounds", normal(6), 0.2, 0.6),
+    Case("rrelu", "training", normal(2, 3), training=True).random(),
+    Case("rrelu", "training with one possible slope", normal(6), 0.25, 0.25, True),
+    Refusal("rrelu", "bounds the wrong way round", normal(2), 0.5, 0.1),
+    Case("glu", "last axis", normal(2, 4)),
+    Case("glu", "first axis", normal(4, 3), 0),
+    Case("glu", "empty", normal(0, 2)),
+    Case("glu", "special values", values(NAN, INF, 1.0, 1.0, -INF, INF).constant()),
+    Refusal("glu", "odd size", normal(2, 3)),
+    Refusal("glu", "0-dim", normal()),
+    *each_dtype("glu", (4,)),
+    Case("softmin", "middle axis", normal(2, 3, 2), 1),
+    Case("softmin", "dtype", integers(4), 0, dtype=Named("float64")),
+    Case("gumbel_softmax", "soft", normal(2, 3), tau=0.5).random(),
+    Case("gumbel_softmax", "hard", normal(2, 3, dtype="float16"), hard=True, dim=0).random(),
+    Case("gumbel_softmax", "only one is possible", values([-INF, 0.0, -INF]).constant(), hard=True),
     Case("gelu", "tanh", uniform(8, low=-4, high=4), approximate="tanh"),
     Case("gelu", "tanh, far out", values(-100.0, 100.0), approximate="tanh"),
     Refusal("gelu", "unknown approximation", normal(2), approximate="sigmoid"),
@@ -30,7 +79,9 @@ for name in ELEMENTWISE:
     CASES += [
         Case(name, "ordinary", uniform(2, 5, low=-7, high=7)),
         Case(name, "corners", CORNERS).up_to_order(1, "there is no second derivative at a corner"),
-        Case(name, "exp would overflow", values(-1e4, -100.0, 100.0, 1e4)),
+        Case(name, "exp would overflow", values(-1e4, -100.0, 100.0, 1e4)).up_to_order(
+            1 if name == "mish" else 2, "PyTorch's second for mish overflows"
+        ),
         Case(name, "NaN", values(NAN, 1.0).constant()),
         Case(name, "0-dim", scalar(0.5)),
         Case(name, "empty", normal(0, 2)),

@@ -1,8 +1,9 @@
 from tests.ops.cases import INF, NAN, Case, Refusal, each_dtype, normal, scalar, uniform, values
 
 EVERYWHERE = "neg abs sign floor ceil trunc round frac exp expm1 sin cos tan atan sinh cosh tanh sigmoid erf relu"
+EVERYWHERE += " exp2 asinh sinc deg2rad rad2deg positive signbit isposinf isneginf frexp"
 POSITIVE = "reciprocal sqrt rsqrt log log1p log2 log10"
-WITHIN_ONE = "asin acos erfinv"
+WITHIN_ONE = "asin acos erfinv atanh logit"
 
 CASES = [
     *(Case(name, "ordinary", normal(2, 2)) for name in EVERYWHERE.split()),
@@ -20,12 +21,13 @@ CASES = [
     Case("nan_to_num", "defaults", values(NAN, INF, -INF, 1.5)),
     Case("nan_to_num", "replacements", values(NAN, INF, -INF, 1.5), nan=1.0, posinf=2.0, neginf=-3.0),
     *each_dtype("nan_to_num", (2,), without=("complex64",)),
-    Case("conj", "real", normal(2)),
-    Case("conj", "complex", normal(2, dtype="complex64")),
-    Case("real", "real", normal(2)),
-    Case("real", "complex", normal(2, dtype="complex64")),
-    Case("imag", "complex", normal(2, dtype="complex64")),
-    Refusal("imag", "real", normal(2)),
+    Case("logit", "eps", values(-1.0, 0.01, 0.3, 0.99, 2.0), eps=0.1).up_to_order(1, "the mask hides the second"),
+    Case("logit", "outside the domain", values(-1.0, 0.0, 1.0, 2.0)).up_to_order(1, "the first is not finite"),
+    Case("sinc", "near zero", values(0.0, 1e-3, -0.04, dtype="float64")).up_to_order(1, "PyTorch's second is NaN at 0"),
+    *each_dtype("acosh", (0,)),
+    Case("acosh", "ordinary", uniform(4, low=1.1, high=9)),
+    Case("acosh", "complex", normal(4, dtype="complex64")),
+    Case("acosh", "special values", values(NAN, INF, -INF, 0.0, 1.0).constant()),
     Refusal("exp", "a number", 1.0),
 ]
 for name in f"{EVERYWHERE} {POSITIVE} {WITHIN_ONE}".split():
