@@ -21,6 +21,8 @@ class TensorMethods:
     """What `Tensor` inherits in the eyes of a type checker."""
 
     @property
+    def H(self) -> Tensor: raise NotImplementedError
+    @property
     def T(self) -> Tensor: raise NotImplementedError
     def __abs__(self) -> Tensor: raise NotImplementedError
     def __add__(self, other: Any) -> Tensor: raise NotImplementedError
@@ -102,6 +104,7 @@ class TensorMethods:
     def addcmul_(self, tensor1: Tensor, tensor2: Tensor, *, value: Number = ...) -> Tensor: raise NotImplementedError
     def addmm(self, mat1: Tensor, mat2: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
     def addmm_(self, mat1: Tensor, mat2: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
+    def adjoint(self) -> Tensor: raise NotImplementedError
     def all(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def allclose(self, other: Tensor, rtol: builtins.float = ..., atol: builtins.float = ..., equal_nan: builtins.bool = ...) -> builtins.bool: raise NotImplementedError
     def amax(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
@@ -200,6 +203,9 @@ class TensorMethods:
     def deg2rad_(self) -> Tensor: raise NotImplementedError
     def detach_(self) -> Tensor: raise NotImplementedError
     def diag(self, diagonal: builtins.int = ...) -> Tensor: raise NotImplementedError
+    def diag_embed(self, offset: builtins.int = ..., dim1: builtins.int = ..., dim2: builtins.int = ...) -> Tensor: raise NotImplementedError
+    def diagflat(self, offset: builtins.int = ...) -> Tensor: raise NotImplementedError
+    def diagonal(self, offset: builtins.int = ..., dim1: builtins.int = ..., dim2: builtins.int = ...) -> Tensor: raise NotImplementedError
     def diff(self, n: builtins.int = ..., dim: builtins.int = ..., prepend: Tensor | None = ..., append: Tensor | None = ...) -> Tensor: raise NotImplementedError
     def digamma(self) -> Tensor: raise NotImplementedError
     def digamma_(self) -> Tensor: raise NotImplementedError
@@ -230,6 +236,7 @@ class TensorMethods:
     def expm1_(self) -> Tensor: raise NotImplementedError
     def exponential_(self, lambd: builtins.float = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
     def fill_(self, value: Operand) -> Tensor: raise NotImplementedError
+    def fill_diagonal_(self, fill_value: Operand, wrap: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def fix(self) -> Tensor: raise NotImplementedError
     def fix_(self) -> Tensor: raise NotImplementedError
     def flatten(self, start_dim: builtins.int = ..., end_dim: builtins.int = ...) -> Tensor: raise NotImplementedError
@@ -246,7 +253,7 @@ class TensorMethods:
     def frac(self) -> Tensor: raise NotImplementedError
     def frac_(self) -> Tensor: raise NotImplementedError
     def frexp(self) -> Any: raise NotImplementedError
-    def gather(self, dim: builtins.int, index: Tensor) -> Tensor: raise NotImplementedError
+    def gather(self, dim: builtins.int, index: Tensor, *, sparse_grad: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def gcd(self, other: Tensor) -> Tensor: raise NotImplementedError
     def gcd_(self, other: Tensor) -> Tensor: raise NotImplementedError
     def ge(self, other: Operand) -> Tensor: raise NotImplementedError
@@ -273,8 +280,14 @@ class TensorMethods:
     def imag(self) -> Tensor: raise NotImplementedError
     def index_add(self, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
     def index_add_(self, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
-    def index_put(self, indices: Sequence[Tensor], values: Tensor, accumulate: builtins.bool = ...) -> Tensor: raise NotImplementedError
-    def index_put_(self, indices: Sequence[Tensor], values: Tensor, accumulate: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def index_copy(self, dim: builtins.int, index: Tensor, source: Tensor) -> Tensor: raise NotImplementedError
+    def index_copy_(self, dim: builtins.int, index: Tensor, source: Tensor) -> Tensor: raise NotImplementedError
+    def index_fill(self, dim: builtins.int, index: Tensor, value: Operand) -> Tensor: raise NotImplementedError
+    def index_fill_(self, dim: builtins.int, index: Tensor, value: Operand) -> Tensor: raise NotImplementedError
+    def index_put(self, indices: Sequence[Tensor | None], values: Tensor, accumulate: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def index_put_(self, indices: Sequence[Tensor | None], values: Tensor, accumulate: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def index_reduce(self, dim: builtins.int, index: Tensor, source: Tensor, reduce: str, *, include_self: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def index_reduce_(self, dim: builtins.int, index: Tensor, source: Tensor, reduce: str, *, include_self: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def index_select(self, dim: builtins.int, index: Tensor) -> Tensor: raise NotImplementedError
     def int(self) -> Tensor: raise NotImplementedError
     def is_complex(self) -> builtins.bool: raise NotImplementedError
@@ -333,9 +346,13 @@ class TensorMethods:
     def lt(self, other: Operand) -> Tensor: raise NotImplementedError
     def lt_(self, other: Operand) -> Tensor: raise NotImplementedError
     @property
+    def mH(self) -> Tensor: raise NotImplementedError
+    @property
     def mT(self) -> Tensor: raise NotImplementedError
     def masked_fill(self, mask: Tensor, value: Operand) -> Tensor: raise NotImplementedError
     def masked_fill_(self, mask: Tensor, value: Operand) -> Tensor: raise NotImplementedError
+    def masked_scatter(self, mask: Tensor, source: Tensor) -> Tensor: raise NotImplementedError
+    def masked_scatter_(self, mask: Tensor, source: Tensor) -> Tensor: raise NotImplementedError
     def masked_select(self, mask: Tensor) -> Tensor: raise NotImplementedError
     def matmul(self, other: Tensor) -> Tensor: raise NotImplementedError
     def max(self, dim: builtins.int | Tensor | None = ..., keepdim: builtins.bool = ..., *, other: Tensor | None = ...) -> Any: raise NotImplementedError
@@ -393,6 +410,8 @@ class TensorMethods:
     def pow_(self, exponent: Operand) -> Tensor: raise NotImplementedError
     def prelu(self, weight: Tensor) -> Tensor: raise NotImplementedError
     def prod(self, dim: builtins.int | None = ..., keepdim: builtins.bool = ..., *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
+    def put(self, index: Tensor, source: Tensor, accumulate: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def put_(self, index: Tensor, source: Tensor, accumulate: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def quantile(self, q: Tensor | builtins.float, dim: builtins.int | None = ..., keepdim: builtins.bool = ..., *, interpolation: str = ...) -> Tensor: raise NotImplementedError
     def rad2deg(self) -> Tensor: raise NotImplementedError
     def rad2deg_(self) -> Tensor: raise NotImplementedError
@@ -419,10 +438,12 @@ class TensorMethods:
     def round_(self, *, decimals: builtins.int = ...) -> Tensor: raise NotImplementedError
     def rsqrt(self) -> Tensor: raise NotImplementedError
     def rsqrt_(self) -> Tensor: raise NotImplementedError
-    def scatter(self, dim: builtins.int, index: Tensor, src: Operand | None = ..., *, value: Number | None = ...) -> Tensor: raise NotImplementedError
-    def scatter_(self, dim: builtins.int, index: Tensor, src: Operand | None = ..., *, value: Number | None = ...) -> Tensor: raise NotImplementedError
+    def scatter(self, dim: builtins.int, index: Tensor, src: Operand | None = ..., *, value: Number | None = ..., reduce: str | None = ...) -> Tensor: raise NotImplementedError
+    def scatter_(self, dim: builtins.int, index: Tensor, src: Operand | None = ..., *, value: Number | None = ..., reduce: str | None = ...) -> Tensor: raise NotImplementedError
     def scatter_add(self, dim: builtins.int, index: Tensor, src: Tensor) -> Tensor: raise NotImplementedError
     def scatter_add_(self, dim: builtins.int, index: Tensor, src: Tensor) -> Tensor: raise NotImplementedError
+    def scatter_reduce(self, dim: builtins.int, index: Tensor, src: Tensor, reduce: str, *, include_self: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def scatter_reduce_(self, dim: builtins.int, index: Tensor, src: Tensor, reduce: str, *, include_self: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def select(self, dim: builtins.int, index: builtins.int) -> Tensor: raise NotImplementedError
     def sgn(self) -> Tensor: raise NotImplementedError
     def sgn_(self) -> Tensor: raise NotImplementedError
@@ -457,6 +478,8 @@ class TensorMethods:
     def swapaxes(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: raise NotImplementedError
     def swapdims(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: raise NotImplementedError
     def t(self) -> Tensor: raise NotImplementedError
+    def take(self, index: Tensor) -> Tensor: raise NotImplementedError
+    def take_along_dim(self, indices: Tensor, dim: builtins.int | None = ...) -> Tensor: raise NotImplementedError
     def tan(self) -> Tensor: raise NotImplementedError
     def tan_(self) -> Tensor: raise NotImplementedError
     def tanh(self) -> Tensor: raise NotImplementedError
@@ -465,6 +488,7 @@ class TensorMethods:
     def to(self, *targets: Any, dtype: DType | None = ..., device: Device | str | None = ..., non_blocking: builtins.bool = ..., copy: builtins.bool = ..., memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def tolist(self) -> Any: raise NotImplementedError
     def topk(self, k: builtins.int, dim: builtins.int = ..., largest: builtins.bool = ..., sorted: builtins.bool = ...) -> Any: raise NotImplementedError
+    def trace(self) -> Tensor: raise NotImplementedError
     def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: raise NotImplementedError
     def tril(self, diagonal: builtins.int = ...) -> Tensor: raise NotImplementedError
     def tril_(self, diagonal: builtins.int = ...) -> Tensor: raise NotImplementedError
@@ -478,6 +502,7 @@ class TensorMethods:
     def type_as(self, other: Tensor) -> Tensor: raise NotImplementedError
     def unbind(self, dim: builtins.int = ...) -> tuple[Tensor, ...]: raise NotImplementedError
     def unflatten(self, dim: builtins.int, sizes: Sequence[builtins.int]) -> Tensor: raise NotImplementedError
+    def unfold(self, dimension: builtins.int, size: builtins.int, step: builtins.int) -> Tensor: raise NotImplementedError
     def uniform_(self, low: builtins.float = ..., to: builtins.float = ..., *, generator: Any = ..., **keywords: builtins.float) -> Tensor: raise NotImplementedError
     def unique(self, sorted: builtins.bool = ..., return_inverse: builtins.bool = ..., return_counts: builtins.bool = ..., dim: builtins.int | None = ...) -> Any: raise NotImplementedError
     def unique_consecutive(self, return_inverse: builtins.bool = ..., return_counts: builtins.bool = ..., dim: builtins.int | None = ...) -> Any: raise NotImplementedError

@@ -5,164 +5,205 @@ from __future__ import annotations
 import numpy as np
 
 from tenon.core import dtypes
-from tenon.core.dims import Dim, Shape, require
-from tenon.core.errors import ArgumentTypeError, DTypeError, OperationError, RangeError, ShapeError, TenonError
+from tenon.core.dims import Shape
+from tenon.core.errors import ArgumentTypeError, DTypeError, OperationError, RangeError, ShapeError
 from tenon.core.promotion import Number, Operand
 from tenon.core.spec import broadcast, resolve_axis
 from tenon.core.tensor import Tensor, from_array
 from tenon.ops.arguments import as_element, owned
+from tenon.ops.edits import Edit, editing
+from tenon.ops.index_arguments import (
+    SliceIndexError,
+    aligned_index,
+    aligned_values,
+    bounds_of,
+    check_same_dtype,
+    index_vector,
+    slice_values,
+    with_an_axis,
+)
 from tenon.ops.registry import operator
-from tenon.prims.creation import positions
-from tenon.prims.indexing import CheckIndex, Put, Take
-from tenon.prims.pointwise import cast
-from tenon.prims.views import Slice, expand, reshape
+from tenon.prims.creation import Iota, full
+from tenon.prims.indexing import Bounds, CheckIndex, Put, Take, Unravel
+from tenon.prims.pointwise import cast, select
+from tenon.prims.scatter import Compress, Gather, Refill, Scatter
+from tenon.prims.views import Select, expand, reshape
 
-_INDEX_DTYPES = (dtypes.int64, dtypes.int32)
-
-
-class _SliceIndexError(RangeError, OperationError):
-    """PyTorch raises `IndexError` or `RuntimeError` for a slice's index, depending on the dimension and strides."""
+_COMBINING = {None: "replace", "add": "sum", "multiply": "prod"}
+_ANYWHERE = Bounds("index {index} is out of range for {size} elements", RangeError, wraps=True)
 
 
 @operator(out="exact")
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """Return the slices along `dim` at the positions in the vector `index`, none of which may be negative."""
-    axis, x = resolve_axis(dim, input.ndim), _with_an_axis(input)
-    result = Take(axis)(x, _checked(_index_vector(index), x, axis, _SliceIndexError))
+    axis = resolve_axis(dim, input.ndim)
+    result = Take(axis, bounds_of(axis, SliceIndexError))(with_an_axis(input), index_vector(index))
     return result if input.ndim else owned(reshape(result, ()))
 
 
 @operator(in_place=True, out="exact")
-def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1) -> Tensor:
+@editing
+def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1) -> Edit:
     """Return `input` with `alpha` times each slice of `source` along `dim` added at its position in `index`."""
-    axis, x, index = resolve_axis(dim, input.ndim), _with_an_axis(input), _index_vector(index)
-    _check_same_dtype(input, source, "source")
-    expected = Take(axis).shape(x._spec, index._spec).shape
-    if _with_an_axis(source)._spec.shape != expected:
-        raise ShapeError(f"source is {source._spec.shape}, but input and index call for {expected}")
-    values = source if type(alpha) is int and alpha == 1 else source * as_element(alpha, source.dtype, "alpha")
-    result = Put(axis, accumulate=True)(x, _checked(index, x, axis, _SliceIndexError), _with_an_axis(values))
-    return result if input.ndim else owned(reshape(result, ()))
+    axis, x, index = resolve_axis(dim, input.ndim), with_an_axis(input), index_vector(index)
+    values = slice_values(x, axis, index, source)
+    if not (type(alpha) is int and alpha == 1):
+        values = values * as_element(alpha, source.dtype, "alpha")
+    return Edit(input, Put(axis, True, bounds_of(axis, SliceIndexError)), x, index, values)
+
+
+@operator(in_place=True, out="exact")
+@editing
+def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Edit:
+    """Return `input` with each slice of `source` along `dim` at its position in `index`. Of repeats, the last stays."""
+    axis, x, index = resolve_axis(dim, input.ndim), with_an_axis(input), index_vector(index)
+    return Edit(
+        input, Put(axis, False, bounds_of(axis, SliceIndexError)), x, index, slice_values(x, axis, index, source)
+    )
+
+
+@operator(in_place=True, out=False)
+@editing
+def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Edit:
+    """Return `input` with `value` throughout the slices along `dim` at `index`, which may count from the end."""
+    axis, x = resolve_axis(dim, input.ndim), with_an_axis(input)
+    if index.ndim > 1 or index.dtype is not dtypes.int64:
+        raise SliceIndexError(f"index must be a vector of tenon.int64, but is {index._spec.shape} of {index.dtype}")
+    put, index = Put(axis, False, bounds_of(axis, RangeError, wraps=True)), with_an_axis(index)
+    shape, element = put.take.shape(x._spec, index._spec).shape, as_element(value, input.dtype)
+    values = expand(element, shape)
+    if element.requires_grad:  # A slice that is named twice must count once in the value's gradient.
+        turns, along = Iota(index.numel())(), full((x.size(axis),), 0, dtypes.int64)
+        is_last = Take(0, put.bounds)(Put(0, False, put.bounds)(along, index, turns), index) == turns
+        values = select(reshape(is_last, (index.numel(), *[1] * (x.ndim - 1 - axis))), values, element.detach())
+    return Edit(input, put, x, index, values)
 
 
 @operator(out="exact")
-def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
+def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     """Return, at each position of `index`, the element of `input` there but at that index along `dim`."""
-    axis, x = resolve_axis(dim, input.ndim), _with_an_axis(input)
-    result = gathered(x, axis, _aligned_index(x, axis, index))
+    if sparse_grad:
+        raise OperationError("sparse_grad must be False: the gradient is always dense")
+    axis, x = resolve_axis(dim, input.ndim), with_an_axis(input)
+    result = Gather(axis, bounds_of(axis, OperationError))(x, aligned_index(x, axis, index))
     return result if result._spec.shape == index._spec.shape else owned(reshape(result, index._spec.shape))
 
 
 @operator(in_place=True, out="exact")
+@editing
 def scatter(
-    input: Tensor, dim: int, index: Tensor, src: Operand | None = None, *, value: Number | None = None
-) -> Tensor:
-    """Return `input` with the elements of `src`, or one `value`, at the places that `gather` would read."""
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Operand | None = None,
+    *,
+    value: Number | None = None,
+    reduce: str | None = None,
+) -> Edit:
+    """Return `input` with the elements of `src`, or one `value`, at the places that `gather` would read.
+
+    With `reduce` "add" or "multiply", they combine with what is there.
+    """
     given = src if value is None else value
     if given is None or (src is not None and value is not None):
         raise ArgumentTypeError("exactly one of src and value must be given")
+    if reduce not in _COMBINING:
+        raise OperationError(f"reduce must be 'add' or 'multiply', but is {reduce!r}")
     if not isinstance(given, Tensor):
         given = expand(as_element(given, input.dtype), index._spec.shape)
-    return _scattered(input, dim, index, given, accumulate=False)
+    return scattering(input, dim, index, given, _COMBINING[reduce])
 
 
 @operator(in_place=True, out="exact")
-def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+@editing
+def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Edit:
     """Return `input` with the elements of `src` added at the places that `gather` would read. Repeats add up."""
-    return _scattered(input, dim, index, src, accumulate=True)
+    return scattering(input, dim, index, src, "sum")
+
+
+@operator(out="exact")
+def take(input: Tensor, index: Tensor) -> Tensor:
+    """Return the elements at `index`, which counts through the flattened input, or back from its end."""
+    x = with_an_axis(input)
+    return Take(0, _ANYWHERE, x.ndim)(x, index)
+
+
+@operator(in_place=True, out=False)
+@editing
+def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Edit:
+    """Return `input` with the elements of `source` in, or added to, the places that `take` would read."""
+    check_same_dtype(input, source, "source")
+    if source.numel() != index.numel():
+        raise RangeError(f"source {source._spec.shape} must have as many elements as index {index._spec.shape}")
+    x = with_an_axis(input)
+    return Edit(input, Put(0, bool(accumulate), _ANYWHERE, x.ndim), x, index, reshape(source, index._spec.shape))
+
+
+@operator(out="exact")
+def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
+    """Return `gather`, with the two broadcast along the other dimensions. With no `dim`, both are flattened."""
+    if dim is None:
+        return gather(_flat(input), 0, _flat(indices))
+    if input.ndim != indices.ndim:
+        raise ShapeError(f"indices {indices._spec.shape} must have as many dimensions as input {input._spec.shape}")
+    axis, x, index = resolve_axis(dim, input.ndim), with_an_axis(input), with_an_axis(indices)
+    others = broadcast(*(_resized(each._spec.shape, axis, 1) for each in (x, index)))
+    index = CheckIndex(x.size(axis), *bounds_of(axis, SliceIndexError, wraps=True))(index)
+    x, index = (expand(each, _resized(others, axis, each.size(axis))) for each in (x, index))
+    result = gathered(x, axis, index)
+    return result if input.ndim else owned(reshape(result, ()))
 
 
 @operator(out="exact")
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
     """Return a row of coordinates for each nonzero element, or `as_tuple` a vector of them for each dimension."""
-    mask = cast(input.detach(), dtypes.bool_)._array("nonzero()")
-    if as_tuple:
-        return tuple(from_array(along.astype(np.int64)) for along in np.nonzero(np.atleast_1d(mask)))
-    return from_array(np.argwhere(mask).astype(np.int64, order="C"))
+    shape = with_an_axis(input)._spec.shape if as_tuple else input._spec.shape
+    found = true_positions(cast(input.detach(), dtypes.bool_), "nonzero()")
+    rows = owned(reshape(found, (found.numel(), 1))) if len(shape) == 1 else Unravel(shape)(found)
+    return tuple(Select(1, axis).cut(rows) for axis in range(len(shape))) if as_tuple else rows
 
 
 @operator(out="exact")
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     """Return a vector of the elements where `mask` holds. The two broadcast."""
-    if mask.dtype is not dtypes.bool_:
-        raise DTypeError(f"mask must be tenon.bool, but is {mask.dtype}")
-    shape = broadcast(input._spec.shape, mask._spec.shape)
-    chosen = np.flatnonzero(expand(mask, shape)._array("masked_select()")).astype(np.int64, copy=False)
-    return Take(0)(_flat(expand(input, shape)), from_array(chosen))
+    x, mask = under_mask(input, mask)
+    return Compress(int(np.count_nonzero(mask._array("masked_select()"))))(x, mask)
+
+
+@operator(in_place=True, out=False)
+def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """Return `input` with the elements of `source`, in order, in the places where `mask` holds."""
+    check_same_dtype(input, source, "source")
+    return Refill()(*under_mask(input, mask), _flat(source))
 
 
 def gathered(x: Tensor, axis: int, index: Tensor) -> Tensor:
     """Return `gather` for an int64 `index` that is known to fit `x` and to be in range."""
-    return Take(0)(_flat(x), _flat_index(x._spec.shape, axis, index))
+    return Gather(axis)(x, index)
 
 
-def _scattered(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate: bool) -> Tensor:
-    axis, x, values = resolve_axis(dim, input.ndim), _with_an_axis(input), _with_an_axis(src)
-    _check_same_dtype(input, src, "src")
-    index = _aligned_index(x, axis, index)
-    if index.numel() == 0:
-        values = expand(cast(0, x.dtype), index._spec.shape)
-    _check_covers(values, "src", index, None)
-    for along, size in enumerate(index._spec.shape):
-        if size != values._spec.shape[along]:
-            values = Slice(along, 0, size).cut(values)
-    result = Put(0, accumulate)(_flat(x), _flat_index(x._spec.shape, axis, index), values)
-    return owned(reshape(result, input._spec.shape))
+def scattering(input: Tensor, dim: int, index: Tensor, src: Tensor, combine: str) -> Edit:
+    """Check the arguments of `scatter`, and return the change that it makes."""
+    axis, x = resolve_axis(dim, input.ndim), with_an_axis(input)
+    index = aligned_index(x, axis, index)
+    return Edit(input, Scatter(axis, combine, bounds_of(axis, OperationError)), x, index, aligned_values(x, index, src))
 
 
-def _aligned_index(x: Tensor, axis: int, index: Tensor) -> Tensor:
-    """Return the index of `gather` or `scatter`, checked, as int64 and with as many axes as `x`."""
-    if index.numel() == 0:  # Nothing is read, so any shape will do.
-        return reshape(cast(index, dtypes.int64), (0,) * x.ndim)
-    _check_covers(x, "input", _with_an_axis(index), axis)
-    return _checked(_as_int64(_with_an_axis(index)), x, axis, OperationError)
+def under_mask(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """Return `x` and a boolean `mask`, broadcast to one shape."""
+    if mask.dtype is not dtypes.bool_:
+        raise DTypeError(f"mask must be tenon.bool, but is {mask.dtype}")
+    shape = broadcast(x._spec.shape, mask._spec.shape)
+    return expand(x, shape), expand(mask, shape)
 
 
-def _check_covers(x: Tensor, argument: str, index: Tensor, skipped: int | None) -> None:
-    shape, wanted = x._spec.shape, index._spec.shape
-    if len(shape) != len(wanted):
-        raise ShapeError(f"index {wanted} must have as many dimensions as {argument} {shape}")
-    for axis, (size, needed) in enumerate(zip(shape, wanted, strict=True)):
-        if axis != skipped:
-            require(needed <= size, lambda: f"index {wanted} is larger than {argument} {shape}")
+def true_positions(mask: Tensor, reader: str) -> Tensor:
+    """Return the row-major positions at which `mask` holds. `reader` names what needs its values."""
+    return from_array(np.flatnonzero(mask._array(reader)).astype(np.int64, copy=False))
 
 
-def _flat_index(shape: Shape, axis: int, index: Tensor) -> Tensor:
-    """Return where in the flattened tensor of `shape` each element of `index` points."""
-    stride: Dim = 1
-    terms = []
-    for along in reversed(range(len(shape))):
-        if along == axis or index._spec.shape[along] != 1:
-            position = index if along == axis else positions(index._spec.shape, along)
-            terms.append(position if stride == 1 else position * stride)
-        stride *= shape[along]
-    return sum(terms[1:], terms[0])
-
-
-def _checked(index: Tensor, x: Tensor, axis: int, error: type[TenonError]) -> Tensor:
-    message = f"index {{index}} is out of range for dimension {axis} of size {{size}}"
-    return CheckIndex(x._spec.shape[axis], message, error)(index)
-
-
-def _index_vector(index: Tensor) -> Tensor:
-    if index.ndim > 1:
-        raise RangeError(f"index must be a vector, but is {index._spec.shape}")
-    return _as_int64(_with_an_axis(index))
-
-
-def _as_int64(index: Tensor) -> Tensor:
-    if index.dtype not in _INDEX_DTYPES:
-        raise DTypeError(f"index must be tenon.int64 or tenon.int32, but is {index.dtype}")
-    return cast(index, dtypes.int64)
-
-
-def _check_same_dtype(input: Tensor, values: Tensor, argument: str) -> None:
-    if values.dtype is not input.dtype:
-        raise DTypeError(f"{argument} is {values.dtype}, but must be {input.dtype} like input")
-
-
-def _with_an_axis(x: Tensor) -> Tensor:
-    return x if x._spec.shape else reshape(x, (1,))
+def _resized(shape: Shape, axis: int, size: int) -> Shape:
+    return (*shape[:axis], size, *shape[axis + 1 :])
 
 
 def _flat(x: Tensor) -> Tensor:

@@ -15,12 +15,13 @@ from tenon.core.promotion import Operand
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor, from_array
 from tenon.ops.arguments import as_axes, as_element, as_int, as_ints, as_shape, owned
+from tenon.ops.diagonals import diag_embed, diagonal_of
 from tenon.ops.registry import operator
 from tenon.prims import views
 from tenon.prims.creation import Fill, Iota, copy
 from tenon.prims.indexing import Take
 from tenon.prims.pointwise import cast, select
-from tenon.prims.views import Concat, Paste, Slice, Spread, reshape
+from tenon.prims.views import Concat, Paste, Slice, reshape
 
 
 @operator(method=False, aliases=["concat", "concatenate"])
@@ -144,15 +145,7 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """Return the matrix that has a vector on its `diagonal`, or a copy of that diagonal of a matrix."""
     if input.ndim not in (1, 2):
         raise ShapeError(f"input must be a vector or a matrix, but is {input._spec.shape}")
-    row, column = max(-as_int(diagonal, "diagonal"), 0), max(diagonal, 0)
-    if input.ndim == 1:
-        side = input.size(0) + row + column
-        line = Slice(0, row * side + column if input.size(0) != 0 else 0, input.size(0), side + 1)
-        return owned(reshape(Spread(line, (side * side,))(input), (side, side)))
-    rows, columns = input._spec.shape
-    length = rows if rows == columns and not diagonal else max(min(rows - row, columns - column), 0)
-    line = Slice(0, row * columns + column if length != 0 else 0, length, columns + 1)
-    return copy(line.cut(reshape(input, (rows * columns,))))
+    return diag_embed(input, diagonal) if input.ndim == 1 else copy(diagonal_of(2, diagonal, 0, 1).cut(input))
 
 
 @operator(method=False, out=False)

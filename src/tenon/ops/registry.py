@@ -180,14 +180,15 @@ def _blame_argument(name: str, body: Callable[..., Any], args: tuple[Any, ...], 
 
 
 def in_place_form(body: Callable[..., Any]) -> Callable[..., Tensor]:
-    """Return the form of `body` that writes its result to its first argument."""
+    """Return the form of `body` that writes its result to its first argument: `body.in_place`, if it has one."""
+    own = getattr(body, "in_place", None)
 
     @functools.wraps(body)
     def write(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         for argument in (*args, *kwargs.values()):
             if isinstance(argument, Tensor):
                 check_no_partial_overlap(input, argument)
-        return update(input, lambda: body(input, *args, **kwargs))
+        return own(input, *args, **kwargs) if own else update(input, lambda: body(input, *args, **kwargs))
 
     write.__doc__ = f"Apply `{body.__name__}` in place, and return the tensor."
     return write

@@ -19,13 +19,17 @@ from tenon.core.dtypes import Kind
 from tenon.core.errors import ArgumentError, ArgumentTypeError, DTypeError, RangeError, ShapeError
 from tenon.core.promotion import kind_of
 from tenon.core.spec import broadcast
-from tenon.core.tensor import Tensor, from_array
-from tenon.ops.arguments import as_element, as_int, owned
+from tenon.core.state import thread
+from tenon.core.tensor import Tensor
+from tenon.ops.arguments import as_element, as_int
+from tenon.ops.edits import Change, Edit, Replacement, editing
 from tenon.ops.from_data import tensor
+from tenon.ops.index_arguments import bounds_of, check_same_dtype
+from tenon.ops.indexing import true_positions
 from tenon.ops.registry import operator
 from tenon.ops.views import selected
 from tenon.ops.writes import fill_
-from tenon.prims.indexing import CheckIndex, Put, Take
+from tenon.prims.indexing import Put, Ravel, Take
 from tenon.prims.pointwise import cast, select
 from tenon.prims.views import Permute, Reshape, Slice, expand, permute, reshape
 
@@ -50,7 +54,7 @@ def getitem(input: Tensor, subscript: Any) -> Tensor:
     view, picks = (_sliced(input, 0, subscript), []) if is_slice else _read(input, subscript)
     if picks:
         merged = _Merged(view, picks)
-        return Take(merged.axis)(merged.source, merged.index)
+        return merged.take(merged.source, merged.index)
     return Permute(tuple(range(input.ndim))).cut(input) if view is input else view
 
 
@@ -62,7 +66,13 @@ def setitem(input: Tensor, subscript: Any, value: Any) -> None:
     view, picks = _read(input, subscript)
     if picks:
         values = value if isinstance(value, Tensor) else as_element(value, input.dtype)
-        update(view, lambda: _written(view, picks, values, accumulate=False))
+        if values.dtype is not input.dtype and values.numel() != 1:
+            raise DTypeError(f"the values are {values.dtype}, but the tensor is {input.dtype}; convert them with to()")
+        values = cast(values, input.dtype)
+        if _is_masked_fill(view, picks, values):
+            update(view, lambda: _masked_fill(view, picks[0], values))
+        else:
+            _edit(view, view, picks, values, accumulate=False).commit()
     elif isinstance(value, Tensor):
         check_no_partial_overlap(view, value)
         assign(view, _stripped(value, view.ndim))
@@ -71,14 +81,30 @@ def setitem(input: Tensor, subscript: Any, value: Any) -> None:
 
 
 @operator(in_place=True, out=False)
-def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False) -> Tensor:
-    """Return `input` with `values` at `input[indices]`. With `accumulate` they are added, once for each repeat."""
-    if not (isinstance(indices, tuple | list) and indices and all(isinstance(each, Tensor) for each in indices)):
+@editing
+def index_put(input: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool = False) -> Change:
+    """Return `input` with `values` at `input[indices]`. With `accumulate` they are added, once for each repeat.
+
+    None among the indices stands for a whole dimension.
+    """
+    view, picks = _cut(input, _as_indices(indices))
+    check_same_dtype(input, values, "values")
+    if not accumulate and view is input and _is_masked_fill(view, picks, values):
+        return Replacement(input, lambda: _masked_fill(view, picks[0], values))
+    return _edit(input, view, picks, values, bool(accumulate))
+
+
+def picked(x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
+    """Return `x[indices]`, where None stands for a whole dimension."""
+    merged = _Merged(*_cut(x, _as_indices(indices)))
+    return merged.take(merged.source, merged.index)
+
+
+def _as_indices(indices: Sequence[Tensor | None]) -> list[Any]:
+    is_listed = isinstance(indices, tuple | list) and all(isinstance(each, Tensor | None) for each in indices)
+    if not is_listed or all(each is None for each in indices):
         raise ArgumentTypeError("indices must be a tuple of one or more tensors")
-    view, picks = _cut(input, list(map(_as_index, indices)))
-    if values.dtype is not input.dtype:
-        raise DTypeError(f"values are {values.dtype}, but must be {input.dtype} like input")
-    return owned(reshape(_written(view, picks, values, accumulate), input._spec.shape))
+    return [slice(None) if each is None else _as_index(each) for each in indices]
 
 
 def _read(x: Tensor, subscript: Any) -> tuple[Tensor, list[_Pick]]:
@@ -186,61 +212,62 @@ def _clipped(bound: Any, size: Dim) -> Dim:
 
 
 class _Merged:
-    """`x` as a `source` in which the picked axes are one `axis`, and the picks as one `index` along that.
+    """`x` as a `source` in which the picked axes are neighbours, and the picks as one `index` that `take` reads.
 
     Picked axes that are neighbours stay where they are, and others move to the front.
     """
 
     def __init__(self, x: Tensor, picks: list[_Pick]) -> None:
-        shape, indices = x._spec.shape, [index for pick in picks for index in _indices(pick, x._spec.shape)]
-        axes = [axis for axis, _ in indices]
-        try:
-            broadcast(*(index._spec.shape for _, index in indices))
-        except ShapeError as error:
-            raise RangeError(f"the index tensors' {error.args[0]}") from None
-        self.index = indices[0].index
-        for axis, index in indices[1:]:
-            self.index = self.index * shape[axis] + index
-
-        self.axis = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
+        shape = x._spec.shape
+        axes = [axis for pick in picks for axis in range(pick.axis, pick.axis + _axes_used(pick.index))]
+        first = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
+        self.take = Take(first, bounds_of(axes[0], RangeError, wraps=True), len(axes))
+        self.index = _positions(picks[0].index) if len(picks) == 1 else _joined(picks, shape)
         others = [axis for axis in range(len(shape)) if axis not in axes]
-        self._order = [*others[: self.axis], *axes, *others[self.axis :]]
-        self._shape = tuple(shape[axis] for axis in self._order)
-        sizes = [shape[axis] for axis in others]
-        sizes.insert(self.axis, math.prod(shape[axis] for axis in axes))
-        self.source = x if len(axes) == 1 else reshape(permute(x, self._order), tuple(sizes))
+        self._order = [*others[:first], *axes, *others[first:]]
+        self._is_moved = self._order != sorted(self._order)
+        self.source = permute(x, self._order) if self._is_moved else x
 
     def unmerged(self, source: Tensor) -> Tensor:
-        """Return a tensor like `source` in the shape of `x`."""
-        if source.ndim == len(self._order):
-            return source
-        return permute(reshape(source, self._shape), [self._order.index(axis) for axis in range(len(self._order))])
+        """Return a tensor like `source` with its axes in the order of `x`."""
+        return permute(source, [self._order.index(axis) for axis in range(source.ndim)]) if self._is_moved else source
 
 
-def _indices(pick: _Pick, shape: Shape) -> list[_Pick]:
-    """Return a pick as one checked, non-negative index for each axis that it covers."""
-    axis, index = pick
-    if index.dtype is dtypes.bool_:
-        found = np.nonzero(index._array("indexing with a mask"))
-        return [_Pick(axis + offset, from_array(along.astype(np.int64))) for offset, along in enumerate(found)]
-    message = f"index {{index}} is out of range for dimension {axis} of size {{size}}"
-    return [_Pick(axis, CheckIndex(shape[axis], message, RangeError, wraps=True)(index))]
+def _positions(index: Tensor) -> Tensor:
+    return true_positions(index, "indexing with a mask") if index.dtype is dtypes.bool_ else index
 
 
-def _written(x: Tensor, picks: list[_Pick], values: Tensor, accumulate: bool) -> Tensor:
-    """Return `x` with `values` in the places that `picks` name."""
-    if values.dtype is not x.dtype and values.numel() != 1:
-        raise DTypeError(f"the values are {values.dtype}, but the tensor is {x.dtype}; convert them with to()")
-    values = cast(values, x.dtype)
-    axis, index = picks[0]
-    if len(picks) == 1 and index.dtype is dtypes.bool_ and values.numel() == 1 and not accumulate:
-        # One value under one mask needs no positions, so a compiled function need not read the mask.
-        mask = reshape(index, (*index._spec.shape, *[1] * (x.ndim - axis - index.ndim)))
-        return select(mask, _stripped(values, 0), x)
-    merged = _Merged(x, picks)
-    shape = Take(merged.axis).shape(merged.source._spec, merged.index._spec).shape
+def _joined(picks: list[_Pick], shape: Shape) -> Tensor:
+    """Return several picks as one index, which counts through all their axes in row-major order."""
+    sizes = [math.prod(shape[axis : axis + _axes_used(index)]) for axis, index in picks]
+    indices = [_positions(pick.index) for pick in picks]
+    try:
+        broadcast(*(index._spec.shape for index in indices))
+    except ShapeError as error:
+        raise RangeError(f"the index tensors' {error.args[0]}") from None
+    return Ravel(tuple(sizes), tuple(bounds_of(pick.axis, RangeError, wraps=True) for pick in picks))(*indices)
+
+
+def _is_masked_fill(x: Tensor, picks: list[_Pick], values: Tensor) -> bool:
+    """One value under one mask needs no positions. That suits a mask as large as `x`, and a compiled function."""
+    index = picks[0].index
+    if len(picks) != 1 or index.dtype is not dtypes.bool_ or values.numel() != 1:
+        return False
+    return thread.interpreter is not None or index.numel() == x.numel()
+
+
+def _masked_fill(x: Tensor, pick: _Pick, value: Tensor) -> Tensor:
+    mask = reshape(pick.index, (*pick.index._spec.shape, *[1] * (x.ndim - pick.axis - pick.index.ndim)))
+    return select(mask, _stripped(value, 0), x)
+
+
+def _edit(input: Tensor, view: Tensor, picks: list[_Pick], values: Tensor, accumulate: bool) -> Edit:
+    """Return the change that puts `values` in the places that `picks` name in `view`, which is all of `input`."""
+    merged = _Merged(view, picks)
+    take, shape = merged.take, merged.take.shape(merged.source._spec, merged.index._spec).shape
     values = expand(_stripped(values, len(shape)), shape)
-    return merged.unmerged(Put(merged.axis, bool(accumulate))(merged.source, merged.index, values))
+    put = Put(take.axis, accumulate, take.bounds, take.span)
+    return Edit(input, put, merged.source, merged.index, values, merged.unmerged)
 
 
 def _stripped(value: Tensor, ndim: int) -> Tensor:

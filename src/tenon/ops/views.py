@@ -17,6 +17,8 @@ from tenon.ops.arguments import Axes, as_axes, as_int, as_ints, owned
 from tenon.ops.registry import attach, attach_property, operator
 from tenon.prims import views
 from tenon.prims.creation import copy
+from tenon.prims.pointwise import conjugate
+from tenon.prims.strided import Slide
 from tenon.prims.views import Expand, Permute, Reshape, Select, Slice, can_view
 
 _ONE_OF_SEVERAL = "it is one of several views that one operator returned; use an out-of-place operator, or indexing"
@@ -152,6 +154,38 @@ def mT(input: Tensor) -> Tensor:
     if input.ndim == 1:
         raise ShapeError(f"input {input._spec.shape} is not a matrix or a batch of them")
     return transpose(input, -2, -1) if input.ndim else T(input)
+
+
+@attach_property
+def H(input: Tensor) -> Tensor:
+    """The conjugate transpose of a matrix. It is a view, unless the matrix is complex."""
+    if input.ndim not in (0, 2):
+        raise ShapeError(f"input {input._spec.shape} is not a matrix; for a batch of them, use mH")
+    return conjugate(T(input))
+
+
+@attach_property
+def mH(input: Tensor) -> Tensor:
+    """The conjugate of `mT`. It is a view, unless the tensor is complex."""
+    return conjugate(mT(input))
+
+
+@operator(out=False)
+def adjoint(input: Tensor) -> Tensor:
+    """Return `input.mH`."""
+    return mH(input)
+
+
+@operator(out=False, name="Tensor.unfold")
+def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    """Return the view of the windows of `size`, `step` apart along `dimension`, each along a new last dimension."""
+    axis, size, step = resolve_axis(dimension, input.ndim, "dimension"), as_int(size, "size"), as_int(step, "step")
+    length = input._spec.shape[axis] if input.ndim else 1
+    for bound in (size >= 0, size <= length):
+        require(bound, lambda: f"size must be from 0 to {length}, the size of dimension {dimension}, but is {size}")
+    if step <= 0:
+        raise OperationError(f"step must be positive, but is {step}")
+    return Slide(axis, size, step).cut(input) if input.ndim else Slice(0, 0, size).cut(unsqueeze(input, 0))
 
 
 @operator(function=False, out=False)

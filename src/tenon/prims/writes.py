@@ -1,11 +1,50 @@
-"""The one way in which a tensor's memory changes."""
+"""The ways in which a tensor's memory changes: all of it at once, or only where an index points."""
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
+from tenon.codegen.jit import shared_library
+from tenon.codegen.target import current_target
+from tenon.core import dtypes
+from tenon.core.dispatch import run_quietly
+from tenon.core.spec import Spec
 from tenon.core.state import thread
 from tenon.core.tensor import Tensor
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.executable import Executable
+from tenon.kernels.program import Program
+from tenon.prims.base import Native, can_lower
+
+
+class Editing(Native):
+    """A primitive of `(x, index, values)` whose result is `x` with some elements changed. `edit` runs it in place."""
+
+    overwrites_first = True
+    least_work = 1 << 12  # NumPy's `ufunc.at` is slow.
+
+    def overwrite(self, x: np.ndarray, index: np.ndarray, values: np.ndarray) -> None:
+        """Check `index`, and then change `x` itself."""
+        raise NotImplementedError
+
+    def reference(self, x: np.ndarray, index: np.ndarray, values: np.ndarray) -> np.ndarray:
+        self.overwrite(result := x.copy(), index, values)
+        return result
+
+    @staticmethod
+    def merge(x: np.ndarray, subscript: Any, values: np.ndarray, combine: np.ufunc | None) -> None:
+        """Assign `values` to `x[subscript]`, or `combine` each in turn with what is there. 16-bit floats round once."""
+        if combine is None:
+            x[subscript] = values
+            return
+        total = x.astype(dtypes.widened(dtypes.from_numpy_dtype(x.dtype))._numpy, copy=False)
+        combine.at(total, subscript, values.astype(total.dtype, copy=False))
+        if total is not x:
+            x[...] = total
 
 
 def store(target: Tensor, value: Tensor) -> None:
@@ -14,7 +53,33 @@ def store(target: Tensor, value: Tensor) -> None:
         thread.interpreter.write(target, value)
     if thread.interpreter is None:  # The interpreter may just have stepped aside.
         np.copyto(target._array("a write"), value._array("a write"))
+    _count_write(target)
+
+
+def edit(primitive: Editing, target: Tensor, index: Tensor, values: Tensor) -> None:
+    """Do `store(target, primitive(target, index, values))` eagerly, touching only the elements that change."""
+    specs = target._spec, index._spec, values._spec
+    primitive.shape(*specs)
+    x, *read = (tensor._array("a write") for tensor in (target, index, values))
+    arrays = x, *(array.copy() if np.may_share_memory(array, x) else array for array in read)
+    if values.numel() >= primitive.least_work and x.flags.c_contiguous and can_lower(primitive, specs, specs[:1]):
+        executable = _in_place_kernel(primitive, specs, tuple(Buffer.describing(array).strides for array in arrays))
+        executable.run((*arrays, executable.prepare(arrays), executable.new_arena()))
+    else:
+        run_quietly(primitive.overwrite, *arrays)
+    _count_write(target)
+
+
+def _count_write(target: Tensor) -> None:
     storage = target._storage
     storage.writes += 1
     if target._is_versioned:
         storage.version += 1
+
+
+@functools.lru_cache(maxsize=256)
+def _in_place_kernel(primitive: Editing, specs: Sequence[Spec], strides: Sequence[tuple[int, ...]]) -> Executable:
+    program = Program(current_target(), specialise=False)
+    inputs = [spec.new_buffer().restride(spec.shape, steps) for spec, steps in zip(specs, strides, strict=True)]
+    primitive.lower(program, inputs[:1], *inputs)
+    return Executable(program, [buffer.memory for buffer in inputs], shared_library(program.target))
