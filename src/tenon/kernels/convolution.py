@@ -1,4 +1,4 @@
-"""Two-dimensional convolution and pooling, restated for the contraction and sliding kernels.
+"""Convolution over any number of axes, and pooling over two, restated for the contraction and sliding kernels.
 
 Arguments are in PyTorch's axis order, and are computed channels-last. The windows of an image are a strided view of
 it, so a convolution is a matrix product with no buffer of columns. An input's gradient is a convolution too: one for
@@ -10,7 +10,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from tenon.codegen.values import I64, ceil_div
@@ -22,29 +21,31 @@ from tenon.kernels.program import COUNTING, Program
 from tenon.kernels.sliding import Slide, Slides
 
 CHANNELS_LAST = (0, 2, 3, 1)
-FILTERS_LAST = (2, 3, 1, 0)
 
 Margins = tuple[tuple[int, int], ...]
 
 
+def channels_last(ndim: int) -> tuple[int, ...]:
+    """Return the memory order in which images of `ndim` axes are computed."""
+    return (0, *range(2, ndim), 1)
+
+
 def convolve(program: Program, x: Buffer, weight: Buffer, slides: Slides, groups: int, epilogue: Fused) -> None:
     """Append `epilogue` of the convolution of `x` with `weight`."""
-    filters = weight.split(0, groups).permute((0, 3, 4, 2, 1))
     epilogue = epilogue.map(_channels_last)
-    margins = _margins(slides, x.shape[2:], epilogue.outputs[0].shape[1:3])
-    _correlate(program, _channels_last(x), filters, slides, margins, epilogue)
+    margins = _margins(slides, x.shape[2:], _extent(epilogue))
+    _correlate(program, _channels_last(x), _filters(weight, groups), slides, margins, epilogue)
 
 
 def convolve_input_grad(
     program: Program, grad: Buffer, weight: Buffer, slides: Slides, groups: int, epilogue: Fused
 ) -> None:
     """Append `epilogue` of the gradient of `convolve` for its input."""
-    filters = weight.split(0, groups).permute((0, 3, 4, 1, 2))
     phases = list(_phases(program, slides, epilogue.map(_channels_last)))
-    reaches = [_margins(phase.slides, grad.shape[2:], phase.epilogue.outputs[0].shape[1:3]) for phase in phases]
-    margins = tuple((max(r[axis][0] for r in reaches), max(r[axis][1] for r in reaches)) for axis in (0, 1) if reaches)
+    reaches = [_margins(phase.slides, grad.shape[2:], _extent(phase.epilogue)) for phase in phases]
+    margins = tuple((max(r[0] for r in axis), max(r[1] for r in axis)) for axis in zip(*reaches, strict=True))
     for phase in phases:
-        reaching = filters
+        reaching = _filters(weight, groups, is_transposed=True)
         for axis, taps in enumerate(phase.taps, start=1):
             reaching = reaching.slice(axis, taps.start, len(taps), taps.step)
         _correlate(program, _channels_last(grad), reaching, phase.slides, margins, phase.epilogue)
@@ -54,24 +55,26 @@ def convolve_weight_grad(
     program: Program, grad: Buffer, x: Buffer, slides: Slides, groups: int, result: Buffer
 ) -> None:
     """Append the gradient of `convolve` for its weight. `result` is best in `weight_grad_order`."""
-    grad, x = _vectorisable(program, _channels_last(grad)), _channels_last(x)
-    if result.shape[:2] == (groups, 1) and sliding.tap_count(slides) <= sliding.MOST_UNROLLED_TAPS:
-        sliding.depthwise_weight_grad(program, _vectorisable(program, x), grad, slides, result.permute((2, 3, 0)))
+    grad, x, rank = _vectorisable(program, _channels_last(grad)), _channels_last(x), len(slides)
+    if result.shape[:2] == (groups, 1) and rank <= 2 and sliding.tap_count(slides) <= sliding.MOST_UNROLLED_TAPS:
+        x, grad = _as_plane(_vectorisable(program, x)), _as_plane(grad)
+        sliding.depthwise_weight_grad(program, x, grad, _plane_slides(slides), _plane_taps(_filters(result, groups)))
         return
-    margins = _margins(slides, x.shape[1:3], grad.shape[1:3])
-    windows = _windows(program, x, slides, margins, grad.shape[1:3], groups)
-    by_group = result.split(0, groups)
+    margins = _margins(slides, x.shape[1:-1], grad.shape[1:-1])
+    windows = _windows(program, x, slides, margins, grad.shape[1:-1], groups)
+    pixels, taps, channel = range(1, rank + 2), range(rank + 2, 2 * rank + 2), 2 * rank + 2
+    grad = _by_group(grad, groups)
     if sliding.tap_count(slides) == 1:
-        seen, store = windows.permute((0, 1, 2, 3, 6)), Fused.storing(by_group.permute((0, 1, 2)))
-        contract(program, grad.split(3, groups).permute((3, 4, 0, 1, 2)), seen, store, batch_rank=1, row_rank=1)
+        seen, store = windows.permute((0, *pixels, channel)), Fused.storing(result.split(0, groups).permute((0, 1, 2)))
+        contract(program, grad.permute((0, -1, *pixels)), seen, store, batch_rank=1, row_rank=1)
     else:
-        seen, store = windows.permute((0, 4, 5, 6, 1, 2, 3)), Fused.storing(by_group.permute((0, 3, 4, 2, 1)))
-        contract(program, seen, grad.split(3, groups).permute((3, 0, 1, 2, 4)), store, batch_rank=1, row_rank=3)
+        seen, store = windows.permute((0, *taps, channel, *pixels)), Fused.storing(_filters(result, groups))
+        contract(program, seen, grad, store, batch_rank=1, row_rank=rank + 1)
 
 
 def weight_grad_order(shape: Sequence[int]) -> tuple[int, ...]:
     """Return the memory order in which `convolve_weight_grad` makes a gradient of `shape`."""
-    return (0, 1, 2, 3) if math.prod(shape[2:]) == 1 else FILTERS_LAST
+    return tuple(range(len(shape))) if math.prod(shape[2:]) == 1 else (*range(2, len(shape)), 1, 0)
 
 
 def max_pool(program: Program, x: Buffer, slides: Slides, values: Buffer, places: Buffer | None) -> None:
@@ -103,7 +106,7 @@ class _Phase(NamedTuple):
 
 def _phases(program: Program, slides: Slides, epilogue: Fused) -> Iterator[_Phase]:
     """Yield each phase that some tap reaches, and append `epilogue` of zero for the others."""
-    sizes = epilogue.outputs[0].shape[1:3]
+    sizes = _extent(epilogue)
     for start in itertools.product(*(range(min(s.stride, size)) for s, size in zip(slides, sizes, strict=True))):
         own = epilogue.over(_phase_of(x, slides, start) for x in epilogue.operands)
         taps, backward = zip(*map(_reverse, slides, start), strict=True)
@@ -129,14 +132,44 @@ def _phase_of(image: Buffer, slides: Slides, start: Sequence[int]) -> Buffer:
 
 
 def _correlate(program: Program, x: Buffer, filters: Buffer, slides: Slides, margins: Margins, epilogue: Fused) -> None:
-    """`filters` is `(groups, rows, columns, channels, filters)`, and the images are channels-last."""
+    """`filters` is `(groups, *taps, channels, filters)`, and the images are channels-last."""
     groups = filters.shape[0]
-    if filters.shape[3:] == (1, 1):
-        sliding.depthwise(program, _vectorisable(program, x), filters.permute((1, 2, 0)), slides, epilogue)
+    if filters.shape[-2:] == (1, 1) and len(slides) <= 2:
+        x = _as_plane(_vectorisable(program, x))
+        sliding.depthwise(program, x, _plane_taps(filters), _plane_slides(slides), epilogue.map(_as_plane))
         return
-    windows = _windows(program, x, slides, margins, epilogue.outputs[0].shape[1:3], groups)
-    by_group = epilogue.map(lambda y: y.split(3, groups).permute((3, 0, 1, 2, 4)))
-    contract(program, windows, filters, by_group, batch_rank=1, row_rank=3)
+    windows = _windows(program, x, slides, margins, _extent(epilogue), groups)
+    contract(program, windows, filters, epilogue.map(lambda y: _by_group(y, groups)), 1, row_rank=len(slides) + 1)
+
+
+def _filters(weight: Buffer, groups: int, is_transposed: bool = False) -> Buffer:
+    """Return a weight as `(groups, *taps, channels, filters)`, or with the last two swapped."""
+    taps = range(3, len(weight.shape) + 1)
+    return weight.split(0, groups).permute((0, *taps, *((1, 2) if is_transposed else (2, 1))))
+
+
+def _by_group(image: Buffer, groups: int) -> Buffer:
+    """Return a channels-last image as `(groups, batch, *positions, channels)`."""
+    last = len(image.shape) - 1
+    return image.split(last, groups).permute((last, *range(last), last + 1))
+
+
+def _as_plane(image: Buffer) -> Buffer:
+    """The sliding kernels take two axes, so a channels-last sequence becomes an image of one row."""
+    return image if len(image.shape) == 4 else image.split(1, 1)
+
+
+def _plane_slides(slides: Slides) -> Slides:
+    return (Slide(1, 1, 1, 0), *slides)[-2:]
+
+
+def _plane_taps(filters: Buffer) -> Buffer:
+    """Return depthwise `filters` as `(rows, columns, channels)`."""
+    return (filters if len(filters.shape) == 5 else filters.split(1, 1)).permute((1, 2, 0))
+
+
+def _extent(epilogue: Fused) -> tuple[int, ...]:
+    return epilogue.outputs[0].shape[1:-1]
 
 
 def _margins(slides: Slides, sizes: Sequence[int], outputs: Sequence[int]) -> Margins:
@@ -146,14 +179,14 @@ def _margins(slides: Slides, sizes: Sequence[int], outputs: Sequence[int]) -> Ma
 def _windows(
     program: Program, x: Buffer, slides: Slides, margins: Margins, outputs: Sequence[int], groups: int
 ) -> Buffer:
-    """Return the view `(groups, batch, output row, output column, tap row, tap column, channels)` of the image `x`."""
-    image = _padded(program, x, margins).split(3, groups)
-    sample, row, column, group, channel = image.strides
-    down, across = (replace(s, origin=s.origin + before) for s, (before, _) in zip(slides, margins, strict=True))
+    """Return the view `(groups, batch, *outputs, *taps, channels)` of the image `x`."""
+    image = _by_group(_padded(program, x, margins), groups)
+    group, sample, *steps, channel = image.strides
+    axes = list(zip(steps, slides, strict=True))
     return image.restride(
-        (groups, x.shape[0], *outputs, down.taps, across.taps, image.shape[4]),
-        (group, sample, row * down.stride, column * across.stride, row * down.gap, column * across.gap, channel),
-        skip=row * down.origin + column * across.origin,
+        (*image.shape[:2], *outputs, *(slide.taps for slide in slides), image.shape[-1]),
+        (group, sample, *(step * s.stride for step, s in axes), *(step * s.gap for step, s in axes), channel),
+        skip=sum(step * (s.origin + before) for (step, s), (before, _) in zip(axes, margins, strict=True)),
     )
 
 
@@ -163,22 +196,21 @@ def _padded(program: Program, x: Buffer, margins: Margins) -> Buffer:
         return _vectorisable(program, x)
 
     def pad() -> Buffer:
-        (top, bottom), (left, right) = margins
-        batch, height, width, channels = x.shape
-        padded = Buffer.dense((batch, top + height + bottom, left + width + right, channels), x.dtype)
-        band = padded.slice(1, top, height)
-        loops.copy(program, x, band.slice(2, left, width))
-        above, below = padded.slice(1, 0, top), padded.slice(1, top + height, bottom)
-        for border in (above, below, band.slice(2, 0, left), band.slice(2, left + width, right)):
-            loops.fill_zeros(program, border)
+        sizes = (size + sum(margin) for size, margin in zip(x.shape[1:-1], margins, strict=True))
+        inside = padded = Buffer.dense((x.shape[0], *sizes, x.shape[-1]), x.dtype)
+        for axis, (before, after) in enumerate(margins, start=1):
+            loops.fill_zeros(program, inside.slice(axis, 0, before))
+            loops.fill_zeros(program, inside.slice(axis, before + x.shape[axis], after))
+            inside = inside.slice(axis, before, x.shape[axis])
+        loops.copy(program, x, inside)
         return padded
 
     return program.derive(x, margins, pad)
 
 
 def _channels_last(image: Buffer) -> Buffer:
-    return image.permute(CHANNELS_LAST)
+    return image.permute(channels_last(len(image.shape)))
 
 
 def _vectorisable(program: Program, image: Buffer) -> Buffer:
-    return image if image.strides[3] == 1 or image.shape[3] == 1 else loops.in_order(program, image)
+    return image if image.strides[-1] == 1 or image.shape[-1] == 1 else loops.in_order(program, image)

@@ -1,8 +1,13 @@
 """Convolutional layers."""
 
+# ruff: noqa: D102  (A layer's `forward` is described on its class.)
+
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tenon.core.device import Device
+from tenon.core.dims import require
 from tenon.core.dtypes import DType
 from tenon.core.errors import ArgumentError
 from tenon.core.tensor import Tensor
@@ -10,7 +15,9 @@ from tenon.nn import functional as F
 from tenon.nn import init
 from tenon.nn.module import Module
 from tenon.nn.parameter import blank
-from tenon.ops.convolution import same_padding
+from tenon.ops.convolution import conv1d, conv2d, conv3d, conv_transpose1d, conv_transpose2d, conv_transpose3d
+from tenon.ops.convolving import same_padding, symmetric_window, transposed_sizes
+from tenon.ops.unfolding import fold, unfold
 from tenon.ops.windows import PerAxis, per_axis
 
 _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
@@ -18,6 +25,7 @@ _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 
 class _Convolution(Module):
     _rank: int
+    transposed = False
 
     def __init__(
         self,
@@ -39,9 +47,10 @@ class _Convolution(Module):
         self.stride = per_axis("stride", stride, self._rank, 1)
         self.padding = padding if isinstance(padding, str) else per_axis("padding", padding, self._rank, 0)
         self.dilation = per_axis("dilation", dilation, self._rank, 1)
-        self.padding_mode = padding_mode
+        self.padding_mode, self.output_padding = padding_mode, (0,) * self._rank
         self._check_settings()
-        self.weight = blank(out_channels, in_channels // groups, *self.kernel_size, device=device, dtype=dtype)
+        first, second = (in_channels, out_channels) if self.transposed else (out_channels, in_channels)
+        self.weight = blank(first, second // groups, *self.kernel_size, device=device, dtype=dtype)
         self.register_parameter("bias", blank(out_channels, device=device, dtype=dtype) if bias else None)
         self.reset_parameters()
 
@@ -61,6 +70,10 @@ class _Convolution(Module):
         init.layer_default_(self.weight, self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
+        return self._conv_forward(input, self.weight, self.bias)
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        """Subclasses written for PyTorch call this, to convolve with a weight that they have transformed."""
         padding = self.padding
         if self.padding_mode != "zeros" and padding != "valid":
             pairs = (
@@ -70,12 +83,13 @@ class _Convolution(Module):
             )
             widths = [width for pair in reversed(list(pairs)) for width in pair]
             input, padding = F.pad(input, widths, self.padding_mode), "valid"
-        convolve = F.conv1d if self._rank == 1 else F.conv2d
-        return convolve(input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
+        convolve = (conv1d, conv2d, conv3d)[self._rank - 1]
+        return convolve(input, weight, bias, self.stride, padding, self.dilation, self.groups)
 
     def extra_repr(self) -> str:
         shown = f"{self.in_channels}, {self.out_channels}, {self._settings('kernel_size', 'stride')}"
-        defaults = {"padding": (0,) * self._rank, "dilation": (1,) * self._rank, "groups": 1}
+        zeros = (0,) * self._rank
+        defaults = {"padding": zeros, "dilation": (1,) * self._rank, "output_padding": zeros, "groups": 1}
         shown += "".join(f", {name}={value}" for name in defaults if (value := getattr(self, name)) != defaults[name])
         shown += ", bias=False" if self.bias is None else ""
         return shown if self.padding_mode == "zeros" else f"{shown}, padding_mode={self.padding_mode}"
@@ -91,3 +105,101 @@ class Conv2d(_Convolution):
     """`functional.conv2d` with a trained weight and bias. `padding_mode` is `"zeros"` or a mode of `functional.pad`."""
 
     _rank = 2
+
+
+class Conv3d(_Convolution):
+    """`functional.conv3d` with a trained weight and bias. `padding_mode` is `"zeros"` or a mode of `functional.pad`."""
+
+    _rank = 3
+
+
+class _TransposedConvolution(_Convolution):
+    transposed = True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: PerAxis,
+        stride: PerAxis = 1,
+        padding: PerAxis = 0,
+        output_padding: PerAxis = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: PerAxis = 1,
+        padding_mode: str = "zeros",
+        device: Device | str | None = None,
+        dtype: DType | None = None,
+    ) -> None:
+        if padding_mode != "zeros":
+            raise ArgumentError(f"{type(self).__name__}: padding_mode must be 'zeros', but got {padding_mode!r}")
+        geometry = kernel_size, stride, per_axis("padding", padding, self._rank, 0), dilation
+        super().__init__(in_channels, out_channels, *geometry, groups, bias, padding_mode, device, dtype)
+        self.output_padding = per_axis("output_padding", output_padding, self._rank, 0)
+
+    def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        """A stride makes several output sizes possible: `output_size` picks one, in place of `output_padding`."""
+        extra = self.output_padding if output_size is None else self._padding_to_reach(input, tuple(output_size))
+        convolve = (conv_transpose1d, conv_transpose2d, conv_transpose3d)[self._rank - 1]
+        return convolve(input, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation)
+
+    def _padding_to_reach(self, input: Tensor, wanted: tuple[int, ...]) -> tuple[int, ...]:
+        name, rank = type(self).__name__, self._rank
+        if len(wanted) not in (rank, input.ndim):
+            raise ArgumentError(f"{name}: output_size must have {rank} or {input.ndim} sizes, but is {wanted}")
+        window = symmetric_window(rank, self.stride, self.padding, self.dilation)
+        least = transposed_sizes(window, input.shape[-rank:], self.kernel_size)
+        extra = tuple(size - low for size, low in zip(wanted[-rank:], least, strict=True))
+        if not all(0 <= more < step for more, step in zip(extra, self.stride, strict=True)):
+            most = tuple(low + step - 1 for low, step in zip(least, self.stride, strict=True))
+            raise ArgumentError(f"{name}: output_size must be between {least} and {most}, but is {wanted}")
+        return extra
+
+
+class ConvTranspose1d(_TransposedConvolution):
+    """`functional.conv_transpose1d` with a trained weight and bias."""
+
+    _rank = 1
+
+
+class ConvTranspose2d(_TransposedConvolution):
+    """`functional.conv_transpose2d` with a trained weight and bias."""
+
+    _rank = 2
+
+
+class ConvTranspose3d(_TransposedConvolution):
+    """`functional.conv_transpose3d` with a trained weight and bias."""
+
+    _rank = 3
+
+
+class Unfold(Module):
+    """`functional.unfold`: the windows of an image, as columns."""
+
+    def __init__(self, kernel_size: PerAxis, dilation: PerAxis = 1, padding: PerAxis = 0, stride: PerAxis = 1) -> None:
+        super().__init__()
+        self.kernel_size, self.dilation, self.padding, self.stride = kernel_size, dilation, padding, stride
+
+    def forward(self, input: Tensor) -> Tensor:
+        return unfold(input, self.kernel_size, self.dilation, self.padding, self.stride)
+
+    def extra_repr(self) -> str:
+        return self._settings("kernel_size", "dilation", "padding", "stride")
+
+
+class Fold(Module):
+    """`functional.fold`: columns, added up into the windows of an image."""
+
+    def __init__(
+        self, output_size: PerAxis, kernel_size: PerAxis, dilation: PerAxis = 1, padding: PerAxis = 0, stride: PerAxis = 1
+    ) -> None:
+        super().__init__()
+        self.output_size, self.kernel_size = output_size, kernel_size
+        self.dilation, self.padding, self.stride = dilation, padding, stride
+
+    def forward(self, input: Tensor) -> Tensor:
+        return fold(input, self.output_size, self.kernel_size, self.dilation, self.padding, self.stride)
+
+    def extra_repr(self) -> str:
+        return self._settings("output_size", "kernel_size", "dilation", "padding", "stride")

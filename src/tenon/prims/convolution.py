@@ -24,8 +24,15 @@ from tenon.prims.pointwise import conjugate
 from tenon.prims.windows import Window, Windowed
 
 
+class _Convolving(Bilinear, Windowed):
+    """Its kernels cover any number of spatial axes."""
+
+    def kernel_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
+        return convolution.channels_last(output.ndim)
+
+
 @dataclass(frozen=True)
-class Convolution(Windowed, Bilinear, Producer):
+class Convolution(_Convolving, Producer):
     """The cross-correlation of `(batch, channels, ...)` with `(filters, channels / groups, ...)`."""
 
     window: Window
@@ -76,7 +83,7 @@ class Convolution(Windowed, Bilinear, Producer):
 
 
 @dataclass(frozen=True)
-class ConvolutionInputGrad(Windowed, Bilinear, Producer):
+class ConvolutionInputGrad(_Convolving, Producer):
     """The gradient of `forward` for an input of `sizes`, from the output's gradient and the weight."""
 
     forward: Convolution
@@ -115,7 +122,7 @@ class ConvolutionInputGrad(Windowed, Bilinear, Producer):
 
 
 @dataclass(frozen=True)
-class ConvolutionWeightGrad(Windowed, Bilinear):
+class ConvolutionWeightGrad(_Convolving):
     """The gradient of `forward` for a weight of `sizes`, from the output's gradient and the input."""
 
     forward: Convolution
