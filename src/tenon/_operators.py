@@ -30,7 +30,9 @@ from tenon.ops.conversion import (
     ShortTensor, channels_last, clone, contiguous_format, is_complex, is_floating_point, is_tensor, numel,
     preserve_format,
 )
-from tenon.ops.convolution import conv1d, conv2d
+from tenon.ops.convolution import (
+    conv1d, conv2d, conv3d, conv_tbc, conv_transpose1d, conv_transpose2d, conv_transpose3d, convolution,
+)
 from tenon.ops.creation import (
     arange, empty, empty_like, eye, full, full_like, linspace, ones, ones_like, zeros, zeros_like,
 )
@@ -54,7 +56,7 @@ from tenon.ops.rearranging import (
     cat, cat as concat, cat as concatenate, constant_pad_nd, diag, flip, hstack, repeat_interleave, roll, stack, tile,
     tril, triu, vstack,
 )
-from tenon.ops.recurrent import lstm
+from tenon.ops.recurrent import gru, gru_cell, lstm, lstm_cell, rnn_relu, rnn_relu_cell, rnn_tanh, rnn_tanh_cell
 from tenon.ops.reduction import (
     all, amax, amin, aminmax, any, count_nonzero, logsumexp, mean, nanmean, nansum, norm, prod, std, std_mean, sum, var,
     var_mean,
@@ -90,24 +92,26 @@ __all__ = [
     "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bmm", "broadcast_tensors", "broadcast_to",
     "bucketize", "cat", "ceil", "celu", "channels_last", "chunk", "clamp", "clamp_max", "clamp_min", "clip", "clone",
     "complex", "concat", "concatenate", "conj", "conj_physical", "constant_pad_nd", "contiguous_format", "conv1d",
-    "conv2d", "copysign", "corrcoef", "cos", "cosh", "count_nonzero", "cov", "cummax", "cummin", "cumprod", "cumsum",
+    "conv2d", "conv3d", "conv_tbc", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "convolution",
+    "copysign", "corrcoef", "cos", "cosh", "count_nonzero", "cov", "cummax", "cummin", "cumprod", "cumsum",
     "cumulative_trapezoid", "default_generator", "deg2rad", "diag", "diag_embed", "diagflat", "diagonal", "diff",
     "digamma", "dist", "div", "divide", "dot", "einsum", "empty", "empty_like", "eq", "equal", "erf", "erfc", "erfinv",
     "exp", "exp2", "expm1", "eye", "fix", "flatten", "flip", "float_power", "floor", "floor_divide", "fmod", "frac",
     "frexp", "from_numpy", "full", "full_like", "gather", "gcd", "ge", "get_rng_state", "gradient", "greater",
-    "greater_equal", "gt", "hardshrink", "histc", "histogram", "histogramdd", "hstack", "hypot", "i0", "igamma",
-    "igammac", "imag", "index_add", "index_copy", "index_fill", "index_put", "index_reduce", "index_select",
-    "initial_seed", "is_complex", "is_conj", "is_floating_point", "is_neg", "is_tensor", "isclose", "isfinite", "isin",
-    "isinf", "isnan", "isneginf", "isposinf", "isreal", "kthvalue", "lcm", "ldexp", "le", "lerp", "less", "less_equal",
-    "lgamma", "linspace", "log", "log10", "log1p", "log2", "log_softmax", "logaddexp", "logaddexp2", "logcumsumexp",
-    "logical_and", "logical_not", "logical_or", "logical_xor", "logit", "logsumexp", "lstm", "lt", "manual_seed",
-    "masked_fill", "masked_scatter", "masked_select", "matmul", "max", "maximum", "mean", "median", "meshgrid", "min",
-    "minimum", "mm", "mode", "moveaxis", "movedim", "msort", "mul", "multinomial", "multiply", "mv", "mvlgamma",
-    "nan_to_num", "nanmean", "nanmedian", "nanquantile", "nansum", "narrow", "ne", "neg", "negative", "nextafter",
-    "nonzero", "norm", "norm_except_dim", "normal", "not_equal", "numel", "ones", "ones_like", "outer", "permute",
-    "polar", "polygamma", "positive", "pow", "prelu", "preserve_format", "prod", "put", "quantile", "rad2deg", "rand",
-    "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "real", "reciprocal", "relu",
-    "remainder", "renorm", "repeat_interleave", "reshape", "resolve_conj", "resolve_neg", "roll", "round", "rrelu",
+    "greater_equal", "gru", "gru_cell", "gt", "hardshrink", "histc", "histogram", "histogramdd", "hstack", "hypot",
+    "i0", "igamma", "igammac", "imag", "index_add", "index_copy", "index_fill", "index_put", "index_reduce",
+    "index_select", "initial_seed", "is_complex", "is_conj", "is_floating_point", "is_neg", "is_tensor", "isclose",
+    "isfinite", "isin", "isinf", "isnan", "isneginf", "isposinf", "isreal", "kthvalue", "lcm", "ldexp", "le", "lerp",
+    "less", "less_equal", "lgamma", "linspace", "log", "log10", "log1p", "log2", "log_softmax", "logaddexp",
+    "logaddexp2", "logcumsumexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logit", "logsumexp",
+    "lstm", "lstm_cell", "lt", "manual_seed", "masked_fill", "masked_scatter", "masked_select", "matmul", "max",
+    "maximum", "mean", "median", "meshgrid", "min", "minimum", "mm", "mode", "moveaxis", "movedim", "msort", "mul",
+    "multinomial", "multiply", "mv", "mvlgamma", "nan_to_num", "nanmean", "nanmedian", "nanquantile", "nansum",
+    "narrow", "ne", "neg", "negative", "nextafter", "nonzero", "norm", "norm_except_dim", "normal", "not_equal",
+    "numel", "ones", "ones_like", "outer", "permute", "polar", "polygamma", "positive", "pow", "prelu",
+    "preserve_format", "prod", "put", "quantile", "rad2deg", "rand", "rand_like", "randint", "randint_like", "randn",
+    "randn_like", "randperm", "real", "reciprocal", "relu", "remainder", "renorm", "repeat_interleave", "reshape",
+    "resolve_conj", "resolve_neg", "rnn_relu", "rnn_relu_cell", "rnn_tanh", "rnn_tanh_cell", "roll", "round", "rrelu",
     "rsqrt", "rsub", "scatter", "scatter_add", "scatter_reduce", "searchsorted", "seed", "select", "selu",
     "set_rng_state", "sgn", "sigmoid", "sign", "signbit", "sin", "sinc", "sinh", "softmax", "sort", "split", "sqrt",
     "square", "squeeze", "stack", "std", "std_mean", "sub", "subtract", "sum", "swapaxes", "swapdims", "t", "take",

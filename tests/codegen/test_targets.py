@@ -8,10 +8,11 @@ from tenon.codegen import jit, runtime
 from tenon.codegen.target import TARGETS, current_target, runnable_targets
 from tenon.core.dtypes import float32
 from tenon.core.spec import Spec
+from tenon.prims.cells import LSTM
 from tenon.prims.convolution import Convolution, ConvolutionInputGrad, ConvolutionWeightGrad
 from tenon.prims.matmul import MatMul
 from tenon.prims.pooling import MaxPool, MaxPoolGrad
-from tenon.prims.recurrent import LSTMLayer
+from tenon.prims.recurrent import Recurrence
 from tests.kernels.harness import lower, normal
 from tests.kernels.test_loops import CASES
 from tests.kernels.test_products import CONVOLUTIONS, window
@@ -63,7 +64,7 @@ def one_call_of_each_family():
     pool, x = MaxPool(window(2), (2, 2)), normal(2, 7, 4, 4)
     yield pool, x
     yield MaxPoolGrad(pool, x.shape), *pool.reference(x)
-    yield LSTMLayer(), normal(2, 3, 20), normal(3, 5), normal(3, 5), normal(20, 5)
+    yield Recurrence(LSTM), normal(2, 3, 20), normal(3, 5), normal(3, 5), normal(20, 5)
 
 
 @pytest.mark.parametrize(("name", "multiply_add"), [("neon", r"fmla\tv"), ("avx512", r"vfmadd\w+ps\t.*zmm")])

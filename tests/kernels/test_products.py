@@ -10,10 +10,11 @@ from tenon.core.dtypes import float32
 from tenon.core.spec import Spec
 from tenon.kernels.blocking import SCRATCH_PART, Problem, choose_blocking, packed_pitch
 from tenon.kernels.tiles import choose_tile
+from tenon.prims.cells import CELLS
 from tenon.prims.convolution import Convolution, ConvolutionInputGrad, ConvolutionWeightGrad
 from tenon.prims.matmul import Linear, MatMul
 from tenon.prims.pooling import MaxPool, MaxPoolGrad
-from tenon.prims.recurrent import LSTMLayer, LSTMLayerGrad
+from tenon.prims.recurrent import Recurrence, RecurrenceGrad
 from tenon.prims.windows import Window
 from tests.kernels.harness import check_kernel, normal
 
@@ -107,9 +108,12 @@ def test_max_pool_and_its_gradient(pool, target, specialise):
 
 
 @pytest.mark.parametrize(("time", "batch", "hidden"), [(1, 1, 3), (5, 7, 21)])
-def test_lstm_and_its_gradient(time, batch, hidden, target, specialise):
-    state, weight = normal(batch, hidden), normal(4 * hidden, hidden) / 4
-    inputs = [normal(time, batch, 4 * hidden, order=(1, 0, 2)), state, state * 2, weight]
-    check_kernel(LSTMLayer(), inputs, target, specialise)
-    hiddens, _, cells, gates = LSTMLayer().reference(*inputs)
-    check_kernel(LSTMLayerGrad(), [normal(*hiddens.shape), state, state * 2, cells, gates, weight], target, specialise)
+@pytest.mark.parametrize("cell", CELLS.values(), ids=CELLS)
+def test_recurrence_and_its_gradient(cell, time, batch, hidden, target, specialise):
+    state, weight = normal(batch, hidden), normal(cell.weighted * hidden, hidden) / 4
+    inputs = [normal(time, batch, cell.gates * hidden, order=(1, 0, 2)), state, state * 2, weight]
+    check_kernel(Recurrence(cell), inputs, target, specialise)
+    hiddens, _, cells, gates = Recurrence(cell).reference(*inputs)
+    check_kernel(
+        RecurrenceGrad(cell), [normal(*hiddens.shape), state, state * 2, cells, gates, weight], target, specialise
+    )

@@ -44,12 +44,6 @@ def _mkldnn_transpose(self: Tensor, dim0: int, dim1: int) -> Tensor:
     return copy(self.transpose(dim0, dim1))
 
 
-@aten(exposed=True)
-def _mkldnn_transpose_(self: Tensor, dim0: int, dim1: int) -> Tensor:
-    """Transpose an ordinary tensor in place, since Tenon has no MKL-DNN layout."""
-    return self.transpose_(dim0, dim1)
-
-
 def _declare_reorder(rank: int) -> None:
     @aten(name=f"mkldnn_reorder_conv{rank}d_weight")
     def reorder(
@@ -59,7 +53,9 @@ def _declare_reorder(rank: int) -> None:
         """Check the settings and return a copy of the weight. Tenon's kernels pack a weight as they need it."""
         symmetric_window(rank, stride, padding, dilation)
         if self.ndim != rank + 2 or self.shape[0] % per_axis("groups", groups, 1, 1)[0] != 0:
-            raise ShapeError(f"weight {self._spec.shape} must have {rank + 2} dimensions, and filters in {groups} groups")
+            raise ShapeError(
+                f"weight {self._spec.shape} must have {rank + 2} dimensions, and filters in {groups} groups"
+            )
         return copy(self)
 
 

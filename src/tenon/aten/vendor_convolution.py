@@ -7,10 +7,8 @@ them gives the same, reproducible, result.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from tenon.aten.vocabulary import aten
-from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.ops.convolution import conv2d, convolution
 from tenon.ops.convolving import convolution_bias_grad, convolution_input_grad, convolution_weight_grad

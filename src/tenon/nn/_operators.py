@@ -11,7 +11,7 @@ from tenon.ops.activation import (
     prelu, relu6, rrelu, selu, silu, softplus, softshrink, softsign, tanhshrink, threshold,
 )
 from tenon.ops.attention import scaled_dot_product_attention
-from tenon.ops.convolution import conv1d, conv2d
+from tenon.ops.convolution import conv1d, conv2d, conv3d, conv_tbc, conv_transpose1d, conv_transpose2d, conv_transpose3d
 from tenon.ops.dropout import dropout, dropout2d
 from tenon.ops.embedding import embedding, one_hot
 from tenon.ops.linear import linear
@@ -24,13 +24,15 @@ from tenon.ops.pooling import (
     adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_max_pool1d, adaptive_max_pool2d, avg_pool1d, avg_pool2d,
     max_pool1d, max_pool2d,
 )
+from tenon.ops.unfolding import fold, unfold
 
 __all__ = [
     "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_max_pool1d", "adaptive_max_pool2d", "avg_pool1d",
     "avg_pool2d", "batch_norm", "binary_cross_entropy", "binary_cross_entropy_with_logits", "celu", "conv1d", "conv2d",
-    "cross_entropy", "dropout", "dropout2d", "elu", "embedding", "gelu", "glu", "group_norm", "gumbel_softmax",
-    "hardshrink", "hardsigmoid", "hardswish", "hardtanh", "l1_loss", "layer_norm", "leaky_relu", "linear", "logsigmoid",
-    "max_pool1d", "max_pool2d", "mish", "mse_loss", "nll_loss", "normalize", "one_hot", "pad", "prelu", "relu6",
-    "rms_norm", "rrelu", "scaled_dot_product_attention", "selu", "silu", "smooth_l1_loss", "softplus", "softshrink",
-    "softsign", "tanhshrink", "threshold",
+    "conv3d", "conv_tbc", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "cross_entropy", "dropout",
+    "dropout2d", "elu", "embedding", "fold", "gelu", "glu", "group_norm", "gumbel_softmax", "hardshrink", "hardsigmoid",
+    "hardswish", "hardtanh", "l1_loss", "layer_norm", "leaky_relu", "linear", "logsigmoid", "max_pool1d", "max_pool2d",
+    "mish", "mse_loss", "nll_loss", "normalize", "one_hot", "pad", "prelu", "relu6", "rms_norm", "rrelu",
+    "scaled_dot_product_attention", "selu", "silu", "smooth_l1_loss", "softplus", "softshrink", "softsign",
+    "tanhshrink", "threshold", "unfold",
 ]

@@ -7,7 +7,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tenon.core.device import Device
-from tenon.core.dims import require
 from tenon.core.dtypes import DType
 from tenon.core.errors import ArgumentError
 from tenon.core.tensor import Tensor
@@ -192,7 +191,12 @@ class Fold(Module):
     """`functional.fold`: columns, added up into the windows of an image."""
 
     def __init__(
-        self, output_size: PerAxis, kernel_size: PerAxis, dilation: PerAxis = 1, padding: PerAxis = 0, stride: PerAxis = 1
+        self,
+        output_size: PerAxis,
+        kernel_size: PerAxis,
+        dilation: PerAxis = 1,
+        padding: PerAxis = 0,
+        stride: PerAxis = 1,
     ) -> None:
         super().__init__()
         self.output_size, self.kernel_size = output_size, kernel_size

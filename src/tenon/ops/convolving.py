@@ -85,7 +85,9 @@ def convolution_input_grad(
 ) -> Tensor:
     """Return the gradient of a convolution for its input, a batch of `input_size`."""
     input = Spec(as_shape([input_size]), grad_output.dtype)
-    return convolution_grads(grad_output, input, weight, stride, padding, dilation, groups, None, (True, False, False))[0]
+    return convolution_grads(grad_output, input, weight, stride, padding, dilation, groups, None, (True, False, False))[
+        0
+    ]
 
 
 def convolution_weight_grad(
@@ -99,7 +101,9 @@ def convolution_weight_grad(
 ) -> Tensor:
     """Return the gradient of a convolution for its weight, which has `weight_size`."""
     weight = Spec(as_shape([weight_size]), grad_output.dtype)
-    return convolution_grads(grad_output, input, weight, stride, padding, dilation, groups, None, (False, True, False))[1]
+    return convolution_grads(grad_output, input, weight, stride, padding, dilation, groups, None, (False, True, False))[
+        1
+    ]
 
 
 def convolution_bias_grad(grad_output: Tensor) -> Tensor:
@@ -170,12 +174,17 @@ def _plan(
             f"output_padding {extra} must be less than stride {window.stride} or dilation {window.dilation}"
         )
     if x.shape[1] != weight.shape[0]:
-        raise ShapeError(f"input {x.shape} has {x.shape[1]} channels, but weight {weight.shape} takes {weight.shape[0]}")
+        raise ShapeError(
+            f"input {x.shape} has {x.shape[1]} channels, but weight {weight.shape} takes {weight.shape[0]}"
+        )
     sizes = tuple(size + more for size, more in zip(transposed_sizes(window, x.shape[2:], kernel), extra, strict=True))
     for size in sizes:
         require(size >= 1, lambda: f"padding {padding} leaves an output of {sizes} from input {x.shape}")
     # An output padding of a stride or more makes room for windows that the input lacks.
-    fed = (*x.shape[:2], *(size + more // step for size, more, step in zip(x.shape[2:], extra, window.stride, strict=True)))
+    fed = (
+        *x.shape[:2],
+        *(size + more // step for size, more, step in zip(x.shape[2:], extra, window.stride, strict=True)),
+    )
     return ConvolutionInputGrad(Convolution(window, groups), (x.shape[0], weight.shape[1] * groups, *sizes)), fed
 
 

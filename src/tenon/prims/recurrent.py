@@ -1,7 +1,7 @@
-"""The recurrence of an LSTM layer, forward and backward in time.
+"""The recurrence of one layer of cells, forward and backward in time.
 
 The input's projection is no part of it: that is one large matrix product, made before. So is the weight's gradient,
-after. Gates are in PyTorch's order: input, forget, candidate, output.
+after.
 """
 
 from __future__ import annotations
@@ -20,38 +20,18 @@ from tenon.kernels import contraction, loops
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.program import Program
 from tenon.prims.base import Composite, Order, is_differentiating
+from tenon.prims.cells import Cell
 from tenon.prims.creation import zeros_like
 from tenon.prims.fusing import Loop, loop_of
 from tenon.prims.matmul import Linear, MatMul
-from tenon.prims.pointwise import sigmoid, tanh
 from tenon.prims.views import Concat, Select, Slice, reshape, split, transposed
 
 
-def _cell(i: Tensor, f: Tensor, g: Tensor, o: Tensor, c: Tensor) -> tuple[Tensor, ...]:
-    """Return the next hidden state and cell, and the four gates, from the gates' inputs and the cell."""
-    i, f, g, o = sigmoid(i), sigmoid(f), tanh(g), sigmoid(o)
-    c = f * c + i * g
-    return o * tanh(c), c, i, f, g, o
-
-
-def _cell_grad(
-    h_grad: Tensor, c_grad: Tensor, c_before: Tensor, c: Tensor, i: Tensor, f: Tensor, g: Tensor, o: Tensor
-) -> tuple[Tensor, ...]:
-    """Return the gradients of the earlier cell and of the four gates' inputs."""
-    squashed = tanh(c)
-    c_grad = c_grad + h_grad * o * (1 - squashed * squashed)
-    return (
-        c_grad * f,
-        c_grad * g * (i * (1 - i)),
-        c_grad * c_before * (f * (1 - f)),
-        c_grad * i * (1 - g * g),
-        h_grad * squashed * (o * (1 - o)),
-    )
-
-
-class _Recurrence(Composite):
+@dataclass(frozen=True)
+class _Stepping(Composite):
     """Its kernels alternate a matrix product with one loop over the cells, on a weight that is packed once."""
 
+    cell: Cell
     is_inlined = False
 
     def has_kernel(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> bool:
@@ -62,20 +42,21 @@ class _Recurrence(Composite):
 
 
 @dataclass(frozen=True)
-class LSTMLayer(_Recurrence):
-    """Runs over `projected` `(time, batch, 4 * hidden)` from the states `h` and `c`, with the recurrent `weight`.
+class Recurrence(_Stepping):
+    """Runs over `projected` `(time, batch, gates * hidden)` from `h` and the memory `c`, with the recurrent `weight`.
 
-    Returns every hidden state, the last cell, and for the gradient alone every cell and gate.
+    Returns every hidden state, the last memory, and for the gradient alone every memory and gate.
     """
 
     saves = (0, 1, 2, 3, OUTPUT)
     optional_outputs = (2, 3)
 
     def shape(self, projected: Spec, h: Spec, c: Spec, weight: Spec) -> list[Spec]:
-        (time, batch, width), hidden = projected.shape, weight.shape[1]
+        (time, batch, width), (rows, hidden) = projected.shape, weight.shape
         if any(x.dtype is not projected.dtype for x in (h, c, weight)):
             raise DTypeError(f"the states and weights must be {projected.dtype}, like the input")
-        if time == 0 or (width, weight.shape[0]) != (4 * hidden, 4 * hidden) or {h.shape, c.shape} != {(batch, hidden)}:
+        fits = (width, rows) == (self.cell.gates * hidden, self.cell.weighted * hidden)
+        if time == 0 or not fits or {h.shape, c.shape} != {(batch, hidden)}:
             raise ShapeError(
                 f"gates {projected.shape}, states {h.shape}, {c.shape} and weight {weight.shape} do not fit"
             )
@@ -83,76 +64,85 @@ class LSTMLayer(_Recurrence):
         return [states, c, states, projected]
 
     def composite(self, projected: Tensor, h: Tensor, c: Tensor, weight: Tensor) -> tuple[Tensor, ...]:
-        hiddens, cells, gates = [], [], []
+        hiddens, memories, gates, weighted = [], [], [], self.cell.weighted
         for time in range(projected.shape[0]):
-            h, c, *opened = _cell(*_quarters(Linear()(h, weight) + _at(projected, time)), c)  # type: ignore[call-arg]
+            own = _at(projected, time)
+            parts = _parts(Linear()(h, weight) + _weighted(own, weight), weighted)
+            if weighted < self.cell.gates:
+                parts += _parts(own, self.cell.gates)[weighted:]
+            h, c, *opened = self.cell.step(*parts, c)
             hiddens.append(h)
-            cells.append(c)
+            memories.append(c)
             gates.append(Concat(1)(*opened))
-        return _stack(hiddens), c, _stack(cells), _stack(gates)
+        return _stack(hiddens), Concat(0)(c), _stack(memories), _stack(gates)
 
     def gradient(self, grad: tuple[Tensor | None, ...], call: Call) -> Gradients:
         _, h, c, weight = call.inputs
-        hiddens, last, cells, gates = self.composite(*call.inputs) if is_differentiating(call.inputs) else call.output
+        is_repeated = is_differentiating(call.inputs)
+        hiddens, last, memories, gates = self.composite(*call.inputs) if is_repeated else call.output
         hiddens_grad = zeros_like(hiddens) if grad[0] is None else grad[0]
         last_grad = zeros_like(last) if grad[1] is None else grad[1]
-        gates_grad, c_grad = LSTMLayerGrad()(hiddens_grad, last_grad, c, cells, gates, weight)
-        h_grad = MatMul()(_at(gates_grad, 0), weight) if call.wanted[1] else None
+        gates_grad, c_grad = RecurrenceGrad(self.cell)(hiddens_grad, last_grad, c, memories, gates, weight)
+        h_grad = MatMul()(_weighted(_at(gates_grad, 0), weight), weight) if call.wanted[1] else None
         if not call.wanted[3]:
             return gates_grad, h_grad, c_grad, None
         time, batch, hidden = hiddens.shape
         before = Concat(0)(h, reshape(Slice(0, 0, time - 1).cut(hiddens), ((time - 1) * batch, hidden)))
-        return gates_grad, h_grad, c_grad, MatMul()(transposed(reshape(gates_grad, (time * batch, 4 * hidden))), before)
+        sums_grad = _weighted(reshape(gates_grad, (time * batch, gates.shape[2])), weight)
+        return gates_grad, h_grad, c_grad, MatMul()(transposed(sums_grad), before)
 
     def lower(self, program: Program, outputs: Sequence[Any], *inputs: Buffer) -> None:
-        (hiddens, last, cells, gates), (projected, h, c, weight) = outputs, inputs
-        sums = Buffer.dense(projected.shape[1:], projected.dtype)
-        stored = 2 if gates is None else 6
+        (hiddens, last, memories, gates), (projected, h, c, weight) = outputs, inputs
+        cell, (steps, batch, _), rows = self.cell, projected.shape, weight.shape[0]
+        sums = Buffer.dense((batch, rows), projected.dtype)
         add_projected = _loop(operator.add, sums, 2, is_first_fed=True)
-        cell = _loop(lambda *parts: _cell(*parts)[:stored], c, 5)
-        for time in range(projected.shape[0]):
-            epilogue = add_projected.bind([projected.select(0, time)], [sums])
-            contraction.matmul(program, h, weight.permute((1, 0)), epilogue, is_b_reused=True)
-            h, c_after = hiddens.select(0, time), last if cells is None else cells.select(0, time)
-            opened = [] if gates is None else _gate_buffers(gates.select(0, time))
-            loops.evaluate(program, cell.bind([*_gate_buffers(sums), c], [h, c_after, *opened]))
+        step = _loop(lambda *parts: cell.step(*parts)[: 2 if gates is None else None], c, cell.gates + 1)
+        for time in range(steps):
+            own = projected.select(0, time)
+            epilogue = add_projected.bind([own.slice(1, 0, rows)], [sums])
+            contraction.matmul(program, h, weight.permute((1, 0)), epilogue, is_b_reused=steps > 1)
+            parts = _part_buffers(sums, cell.weighted) + _part_buffers(own, cell.gates)[cell.weighted :]
+            h, c_after = hiddens.select(0, time), last if memories is None else memories.select(0, time)
+            opened = [] if gates is None else _part_buffers(gates.select(0, time), cell.gates)
+            loops.evaluate(program, step.bind([*parts, c], [h, c_after, *opened]))
             c = c_after
-        if cells is not None:
+        if memories is not None:
             loops.copy(program, c, last)
 
 
 @dataclass(frozen=True)
-class LSTMLayerGrad(_Recurrence):
-    """The gradients of `LSTMLayer` for its gates' inputs and its first cell."""
+class RecurrenceGrad(_Stepping):
+    """The gradients of `Recurrence` for its gates' inputs and its first memory."""
 
-    def shape(self, hiddens_grad: Spec, c_grad: Spec, c: Spec, cells: Spec, gates: Spec, weight: Spec) -> list[Spec]:
+    def shape(self, hiddens_grad: Spec, c_grad: Spec, c: Spec, memories: Spec, gates: Spec, weight: Spec) -> list[Spec]:
         return [gates, c]
 
     def composite(
-        self, hiddens_grad: Tensor, c_grad: Tensor, c: Tensor, cells: Tensor, gates: Tensor, weight: Tensor
+        self, hiddens_grad: Tensor, c_grad: Tensor, c: Tensor, memories: Tensor, gates: Tensor, weight: Tensor
     ) -> tuple[Tensor, Tensor]:
         gates_grads: list[Tensor] = []
-        for time in reversed(range(cells.shape[0])):
+        for time in reversed(range(memories.shape[0])):
             h_grad = _at(hiddens_grad, time)
             if gates_grads:
-                h_grad = MatMul()(gates_grads[-1], weight) + h_grad
-            c_before = _at(cells, time - 1) if time else c
-            c_grad, *parts = _cell_grad(h_grad, c_grad, c_before, _at(cells, time), *_quarters(_at(gates, time)))
+                h_grad = MatMul()(_weighted(gates_grads[-1], weight), weight) + h_grad
+            states = _at(memories, time - 1) if time else c, _at(memories, time)
+            c_grad, *parts = self.cell.step_grad(h_grad, c_grad, *states, *_parts(_at(gates, time), self.cell.gates))
             gates_grads.append(Concat(1)(*parts))
-        return _stack(gates_grads[::-1]), c_grad
+        return _stack(gates_grads[::-1]), Concat(0)(c_grad)
 
     def lower(self, program: Program, outputs: Sequence[Buffer], *inputs: Buffer) -> None:
-        (gates_grad, first_c_grad), (hiddens_grad, c_grad, c, cells, gates, weight) = outputs, inputs
-        cell_grad = _loop(_cell_grad, c, 8)
-        after_product = _loop(lambda later, own, *rest: _cell_grad(later + own, *rest), c, 9, is_first_fed=True)
-        for time in reversed(range(cells.shape[0])):
-            states = cells.select(0, time - 1) if time else c, cells.select(0, time)
-            sources = [hiddens_grad.select(0, time), c_grad, *states, *_gate_buffers(gates.select(0, time))]
-            results = [first_c_grad, *_gate_buffers(gates_grad.select(0, time))]
-            if time == cells.shape[0] - 1:
-                loops.evaluate(program, cell_grad.bind(sources, results))
+        (gates_grad, first_c_grad), (hiddens_grad, c_grad, c, memories, gates, weight) = outputs, inputs
+        step_grad, count = self.cell.step_grad, self.cell.gates
+        last_step = _loop(step_grad, c, count + 4)
+        after_product = _loop(lambda later, own, *rest: step_grad(later + own, *rest), c, count + 5, is_first_fed=True)
+        for time in reversed(range(memories.shape[0])):
+            states = memories.select(0, time - 1) if time else c, memories.select(0, time)
+            sources = [hiddens_grad.select(0, time), c_grad, *states, *_part_buffers(gates.select(0, time), count)]
+            results = [first_c_grad, *_part_buffers(gates_grad.select(0, time), count)]
+            if time == memories.shape[0] - 1:
+                loops.evaluate(program, last_step.bind(sources, results))
             else:
-                later = gates_grad.select(0, time + 1)
+                later = gates_grad.select(0, time + 1).slice(1, 0, weight.shape[0])
                 contraction.matmul(program, later, weight, after_product.bind(sources, results), is_b_reused=True)
             c_grad = first_c_grad
 
@@ -163,16 +153,21 @@ def _loop(function: Callable[..., Any], like: Buffer, arity: int, is_first_fed: 
     return loop
 
 
-def _gate_buffers(gates: Buffer) -> list[Buffer]:
-    return [gates.split(1, 4).select(1, gate) for gate in range(4)]
+def _part_buffers(gates: Buffer, count: int) -> list[Buffer]:
+    return [gates.split(1, count).select(1, gate) for gate in range(count)]
+
+
+def _parts(gates: Tensor, count: int) -> list[Tensor]:
+    return split(gates, 1, [gates.shape[1] // count] * count)
+
+
+def _weighted(gates: Tensor, weight: Tensor) -> Tensor:
+    """Return the columns of the gates that the recurrent `weight` feeds."""
+    return gates if gates.shape[1] == weight.shape[0] else Slice(1, 0, weight.shape[0]).cut(gates)
 
 
 def _at(sequence: Tensor, time: int) -> Tensor:
     return Select(0, time).cut(sequence)
-
-
-def _quarters(gates: Tensor) -> list[Tensor]:
-    return split(gates, 1, [gates.shape[1] // 4] * 4)
 
 
 def _stack(steps: list[Tensor]) -> Tensor:

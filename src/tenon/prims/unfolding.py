@@ -102,7 +102,9 @@ class ColumnsGrad(Native):
     def _blocks(self, columns: Shape) -> Iterator[tuple[range, ...]]:
         """Yield blocks of taps, no two of which meet on an element: so a block can be added in one step."""
         window, kernel, runs = self.forward.window, self.forward.kernel, []
-        for taps, positions, step, gap in zip(kernel, columns[-len(kernel) :], window.stride, window.dilation, strict=True):
+        for taps, positions, step, gap in zip(
+            kernel, columns[-len(kernel) :], window.stride, window.dilation, strict=True
+        ):
             length = taps if positions == 1 else step // math.gcd(step, gap)
             runs.append([range(taps)[start : start + length] for start in range(0, taps, length)])
         return itertools.product(*runs)

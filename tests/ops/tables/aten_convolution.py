@@ -68,7 +68,8 @@ CASES = [
     Case("aten.conv_transpose2d", "strided", GRAD, FILTERS, None, STRIDE),
     Case("aten.conv_transpose3d", "ordinary", VOLUME, CUBES),
     Case("aten.conv_tbc", "padded", TAPS, TAPS, BIAS, 1),
-    Case("aten.conv_tbc_backward", "padded", normal(3, 2, 2), TAPS, TAPS, BIAS, 1).up_to_order(0, "PyTorch writes in place"),
+    Case("aten.conv_tbc_backward", "padded", normal(3, 2, 2), TAPS, TAPS, BIAS, 1)
+    .up_to_order(0, "PyTorch writes in place"),
     Case("aten.convolution", "transposed", GRAD, FILTERS, BIAS, *SETTINGS, True, [1, 0], 1),
     Case("aten._convolution", "ordinary", IMAGE, FILTERS, BIAS, *SETTINGS, False, [0, 0], 1, False, True, True, False),
     Case(
@@ -99,7 +100,8 @@ CASES = [
            lambda torch, x, sizes, grad, padding: by_weight(torch, sizes, grad, x, padding),
            normal(1, 2, 1, 4), FILTERS.shape, GRAD, PADDING),
     Case("aten.mkldnn_convolution", "all settings", IMAGE, DEPTHWISE, BIAS, PADDING, STRIDE, DILATION, 2),
-    vendor("mkldnn_convolution_backward_input", by_input, IMAGE.shape, GRAD, FILTERS, PADDING, STRIDE, DILATION, 1, True),
+    vendor("mkldnn_convolution_backward_input", by_input,
+           IMAGE.shape, GRAD, FILTERS, PADDING, STRIDE, DILATION, 1, True),
     vendor("mkldnn_convolution_backward_weights",
            lambda torch, sizes, grad, x, *settings: gradients(torch, grad, x, sizes, *settings)[1:],
            FILTERS.shape, GRAD, IMAGE, PADDING, STRIDE, DILATION, 1, True),
@@ -108,9 +110,6 @@ CASES = [
     vendor("mkldnn_reshape", opaque("_mkldnn_reshape"), SEQUENCE.constant(), [3, -1]),
     vendor("_mkldnn_reshape", opaque("_mkldnn_reshape"), SEQUENCE.constant(), [3, -1]),
     vendor("_mkldnn_transpose", opaque("_mkldnn_transpose"), SEQUENCE.constant(), 0, 2),
-    Case("aten._mkldnn_transpose_", "on a copy", SEQUENCE, 0, 2)
-    .through(lambda tenon, x, *dims: tenon.aten._mkldnn_transpose_(x.clone(), *dims))
-    .like(lambda torch, x, *dims: x.clone().transpose_(*dims)),
     vendor("mkldnn_reorder_conv2d_weight", opaque("mkldnn_reorder_conv2d_weight"), FILTERS.constant(), PADDING, STRIDE),
     vendor("mkldnn_reorder_conv3d_weight", opaque("mkldnn_reorder_conv3d_weight"), CUBES.constant()),
 ]  # fmt: skip
