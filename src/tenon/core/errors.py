@@ -38,6 +38,10 @@ class ArgumentTypeError(TenonError, TypeError):
     """An argument is of the wrong Python type."""
 
 
+class ExpectationError(TenonError, AssertionError):
+    """A shape or setting is refused, where PyTorch raises `AssertionError`."""
+
+
 class RangeError(TenonError, IndexError):
     """An axis or an index is out of range."""
 

@@ -18,6 +18,7 @@ from tenon.ops.linear import linear
 from tenon.ops.losses import (
     binary_cross_entropy, binary_cross_entropy_with_logits, cross_entropy, l1_loss, mse_loss, nll_loss, smooth_l1_loss,
 )
+from tenon.ops.multi_head import multi_head_attention_forward
 from tenon.ops.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
 from tenon.ops.padding import pad
 from tenon.ops.pooling import (
@@ -32,7 +33,7 @@ __all__ = [
     "conv3d", "conv_tbc", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "cross_entropy", "dropout",
     "dropout2d", "elu", "embedding", "fold", "gelu", "glu", "group_norm", "gumbel_softmax", "hardshrink", "hardsigmoid",
     "hardswish", "hardtanh", "l1_loss", "layer_norm", "leaky_relu", "linear", "logsigmoid", "max_pool1d", "max_pool2d",
-    "mish", "mse_loss", "nll_loss", "normalize", "one_hot", "pad", "prelu", "relu6", "rms_norm", "rrelu",
-    "scaled_dot_product_attention", "selu", "silu", "smooth_l1_loss", "softplus", "softshrink", "softsign",
-    "tanhshrink", "threshold", "unfold",
+    "mish", "mse_loss", "multi_head_attention_forward", "nll_loss", "normalize", "one_hot", "pad", "prelu", "relu6",
+    "rms_norm", "rrelu", "scaled_dot_product_attention", "selu", "silu", "smooth_l1_loss", "softplus", "softshrink",
+    "softsign", "tanhshrink", "threshold", "unfold",
 ]
