@@ -8,6 +8,8 @@ import pytest
 
 import tenon
 from tenon import nn, optim
+from tests.graph.twins import assert_as_eager, batch, mlp, strict, training_step
+from tests.optim import scenarios
 from tests.optim.scenarios import RUNS, STEPS, advance, snapshot, start
 
 EXPECTED = json.loads((Path(__file__).parent / "expected.json").read_text())
@@ -15,6 +17,7 @@ EXPECTED = json.loads((Path(__file__).parent / "expected.json").read_text())
 
 def assert_as_recorded(name, parameters, optimizer, tolerance):
     found = snapshot(parameters, optimizer)
+    assert found.keys() == EXPECTED[name].keys() or "dampening" in name
     for key, values in EXPECTED[name].items():
         assert found[key] == pytest.approx(values, rel=tolerance, abs=tolerance), key
 
@@ -56,6 +59,77 @@ def test_later_steps_change_only_the_contents_of_tensors(name):
     advance(parameters, optimizer, range(2, 4))
     assert identities() == before
     assert all(isinstance(value, tenon.Tensor) for state in kept["state"].values() for value in state.values())
+
+
+@pytest.mark.parametrize("name", {kind: name for name, (kind, _) in RUNS.items()}.values())
+def test_a_step_is_recorded_once_whatever_the_rate(name):
+    def program(compile):
+        kind, settings = RUNS[name]
+        model = mlp()
+        optimizer = getattr(optim, kind)(model.parameters(), lr=0.05, **settings)
+        step = compile(training_step(model, optimizer))
+        for count in range(1, 8):
+            optimizer.param_groups[0]["lr"] = 0.05 / count
+            yield step(*batch())
+        yield model.state_dict(), optimizer.state_dict()["state"]
+
+    assert_as_eager(program, count=1)
+
+
+@pytest.mark.parametrize("kind", scenarios.COMPLEX)
+def test_complex_parameters(kind):
+    assert scenarios.complex_run(tenon, kind) == pytest.approx(EXPECTED[f"complex {kind}"], rel=1e-9)
+
+
+@pytest.mark.parametrize("settings", scenarios.MUON, ids=str)
+def test_muon(settings):
+    found = scenarios.muon_run(tenon, settings)
+    assert found == pytest.approx(EXPECTED[f"Muon {settings}"], abs=0.02)  # PyTorch iterates in bfloat16.
+    assert scenarios.muon_run(tenon, settings, strict) == pytest.approx(found, abs=1e-4)
+
+
+@pytest.mark.parametrize("settings", scenarios.LBFGS, ids=str)
+def test_lbfgs(settings):
+    assert scenarios.lbfgs_run(tenon, settings) == pytest.approx(EXPECTED[f"LBFGS {settings}"], rel=1e-8)
+
+
+@pytest.mark.parametrize("lr", [1e-3, 1, 100])
+def test_lbfgs_with_a_line_search_finds_a_minimum_at_any_rate(lr):
+    *point, _, loss, _ = scenarios.lbfgs_run(tenon, {"lr": lr, "line_search_fn": "strong_wolfe", "max_iter": 200}, 2)
+    assert ([abs(value) for value in point], loss) == (pytest.approx([1] * 3, abs=1e-3), pytest.approx(0, abs=1e-6))
+
+
+@pytest.mark.parametrize("name", scenarios.AVERAGES)
+def test_averaged_models(name):
+    assert scenarios.average_run(tenon, name) == pytest.approx(EXPECTED[f"average {name}"], abs=1e-5)
+
+
+def test_step_hooks_run_once_around_a_step_that_calls_super():
+    class Twice(optim.SGD):
+        def step(self):
+            super().step()
+            super().step()
+
+    x, seen = weight(0.0), []
+    x.grad, optimizer = tenon.ones(1), Twice([x], lr=1.0)
+    optimizer.register_step_pre_hook(lambda *_: seen.append(x.item()))
+    with optimizer.register_step_post_hook(lambda *_: seen.append(x.item())):
+        optimizer.step()
+    optimizer.step()
+    assert seen == [0, -2, -2]
+
+
+def test_a_compiled_step_follows_its_hooks():
+    def program(compile):
+        model = mlp()
+        optimizer = optim.SGD(model.parameters(), lr=0.1)
+        step = compile(training_step(model, optimizer))
+        yield step(*batch())
+        with optimizer.register_step_post_hook(lambda *_: model[0].weight.data.mul_(0.5)):
+            yield step(*batch()), model.state_dict()
+        yield step(*batch()), model.state_dict()
+
+    assert_as_eager(program)
 
 
 def test_dampening_applies_to_a_velocity_that_has_no_step_count():
@@ -139,7 +213,11 @@ def test_a_refused_load_changes_nothing():
         (lambda: optim.SGD([weight()], nesterov=True), ValueError, "nesterov"),
         (lambda: optim.Adam([weight()], betas=(0.9, 1.0)), ValueError, "betas"),
         (lambda: optim.AdamW([weight()], eps=-1), ValueError, "AdamW: eps"),
-        (lambda: optim.Adam([weight(1j)]), NotImplementedError, "complex"),
+        (lambda: optim.Adafactor([weight(1j)]), NotImplementedError, "complex"),
+        (lambda: optim.Adam([weight()], differentiable=True), NotImplementedError, "differentiated"),
+        (lambda: optim.Muon([weight()]), ValueError, "must be a matrix"),
+        (lambda: optim.Rprop([weight()], etas=(1.1, 1.2)), ValueError, "etas"),
+        (lambda: optim.LBFGS([{"params": weight()}, {"params": weight()}]), ValueError, "one group"),
     ],
 )
 def test_bad_input(call, error, message):

@@ -7,23 +7,54 @@ settings are read on each run, so one recording of a step serves every later one
 from __future__ import annotations
 
 import copy
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from tenon.autograd.modes import enable_grad, no_grad
 from tenon.autograd.mutation import assign
+from tenon.core import dtypes
 from tenon.core.dims import Shape
 from tenon.core.dtypes import DType
-from tenon.core.errors import ArgumentError, ArgumentTypeError
-from tenon.core.state import creating_state
+from tenon.core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from tenon.core.hooks import Hook, Hooks, RemovableHandle, add_hook, listed
+from tenon.core.state import creating_state, setting
 from tenon.core.tensor import Tensor
 from tenon.nn.utils.gradients import clear_gradients
 from tenon.prims import creation
 from tenon.prims.pointwise import cast
+from tenon.prims.updates import Update
 
 Group: TypeAlias = dict[str, Any]
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[Group]
+ParamsT = Params
+
+_REAL_PARTS = {dtypes.complex64: dtypes.float32, dtypes.complex128: dtypes.float64}
+_COUNTERS = ("step", "mu_product", "eta", "mu")
+"""The entries of state whose dtype does not follow the parameter's."""
+
+
+def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `step`, run between the optimizer's step hooks unless it was reached through `super()`."""
+
+    @functools.wraps(step)
+    def hooked(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
+        if self._hooks is None:
+            return step(self, *args, **kwargs)
+        return _step_between_hooks(self, hooked, (self, *args), kwargs)
+
+    return hooked
+
+
+def _step_between_hooks(optimizer: Optimizer, hooked: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    hooks = optimizer._hooks if type(optimizer).step is hooked else None
+    for hook in listed(hooks, "before step"):
+        args, kwargs = hook(optimizer, args, kwargs) or (args, kwargs)
+    result = hooked.__wrapped__(*args, **kwargs)
+    for hook in listed(hooks, "after step"):
+        hook(optimizer, args, kwargs)
+    return result
 
 
 class Optimizer:
@@ -31,12 +62,21 @@ class Optimizer:
 
     `params` holds tensors, pairs of name and tensor, or dicts with those under `"params"` and settings that replace
     the `defaults`. `param_groups` is the list of such dicts, and `state` maps each parameter to a dict of its own.
+
+    In PyTorch, `foreach`, `fused` and `capturable` choose among implementations of the same step. Here every step is
+    fused and can be compiled, so they are only kept in the groups. `differentiable=True` is refused.
     """
+
+    _hooks: Hooks | None = None
+
+    def __init_subclass__(cls) -> None:
+        if "step" in vars(cls):
+            cls.step = _with_hooks(cls.step)  # type: ignore[method-assign]
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
             raise ArgumentTypeError(f"{type(self).__name__}: params must be an iterable of tensors, but is one tensor")
-        self.defaults = defaults
+        self.defaults, self._hooks = defaults, None
         self.state: defaultdict[Tensor, dict[str, Any]] = defaultdict(dict)
         self.param_groups: list[Group] = []
         listed: list[Any] = list(params)
@@ -58,6 +98,8 @@ class Optimizer:
         if names and len(names) != len(entries):
             raise ArgumentError("either all of a group's parameters have names, or none has")
         self._check_parameters(parameters)
+        if param_group.get("differentiable", self.defaults.get("differentiable")):
+            raise UnsupportedError(f"{type(self).__name__}: a step cannot be differentiated; use autograd.grad")
         param_group["params"] = parameters
         if names:
             param_group["param_names"] = names
@@ -83,6 +125,7 @@ class Optimizer:
         """Drop the gradient of every parameter, or fill it with zeros."""
         clear_gradients(self._parameters(), set_to_none)
 
+    @_with_hooks
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. A `closure` is called first, and its loss returned."""
         loss = None
@@ -99,16 +142,43 @@ class Optimizer:
     def _update(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
         raise NotImplementedError(f"{type(self).__name__} has no step method")
 
-    def _state(self, parameter: Tensor, key: str, shape: Shape, dtype: DType, start: int = 0) -> Tensor:
-        """Return a tensor of the parameter's state, which is made on first use and filled with `start`."""
+    def _state(self, parameter: Tensor, key: str, shape: Shape, dtype: DType, start: Any = 0) -> Tensor:
+        """Return a tensor of the parameter's state, which is made on first use with `start` in every real part."""
         if self.state.get(parameter, {}).get(key) is None:
             with creating_state(self.state):
-                self.state[parameter][key] = creation.full(shape, start, dtype)
+                value = float(start) * (1 + 1j if dtype.is_complex else 1)
+                self.state[parameter][key] = creation.full(shape, value, dtype)
         return self.state[parameter][key]
 
-    @staticmethod
-    def _store(targets: Sequence[Tensor], results: Sequence[Tensor]) -> None:
-        for target, result in zip(targets, results, strict=True):
+    def _moments(self, parameter: Tensor, *keys: str) -> list[Tensor]:
+        """Return tensors of state that are like the parameter, and start at zero."""
+        return [self._state(parameter, key, *parameter._spec) for key in keys]
+
+    def _count_step(self, parameter: Tensor) -> Tensor:
+        """Count this step, and return its number from 1. That is float64: in float32, 1 - 0.999 keeps four digits."""
+        step = self._state(parameter, "step", (), dtypes.float32)
+        count = cast(step, dtypes.float64) + 1
+        assign(step, count)
+        return count
+
+    def _apply(
+        self,
+        kind: type[Update],
+        parameter: Tensor,
+        grad: Tensor,
+        group: Group,
+        numbers: Sequence[Any],
+        state: Sequence[Tensor],
+        *flags: bool,
+    ) -> None:
+        """Run one update, with the group's `maximize` and weight decay, and store its results."""
+        decay = setting(group, "weight_decay") if "weight_decay" in group else 0
+        is_decoupled = group.get("decoupled_weight_decay", False)
+        update = kind(group["maximize"], bool(decay != 0), is_decoupled, *flags)
+        numbers = (1 - setting(group, "lr") * decay if is_decoupled else decay, *numbers)
+        dtype = _REAL_PARTS.get(parameter.dtype) or dtypes.widened(parameter.dtype)
+        results = update(parameter, grad, *[cast(number, dtype) for number in numbers], *state)
+        for target, result in zip((parameter, *state), results, strict=True):
             assign(target, result)
 
     def _check_not_negative(self, **settings: float | Tensor) -> None:
@@ -116,10 +186,44 @@ class Optimizer:
             if not value >= 0:
                 raise ArgumentError(f"{type(self).__name__}: {name} must not be negative, but got {value}")
 
+    def register_step_pre_hook(self, hook: Hook) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` before each step. It may return new `(args, kwargs)`."""
+        return add_hook(self, "before step", hook)
+
+    def register_step_post_hook(self, hook: Hook) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` after each step."""
+        return add_hook(self, "after step", hook)
+
+    def register_state_dict_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer)` before `state_dict`."""
+        return add_hook(self, "before saving", hook, prepend)
+
+    def register_state_dict_post_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)` after `state_dict`. It may return a dict to give instead."""
+        return add_hook(self, "after saving", hook, prepend)
+
+    def register_load_state_dict_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)` before `load_state_dict`. It may return a dict to load instead."""
+        return add_hook(self, "before loading", hook, prepend)
+
+    def register_load_state_dict_post_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer)` after `load_state_dict`."""
+        return add_hook(self, "after loading", hook, prepend)
+
+    def _notify(self, kind: str) -> None:
+        for hook in listed(self._hooks, kind):
+            hook(self)
+
+    def _revised(self, kind: str, state_dict: dict[str, Any]) -> dict[str, Any]:
+        for hook in listed(self._hooks, kind):
+            state_dict = hook(self, state_dict) or state_dict
+        return state_dict
+
     def state_dict(self) -> dict[str, Any]:
         """Return `"state"` and `"param_groups"`, with each parameter's position in its place. Tensors are shared."""
+        self._notify("before saving")
         numbers = {parameter: number for number, parameter in enumerate(self._parameters())}
-        return {
+        state_dict = {
             "state": {
                 numbers[parameter]: dict(state) for parameter, state in self.state.items() if parameter in numbers
             },
@@ -129,9 +233,11 @@ class Optimizer:
                 for group in self.param_groups
             ],
         }
+        return self._revised("after saving", state_dict)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Take the settings, and a copy of the state, from a result of `state_dict`. A refused call changes nothing."""
+        state_dict = self._revised("before loading", dict(state_dict))
         saved_groups = state_dict["param_groups"]
         saved_sizes, sizes = (
             [len(group["params"]) for group in groups] for groups in (saved_groups, self.param_groups)
@@ -148,6 +254,13 @@ class Optimizer:
             group.update({key: copy.deepcopy(value) for key, value in saved.items() if key != "params"})
         self.state.clear()
         self.state.update(state)
+        self._notify("after loading")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_hooks": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
@@ -158,8 +271,19 @@ class Optimizer:
 
 
 def _adopted(key: str, value: Any, parameter: Tensor) -> Any:
-    """Return a copy of one entry of saved state. A float tensor other than the step takes the parameter's dtype."""
+    """Return a copy of one entry of saved state. A float tensor other than a counter takes the parameter's dtype."""
     if not isinstance(value, Tensor):
         return copy.deepcopy(value)
-    follows_parameter = key != "step" and value.dtype.is_floating_point and parameter.dtype.is_floating_point
+    follows_parameter = key not in _COUNTERS and value.dtype.is_floating_point and parameter.dtype.is_floating_point
     return creation.copy(cast(value.detach(), parameter.dtype if follows_parameter else value.dtype))
+
+
+def settings(group: Group, *keys: str) -> list[Any]:
+    """Return these settings of `group`. A compiled step reads them afresh on each call."""
+    return [setting(group, key) for key in keys]
+
+
+def arguments(scope: dict[str, Any]) -> dict[str, Any]:
+    """Return an optimizer's defaults, which are its constructor's arguments, from that constructor's `locals()`."""
+    named = {name: value for name, value in scope.items() if name not in ("self", "params", "__class__")}
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in named.items()}

@@ -1,4 +1,4 @@
-"""Stochastic gradient descent."""
+"""Stochastic gradient descent, and its averaged form."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from tenon.core import dtypes
 from tenon.core.errors import ArgumentError
 from tenon.core.state import setting
 from tenon.core.tensor import Tensor
-from tenon.optim.optimizer import Group, Optimizer, Params
+from tenon.optim.optimizer import Group, Optimizer, Params, arguments, settings
 from tenon.prims.arithmetic import where
-from tenon.prims.pointwise import cast
-from tenon.prims.updates import SGDUpdate
+from tenon.prims.pointwise import cast, exp, log
+from tenon.prims.updates import ASGDUpdate, SGDUpdate
 
 
 class SGD(Optimizer):
@@ -30,31 +30,60 @@ class SGD(Optimizer):
         nesterov: bool = False,
         *,
         maximize: bool = False,
+        foreach: bool | None = None,
+        differentiable: bool = False,
+        fused: bool | None = None,
     ) -> None:
         self._check_not_negative(lr=lr, momentum=momentum, weight_decay=weight_decay)
         if nesterov and (momentum == 0 or dampening != 0):
             raise ArgumentError("SGD: nesterov needs a momentum and no dampening")
-        settings = {"lr": lr, "momentum": momentum, "dampening": dampening, "weight_decay": weight_decay}
-        super().__init__(params, settings | {"nesterov": nesterov, "maximize": maximize})
+        super().__init__(params, arguments(locals()))
 
     def _update(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
-        dtype = dtypes.widened(parameter.dtype)
-        decay, momentum = setting(group, "weight_decay"), setting(group, "momentum")
-        inputs = [parameter, grad, cast(setting(group, "lr"), dtype), cast(decay, dtype)]
-        targets = [parameter]
+        lr, momentum = settings(group, "lr", "momentum")
+        numbers, state = [lr], []
         if momentum != 0:
-            share = self._gradient_share(parameter, setting(group, "dampening"), dtype)
-            velocity = self._state(parameter, "momentum_buffer", *parameter._spec)
-            inputs += velocity, cast(momentum, dtype), share
-            targets.append(velocity)
-        self._store(targets, SGDUpdate(group["maximize"], bool(decay != 0), group["nesterov"])(*inputs))
+            numbers += momentum, self._gradient_share(parameter, setting(group, "dampening"))
+            state = self._moments(parameter, "momentum_buffer")
+        self._apply(SGDUpdate, parameter, grad, group, numbers, state, group["nesterov"])
 
-    def _gradient_share(self, parameter: Tensor, dampening: float, dtype: dtypes.DType) -> Tensor:
+    def _gradient_share(self, parameter: Tensor, dampening: float) -> Tensor | int:
         """Return how much of the gradient joins the velocity. The first is not dampened, so steps are counted."""
         state = self.state.get(parameter, {})
         if "step" not in state and dampening == 0:
-            return cast(1, dtype)
-        step = self._state(parameter, "step", (), dtypes.float32, start=int(state.get("momentum_buffer") is not None))
-        share = where(step == 0, 1, cast(1 - dampening, dtype))
-        assign(step, step + 1)
-        return share
+            return 1
+        self._state(parameter, "step", (), dtypes.float32, start=state.get("momentum_buffer") is not None)
+        return where(self._count_step(parameter) == 1, 1, cast(1 - dampening, dtypes.float64))
+
+
+class ASGD(Optimizer):
+    """Gradient descent at the rate `lr / (1 + lambd * lr * step) ** alpha`, with a decay of `lambd` times that.
+
+    From step `t0` on, `state[parameter]["ax"]` is the mean of the parameter's values.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float | Tensor = 1e-2,
+        lambd: float = 1e-4,
+        alpha: float = 0.75,
+        t0: float = 1e6,
+        weight_decay: float = 0,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+        capturable: bool = False,
+    ) -> None:
+        self._check_not_negative(lr=lr, weight_decay=weight_decay)
+        super().__init__(params, arguments(locals()))
+
+    def _update(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
+        lr, lambd, alpha, start = settings(group, "lr", "lambd", "alpha", "t0")
+        count = self._count_step(parameter)
+        rate = self._state(parameter, "eta", (), dtypes.float32, start=group["lr"])
+        share = self._state(parameter, "mu", (), dtypes.float32, start=1)
+        numbers = rate, 1 - lambd * cast(rate, dtypes.float64), share
+        self._apply(ASGDUpdate, parameter, grad, group, numbers, self._moments(parameter, "ax"))
+        assign(rate, lr * exp(-alpha * log(1 + lambd * lr * count)))
+        assign(share, where(count - start > 1, 1 / (count - start), 1))
