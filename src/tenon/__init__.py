@@ -10,6 +10,8 @@ from tenon import _operators, autograd, cuda, nn, optim
 from tenon._late import find as __getattr__  # noqa: F401
 from tenon._operators import *  # noqa: F403
 from tenon.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
+from tenon.autograd.anomaly import is_anomaly_enabled
+from tenon.autograd.modes import inference_mode, is_inference_mode_enabled
 from tenon.codegen.threads import get_num_threads, set_num_threads
 from tenon.core.device import Device as device
 from tenon.core.dtypes import (
@@ -27,15 +29,23 @@ from tenon.core.tensor import Tensor
 from tenon.formats import load, save
 from tenon.graph.compiled import CompileWarning, compile
 from tenon.graph.explain import explain
+from tenon.settings import (
+    are_deterministic_algorithms_enabled, get_default_device, get_float32_matmul_precision,
+    is_deterministic_algorithms_warn_only_enabled, set_default_device, set_default_tensor_type,
+    set_float32_matmul_precision, use_deterministic_algorithms,
+)
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "autograd", "bfloat16", "bool", "can_cast", "cdouble", "cfloat", "compile", "CompileError", "CompileWarning",
-    "complex128", "complex64", "cuda", "device", "double", "dtype", "e", "enable_grad", "explain", "finfo", "float",
-    "float16", "float32", "float64", "get_default_dtype", "get_num_threads", "half", "iinfo", "inf", "int", "int16",
-    "int32", "int64", "int8", "is_grad_enabled", "load", "long", "nan", "nn", "no_grad", "optim", "pi", "promote_types",
-    "result_type", "save", "set_default_dtype", "set_grad_enabled", "set_num_threads", "set_printoptions", "ShapeError",
-    "short", "Size", "TenonError", "Tensor", "uint16", "uint32", "uint64", "uint8",
+    "are_deterministic_algorithms_enabled", "autograd", "bfloat16", "bool", "can_cast", "cdouble", "cfloat", "compile",
+    "CompileError", "CompileWarning", "complex128", "complex64", "cuda", "device", "double", "dtype", "e",
+    "enable_grad", "explain", "finfo", "float", "float16", "float32", "float64", "get_default_device",
+    "get_default_dtype", "get_float32_matmul_precision", "get_num_threads", "half", "iinfo", "inf", "inference_mode",
+    "int", "int16", "int32", "int64", "int8", "is_anomaly_enabled", "is_deterministic_algorithms_warn_only_enabled",
+    "is_grad_enabled", "is_inference_mode_enabled", "load", "long", "nan", "nn", "no_grad", "optim", "pi",
+    "promote_types", "result_type", "save", "set_default_device", "set_default_dtype", "set_default_tensor_type",
+    "set_float32_matmul_precision", "set_grad_enabled", "set_num_threads", "set_printoptions", "ShapeError", "short",
+    "Size", "TenonError", "Tensor", "uint16", "uint32", "uint64", "uint8", "use_deterministic_algorithms",
 ]
 __all__ += _operators.__all__

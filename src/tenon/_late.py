@@ -7,7 +7,21 @@ from typing import Any
 
 from tenon.ops.registry import OPERATORS
 
-MODULES = ("aten", "distributions", "fft", "linalg", "mx", "special", "testing", "thnn", "utils", "vision")
+MODULES = (
+    "accelerator",
+    "backends",
+    "random",
+    "aten",
+    "distributions",
+    "fft",
+    "linalg",
+    "mx",
+    "special",
+    "testing",
+    "thnn",
+    "utils",
+    "vision",
+)
 
 
 def find(name: str) -> Any:

@@ -116,7 +116,8 @@ def test_map_location_may_name_the_cpu(path, location):
 
 
 @pytest.mark.parametrize(
-    ("location", "error"), [("cuda", RuntimeError), ({"cpu": "mps"}, RuntimeError), (len, TypeError)]
+    ("location", "error"),
+    [("cuda", RuntimeError), ({"cpu": "mps"}, RuntimeError), (lambda storage, place: "cuda", TypeError)],
 )
 def test_any_other_map_location_is_refused(path, location, error):
     with pytest.raises(error, match=r"^load: "):
@@ -179,10 +180,7 @@ def test_only_paths_and_binary_files_will_do(f):
 @pytest.mark.parametrize(
     ("content", "error", "message"),
     [
-        (tenon.ones(2), TypeError, "dict of tensors, but got Tensor"),
-        ({"model": {"w": tenon.ones(2)}}, TypeError, "'model' is dict"),
-        ({"epoch": 3}, TypeError, "'epoch' is int"),
-        ({0: tenon.ones(2)}, TypeError, "names must be strings"),
+        ({"run": [tenon.nn.ReLU()]}, TypeError, r"obj\[.run.\]\[0\] is ReLU"),
         ({"__metadata__": tenon.ones(2)}, ValueError, "reserved"),
         ({"z": tenon.ones(2, dtype=tenon.complex128)}, RuntimeError, "'z' is tenon.complex128"),
     ],

@@ -10,14 +10,17 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
+from tenon.autograd import hooks
+from tenon.autograd.anomaly import anomaly, checked_backward
 from tenon.autograd.modes import set_grad_enabled
 from tenon.autograd.tape import Node
-from tenon.core.errors import ArgumentError, ArgumentTypeError, GradientError
+from tenon.core.errors import ArgumentError, ArgumentTypeError, CompileError, GradientError
 from tenon.core.state import rewiring, thread
 from tenon.core.tensor import Edge, Tensor
 from tenon.prims.creation import copy, full
 from tenon.prims.pointwise import cast
 from tenon.prims.reduction import sum_to
+from tenon.prims.views import Concat, reshape
 from tenon.prims.writes import store
 
 Tensors = Tensor | Sequence[Tensor]
@@ -41,6 +44,7 @@ def backward(
     roots = _seeded("backward", tensors, grad_tensors)
     with set_grad_enabled(create_graph):
         found = propagate(roots, _edges("backward", targets), create_graph if retain_graph is None else retain_graph)
+        hooks.run_on_leaves(found)
         if targets is not None:
             found = {tensor: found[key] for tensor in targets if (key := edge_of(tensor)) in found}
         for tensor, gradient in found.items():
@@ -53,21 +57,38 @@ def grad(
     grad_outputs: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
-    *,
+    only_inputs: bool = True,
     allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> tuple[Any, ...]:
     """Return the gradient of `outputs` for each of `inputs`, and leave every `grad` alone.
 
     An input that the outputs do not depend on is an error, unless `allow_unused` asks for None in its place or
-    `materialize_grads` for zeros. The other arguments are those of `backward`.
+    `materialize_grads` for zeros. With `is_grads_batched`, the first axis of `grad_outputs` and of the results runs
+    over separate backward passes. The other arguments are those of `backward`.
     """
+    if not only_inputs:
+        raise ArgumentError("grad: only_inputs cannot be False; use backward() to fill the other leaves' grad")
     if materialize_grads and allow_unused is False:
         raise ArgumentError("grad: materialize_grads=True allows unused inputs, so allow_unused cannot be False")
     targets = _as_list("grad", "inputs", inputs)
+    keep = create_graph if retain_graph is None else retain_graph
+    if is_grads_batched:
+        batches = _as_list("grad", "batched grad_outputs", () if grad_outputs is None else grad_outputs)
+        if len({seeds.shape[:1] for seeds in batches}) != 1 or not batches[0].ndim or not len(batches[0]):
+            raise GradientError("grad: batched grad_outputs must share a first axis that is not empty")
+        options = {"allow_unused": allow_unused, "materialize_grads": materialize_grads}
+        passes = [
+            grad(outputs, targets, seeds, keep or number < len(batches[0]), create_graph, **options)  # type: ignore[arg-type]
+            for number, seeds in enumerate(zip(*batches, strict=True), 1)
+        ]
+        return tuple(None if each[0] is None else _stacked(each) for each in zip(*passes, strict=True))
+
     roots = _seeded("grad", outputs, grad_outputs)
     with set_grad_enabled(create_graph):
-        found = propagate(roots, _edges("grad", targets), create_graph if retain_graph is None else retain_graph)
+        found = propagate(roots, _edges("grad", targets), keep)
+        hooks.run_on_leaves(found)
     results = [found.get(edge_of(tensor)) for tensor in targets]
     for position, tensor in enumerate(targets):
         if results[position] is None and materialize_grads:
@@ -84,6 +105,7 @@ def retain_grad(tensor: Tensor) -> None:
     if isinstance(tensor._edge, tuple):
         rewiring(tensor, "retain_grad() changes")
         node, slot = tensor._edge
+        node.check_observable(slot)
         others = [entry for entry in node.retained or () if entry[1]() is not tensor]
         node.retained = [*others, (slot, weakref.ref(tensor))]
 
@@ -94,13 +116,14 @@ def edge_of(tensor: Tensor) -> Edge:
 
 
 def propagate(
-    roots: Sequence[tuple[Edge, Tensor]], targets: set[Edge] | None, keep: bool, since: int = 0
+    roots: Sequence[tuple[Edge, Tensor]], targets: set[Edge] | None, keep: bool, since: int = 0, is_ahead: bool = False
 ) -> dict[Any, Tensor]:
     """Return the gradient that reaches each of `targets` from `roots`: by default each leaf and retaining tensor.
 
-    Nodes with a sequence number below `since` are treated as leaves.
+    Nodes with a sequence number below `since` are treated as leaves. `is_ahead` says that the pass is only being
+    recorded, for a `backward` that may come later. The hooks of leaves are the caller's to run.
     """
-    nodes = _history([edge for edge, _ in roots], since)
+    nodes = history([edge for edge, _ in roots], since)
     useful = None if targets is None else _leading_to(targets, nodes)
     if thread.interpreter is not None and (running := nodes if useful is None else useful):
         thread.interpreter.enter_tape(min(node.sequence for node in running))
@@ -117,6 +140,10 @@ def propagate(
     while nodes:
         node = nodes.pop()
         grads = [arrived.pop((node, slot), None) for slot in range(node.output_count)]
+        if is_ahead and (node._hooks or node.retained):
+            raise CompileError("it returns a result whose history has hooks or retains a gradient")
+        if node._hooks is not None:
+            grads = hooks.run_on_outputs(node, grads)
         for slot, gradient in enumerate(grads):
             if gradient is None:
                 continue
@@ -128,7 +155,10 @@ def propagate(
         if (useful is not None and node not in useful) or all(gradient is None for gradient in grads):
             continue
         wanted = [edge is not None and _is_wanted(edge, targets, useful) for edge in node.edges]
-        results = node.backward(grads, wanted)
+        if node._hooks is None and not anomaly.is_enabled:
+            results = node.backward(grads, wanted)
+        else:
+            results = hooks.run_around(node, grads, wanted, checked_backward)
         if not keep:
             node.release()
         for target, spec, result, is_wanted in zip(node.edges, node.specs, results, wanted, strict=True):
@@ -137,7 +167,7 @@ def propagate(
     return found | arrived
 
 
-def _history(edges: list[Any], since: int) -> list[Node]:
+def history(edges: list[Any], since: int) -> list[Node]:
     """Return every node behind `edges`, oldest first."""
     seen: set[Node] = set()
     pending = list(edges)
@@ -173,6 +203,11 @@ def _accumulate(tensor: Tensor, gradient: Tensor) -> None:
         tensor.grad = earlier + gradient
     else:
         store(earlier, earlier + gradient)
+    hooks.run_after_accumulating(tensor)
+
+
+def _stacked(tensors: Sequence[Tensor]) -> Tensor:
+    return Concat(0)(*(reshape(tensor, (1, *tensor._spec.shape)) for tensor in tensors))
 
 
 def _as_list(caller: str, argument: str, tensors: Any) -> list[Any]:

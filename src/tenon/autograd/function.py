@@ -6,6 +6,7 @@ saved tensors are kept without their history, so that even a saved output makes 
 
 from __future__ import annotations
 
+import functools
 import inspect
 import weakref
 from collections.abc import Sequence
@@ -117,6 +118,31 @@ class Function:
             node.attach(args, results, outputs)
         context._to_save = context._dirty = context._non_differentiable = ()
         return getattr(result, "_make", tuple)(outputs) if isinstance(result, tuple) else outputs[0]
+
+
+def once_differentiable(backward: Any) -> Any:
+    """Mark a `Function.backward` that records no history, so that differentiating it again is an error."""
+
+    @functools.wraps(backward)
+    def guarded(ctx: Any, *grads: Any) -> Any:
+        with no_grad():
+            results = backward(ctx, *grads)
+        if not thread.grad_enabled:
+            return results
+        results = results if isinstance(results, tuple) else (results,)
+        return _Undifferentiable.apply(results, *grads, *ctx.saved_tensors)
+
+    return guarded
+
+
+class _Undifferentiable(Function):
+    @staticmethod
+    def forward(ctx: Any, results: tuple[Any, ...], *sources: Any) -> Any:
+        return results
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Any:
+        raise GradientError("cannot differentiate twice a Function whose backward is marked once_differentiable")
 
 
 class _FunctionNode(Node):

@@ -24,11 +24,14 @@ class _GradMode:
     def __exit__(self, *exception: object) -> None:
         thread.grad_enabled = self._before.pop()
 
+    def _fresh(self) -> _GradMode:
+        return _GradMode(self._mode)
+
     def __call__(self, function: _Function) -> _Function:
-        mode = self._mode
+        fresh = self._fresh
 
         def plain(*args: Any, **kwargs: Any) -> Any:
-            with _GradMode(mode):
+            with fresh():
                 return function(*args, **kwargs)
 
         def resumable(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
@@ -37,7 +40,7 @@ class _GradMode:
             resume, sent = generator.send, None
             while True:
                 try:
-                    with _GradMode(mode):
+                    with fresh():
                         item = resume(sent)
                 except StopIteration as stop:
                     return stop.value
@@ -86,6 +89,34 @@ class set_grad_enabled(_GradMode):
         """Return `function`, made to run in this mode."""
         self.__exit__()
         return super().__call__(function)
+
+
+class inference_mode(_GradMode):
+    """`no_grad`, or with `mode=False` `enable_grad`. Unlike PyTorch's, the tensors made inside are ordinary ones."""
+
+    def __new__(cls, mode: Any = True) -> Any:
+        """Make the switch, or decorate a function if one is given in place of the mode."""
+        return cls()(mode) if callable(mode) else super().__new__(cls)
+
+    def __init__(self, mode: bool = True) -> None:
+        super().__init__(not mode)
+
+    def __enter__(self) -> None:
+        super().__enter__()
+        self._before.append(thread.is_inferring)
+        thread.is_inferring = not self._mode
+
+    def __exit__(self, *exception: object) -> None:
+        thread.is_inferring = self._before.pop()
+        super().__exit__()
+
+    def _fresh(self) -> _GradMode:
+        return inference_mode(not self._mode)
+
+
+def is_inference_mode_enabled() -> bool:
+    """Return whether this thread is inside `inference_mode`."""
+    return thread.is_inferring
 
 
 def is_grad_enabled() -> bool:

@@ -7,12 +7,14 @@ history at once, with no help from the cycle collector.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive, install_tape
 from tenon.core.dtypes import Kind
 from tenon.core.errors import GradientError
+from tenon.core.hooks import Hook, Hooks, RemovableHandle, add_hook
 from tenon.core.spec import Spec
 from tenon.core.state import thread
 from tenon.core.storage import Storage
@@ -64,6 +66,12 @@ class Node:
     """None once a backward pass has freed it."""
     output_count = 1
     retained: list[Any] | None = None
+    recompute: Callable[[], dict[Any, Saved]] | None = None
+    """Makes the saved values again, if a checkpoint has dropped them."""
+    origin: Any = None
+    """The stack of the forward call, if anomalies were being detected."""
+    _hooks: Hooks | None = None
+    """Those of the tensor at each slot, and the step's own under "before" and "after"."""
 
     def __init__(self, inputs: Sequence[Tensor], output_count: int = 1) -> None:
         self.edges = [(x if x._edge is None else x._edge) if x._requires_grad else None for x in inputs]
@@ -81,6 +89,8 @@ class Node:
 
     def saved_values(self) -> dict[Any, Saved]:
         """Return what this step saved, or raise if it has been freed."""
+        if self.recompute is not None:
+            self.saved, self.recompute = self.recompute(), None
         if self.saved is None:
             raise GradientError(
                 f"cannot run backward through the graph a second time: the values that {self.name()} saved have "
@@ -93,6 +103,24 @@ class Node:
         if self.saved:
             self.saved = None
 
+    @property
+    def next_functions(self) -> tuple[tuple[Any, int], ...]:
+        """For each tensor input, the step that made it and which of its outputs it is, or `(None, 0)`."""
+        return tuple(
+            (AccumulateGrad(edge), 0) if isinstance(edge, Tensor) else edge or (None, 0) for edge in self.edges
+        )
+
+    def register_prehook(self, hook: Hook) -> RemovableHandle:
+        """Call `hook(grad_outputs)` before this step runs backward. It may return a tuple to use instead."""
+        return add_hook(self, "before", hook)
+
+    def register_hook(self, hook: Hook) -> RemovableHandle:
+        """Call `hook(grad_inputs, grad_outputs)` after this step runs backward. It may return other `grad_inputs`."""
+        return add_hook(self, "after", hook)
+
+    def check_observable(self, slot: int) -> None:
+        """Raise if only a part of this output's gradient would pass through here."""
+
     def hand_over(self, tensor: Tensor, edge: Any) -> None:
         """Hear that the history of `tensor` is now `edge`. If it retains its gradient, it goes on doing so there."""
         if self.retained and (holders := [holder for _, holder in self.retained if holder() is tensor]):
@@ -102,6 +130,24 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<{self.name()}>"
+
+
+@dataclass(frozen=True, eq=False)
+class AccumulateGrad:
+    """What stands for the leaf `variable` in `next_functions`."""
+
+    variable: Tensor
+    next_functions = ()
+
+    def name(self) -> str:
+        """Return the name of this step."""
+        return "AccumulateGrad"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, AccumulateGrad) and other.variable is self.variable
+
+    def __hash__(self) -> int:
+        return id(self.variable)
 
 
 class PrimitiveNode(Node):

@@ -11,9 +11,15 @@ class Device:
     type = "cpu"
     index = None
 
-    def __init__(self, type: str | Device = "cpu") -> None:
-        if str(type) not in ("cpu", "cpu:0"):
+    def __init__(self, type: str | Device = "cpu", index: int | None = None) -> None:
+        if str(type) not in ("cpu", "cpu:0") or index:
             raise OperationError(f"device {type!r} does not exist: Tenon runs on 'cpu'")
+
+    def __enter__(self) -> Device:
+        return self  # It is the default device already.
+
+    def __exit__(self, *exception: object) -> None:
+        pass
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Device)

@@ -420,6 +420,8 @@ class TensorMethods:
     def real(self) -> Tensor: raise NotImplementedError
     def reciprocal(self) -> Tensor: raise NotImplementedError
     def reciprocal_(self) -> Tensor: raise NotImplementedError
+    def register_hook(self, hook: Any) -> Any: raise NotImplementedError
+    def register_post_accumulate_grad_hook(self, hook: Any) -> Any: raise NotImplementedError
     def relu(self) -> Tensor: raise NotImplementedError
     def relu_(self) -> Tensor: raise NotImplementedError
     def remainder(self, other: Operand) -> Tensor: raise NotImplementedError
@@ -433,6 +435,8 @@ class TensorMethods:
     def resolve_conj(self) -> Tensor: raise NotImplementedError
     def resolve_neg(self) -> Tensor: raise NotImplementedError
     def retain_grad(self) -> None: raise NotImplementedError
+    @property
+    def retains_grad(self) -> builtins.bool: raise NotImplementedError
     def roll(self, shifts: builtins.int | Sequence[builtins.int], dims: builtins.int | Sequence[builtins.int] | None = ...) -> Tensor: raise NotImplementedError
     def round(self, *, decimals: builtins.int = ...) -> Tensor: raise NotImplementedError
     def round_(self, *, decimals: builtins.int = ...) -> Tensor: raise NotImplementedError

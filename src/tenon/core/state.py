@@ -62,6 +62,10 @@ class Interpreter:
         """Assign `tensor.grad`."""
         tensor._grad = grad
 
+    def hooks_of(self, tensor: Tensor) -> Any:
+        """Return the hooks of a leaf."""
+        return tensor._hooks
+
     def enter_tape(self, sequence: int) -> None:
         """Hear that a backward pass will run back as far as the tape's node with this sequence number."""
 
@@ -76,6 +80,7 @@ class Interpreter:
 class _ThreadState(threading.local):
     def __init__(self) -> None:
         self.grad_enabled = True
+        self.is_inferring = False
         self.interpreter: Interpreter | None = None
 
 

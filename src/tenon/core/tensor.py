@@ -16,6 +16,7 @@ from tenon.core.device import Device
 from tenon.core.dims import Dim
 from tenon.core.dtypes import DType, Kind, from_numpy_dtype, get_default_dtype
 from tenon.core.errors import ArgumentTypeError, DTypeError, GradientError, OperationError, ShapeError
+from tenon.core.hooks import Hooks
 from tenon.core.spec import Size, Spec, resolve_axis
 from tenon.core.state import Placeholder, needs_data, rewiring, thread
 from tenon.core.storage import Storage
@@ -73,6 +74,7 @@ class Tensor(TensorMethods):
     _cut: Cut | None = None
     _grad: Tensor | None = None
     _is_versioned = True
+    _hooks: Hooks | None = None  # A leaf's. Those of any other tensor are on its `grad_fn`.
 
     __array_priority__ = 1000  # So that `array + tensor` reaches `__radd__`.
 

@@ -29,11 +29,11 @@ _OTHER_LIBRARIES = {
 }
 
 
-def load(f: File, map_location: Any = None, *, weights_only: bool | None = None) -> dict[str, Tensor]:
-    """Return the tensors, by name, in the safetensors file `f`: a path or a binary file object.
+def load(f: File, map_location: Any = None, *, weights_only: bool | None = None) -> Any:
+    """Return what `save` wrote, or the tensors by name in any safetensors file. `f` is a path or a binary file.
 
-    Each tensor owns writable memory, so the file may change afterwards. `map_location` may name the CPU. No file can
-    run code, whatever `weights_only` says.
+    Each tensor owns writable memory, so the file may change afterwards. `map_location` may name the CPU, or be a
+    function that leaves storage there. No file can run code, whatever `weights_only` says.
     """
     needs_data("load() reads a file")
     with _called("load"):
@@ -46,8 +46,8 @@ def load(f: File, map_location: Any = None, *, weights_only: bool | None = None)
             return safetensors.decode(head + file.read(), name)
 
 
-def save(obj: Mapping[str, Tensor], f: File) -> None:
-    """Write a dict of tensors, such as a `state_dict`, as safetensors to `f`: a path or a binary file object.
+def save(obj: Any, f: File) -> None:
+    """Write tensors and plain values, in any nest of dicts and lists, as safetensors to a path or a binary file.
 
     A path holds either its old content or all of the new, whatever goes wrong. Only values are kept: each tensor is
     stored apart from any that share its memory, and without its history.
@@ -85,6 +85,9 @@ def _check_location(map_location: Any) -> None:
         Device(map_location.get("cpu", "cpu"))
     elif isinstance(map_location, str | Device):
         Device(map_location)
+    elif callable(map_location):
+        if (place := map_location(storage := Tensor(), "cpu")) is not None and place is not storage:
+            raise ArgumentTypeError("a map_location function must return its storage or None, to keep it on the CPU")
     elif map_location is not None:
         raise ArgumentTypeError(f"map_location must be a device, its name or a dict, not {type(map_location).__name__}")
 

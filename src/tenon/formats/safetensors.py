@@ -6,14 +6,14 @@ The `safetensors` package parses and checks it. This file maps dtypes and words 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from tenon.core import dtypes
-from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError, UnsupportedError
+from tenon.core.errors import ArgumentError, OperationError, UnsupportedError
 from tenon.core.tensor import Tensor, from_array
+from tenon.formats import nesting
 
 _DTYPES = {
     "BOOL": dtypes.bool_,
@@ -32,6 +32,7 @@ _DTYPES = {
     "C64": dtypes.complex64,
 }
 _METADATA = "__metadata__"
+_OUTLINE = "tenon.outline"
 _MAX_HEADER = 100_000_000
 
 
@@ -40,21 +41,19 @@ def is_start(head: bytes) -> bool:
     return head[8:9] == b"{" and _header_end(head) <= 8 + _MAX_HEADER
 
 
-def encode(tensors: Mapping[str, Tensor]) -> bytes:
-    """Return the file that holds `tensors`."""
+def encode(value: Any) -> bytes:
+    """Return the file that holds `value`. Unless that is a flat dict of tensors, the metadata has its outline."""
     import safetensors.numpy  # Only on first use, to keep `import tenon` quick.
 
-    if not isinstance(tensors, Mapping):
-        raise ArgumentTypeError(
-            f"safetensors holds a dict of tensors, but got {type(tensors).__name__}; "
-            "pass {'name': tensor} or a module's state_dict()"
-        )
+    tensors, metadata = value, {"format": "pt"}  # Hugging Face's loaders ask for this note.
+    if not nesting.is_flat(value):
+        tensors, metadata[_OUTLINE] = nesting.flatten(value)
     arrays = {name: _storable(name, tensor) for name, tensor in tensors.items()}
-    return safetensors.numpy.save(arrays, metadata={"format": "pt"})  # Hugging Face's loaders ask for this note.
+    return safetensors.numpy.save(arrays, metadata=metadata)
 
 
-def decode(content: bytes, source: str) -> dict[str, Tensor]:
-    """Return the tensors in `content`, sorted by name. Errors call it `source`."""
+def decode(content: bytes, source: str) -> Any:
+    """Return what `content` holds: without an outline, its tensors sorted by name. Errors call it `source`."""
     import safetensors
 
     try:
@@ -63,16 +62,14 @@ def decode(content: bytes, source: str) -> dict[str, Tensor]:
         if (needed := _promised_size(content)) > len(content):
             raise OperationError(f"{source} is truncated: it has {len(content)} bytes but needs {needed}") from None
         raise OperationError(f"{source} is a damaged safetensors file ({error})") from None
-    return {name: _loaded(entries[name], f"{name!r} in {source}") for name in sorted(entries)}
+    tensors = {name: _loaded(entries[name], f"{name!r} in {source}") for name in sorted(entries)}
+    metadata = json.loads(content[8 : _header_end(content)]).get(_METADATA) or {}
+    return nesting.rebuild(tensors, metadata[_OUTLINE], source) if _OUTLINE in metadata else tensors
 
 
 def _storable(name: str, tensor: Tensor) -> np.ndarray:
-    if not isinstance(name, str):
-        raise ArgumentTypeError(f"names must be strings, but {name!r} is {type(name).__name__}")
     if name == _METADATA:
         raise ArgumentError(f"the name {name!r} is reserved in safetensors")
-    if not isinstance(tensor, Tensor):
-        raise ArgumentTypeError(f"safetensors holds a flat dict of tensors, but {name!r} is {type(tensor).__name__}")
     if tensor.dtype not in _DTYPES.values():
         raise UnsupportedError(f"{name!r} is {tensor.dtype}, which safetensors cannot hold")
     return np.asarray(tensor._array("save()"), order="C")  # The package ignores strides.

@@ -7,22 +7,42 @@ from collections.abc import Iterator
 from types import FunctionType, MethodType
 from typing import Any
 
-from tenon.core.errors import ArgumentTypeError
+from tenon.core.errors import ArgumentTypeError, OperationError, UnsupportedError
 from tenon.core.state import thread
 from tenon.graph.recordings import CompileWarning, Recordings
 
 __all__ = ["CompileWarning", "Compiled", "compile"]
 
+_MODES = (None, "default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
 
-def compile(model: Any = None, *, fullgraph: bool = False) -> Any:
+
+def compile(
+    model: Any = None,
+    *,
+    fullgraph: bool = False,
+    dynamic: bool | None = None,
+    backend: str = "inductor",
+    mode: str | None = None,
+    options: dict[str, Any] | None = None,
+    disable: bool = False,
+) -> Any:
     """Return a function or module that runs as generated code: a whole training step becomes one native call.
 
     Each call, the first included, has the effect of one call of `model`. It is recorded again when a shape, a dtype or
     a Python value that it reads has changed. What cannot be recorded runs eagerly with a `CompileWarning`, or under
     `fullgraph=True` raises a `CompileError`. Without `model`, this returns a decorator.
+
+    `disable` returns `model` as it is. `dynamic`, `mode`, `options` and a named `backend` tune PyTorch's compiler, and
+    change no result. Tenon has one compiler, which specialises on every shape, so they change nothing here.
     """
+    if mode not in _MODES:
+        raise OperationError(f"compile: mode must be one of {_MODES}, but got {mode!r}")
+    if not isinstance(backend, str):
+        raise UnsupportedError("compile: Tenon makes no FX graph, so it cannot call a backend of your own")
     if model is None:
-        return functools.partial(compile, fullgraph=fullgraph)
+        return functools.partial(compile, fullgraph=fullgraph, disable=disable)
+    if disable:
+        return model
     if not callable(model):
         raise ArgumentTypeError(f"compile: expected a function or a module, but got {type(model).__name__}")
     if isinstance(model, type):

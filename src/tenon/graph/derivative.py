@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tenon.autograd import tape
-from tenon.autograd.engine import edge_of, propagate
+from tenon.autograd.engine import edge_of, history, propagate
 from tenon.core.dispatch import Gradients, View
 from tenon.core.errors import CompileError, GradientError
 from tenon.core.node import Constant, Given, Node, ancestry, trace
@@ -36,9 +36,12 @@ class Derivative:
         self._seeds = [recorder.graph.add(Given(result._spec)) for result in results]
         forward = set(recorder.graph.nodes) - set(self._seeds)
         roots = [(edge_of(x), recorder.stand_in(seed)) for x, seed in zip(results, self._seeds, strict=True)]
+        inner = {edge for node in history([edge for edge, _ in roots], recorder.start) for edge in node.edges}
+        self.inner_slots = {slot for slot, (edge, _) in enumerate(roots) if edge in inner}
+        """The results from which others were computed. Part of their gradient never leaves the compiled pass."""
         try:
             with interpreting(recorder, grad_enabled=False):
-                found = propagate(roots, set(map(edge_of, self.inputs)), keep=True, since=recorder.start)
+                found = propagate(roots, set(map(edge_of, self.inputs)), True, recorder.start, is_ahead=True)
         except CompileError:
             raise
         except Exception as error:  # An eager call would raise it only if `backward` were called.
@@ -103,6 +106,13 @@ class CompiledHistory(tape.Node):
 
     def name(self) -> str:
         return "CompiledBackward"
+
+    def check_observable(self, slot: int) -> None:
+        if slot in self._derivative.inner_slots:
+            raise GradientError(
+                "a compiled function computed its other results from this one, and keeps that part of the gradient "
+                "to itself; register the hook or call retain_grad() inside the function"
+            )
 
     def backward(self, grads: list[Tensor | None], wanted: Sequence[bool]) -> Gradients:
         needs_data("backward() runs through a function that was compiled apart")

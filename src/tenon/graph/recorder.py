@@ -163,6 +163,12 @@ class Recorder(Interpreter):
         else:
             self.grads[tensor] = grad
 
+    def hooks_of(self, tensor: Tensor) -> Any:
+        if not self.is_own(tensor):
+            self.watcher.unwatched(lambda: self.sightings.slot(self.sightings.pinned(tensor), "_hooks"))
+            self.watcher.unwatched(self.watcher.reach.follow, tensor._hooks, ())
+        return tensor._hooks
+
     def enter_tape(self, sequence: int) -> None:
         if sequence < self.start:
             self.interrupt("backward() runs through operations from before the call")

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from tenon.autograd.anomaly import anomaly
 from tenon.core.dtypes import DType, get_default_dtype
 from tenon.core.errors import CompileError
 from tenon.core.state import thread
@@ -19,6 +20,8 @@ from tenon.graph.variant import Execute, Variant
 MOST_RECORDINGS = 32
 MOST_FAILURES = 8
 
+_Mode = tuple[bool, bool, bool, DType]
+
 _HAZARD = "it writes to a tensor that overlaps another one that it uses"
 
 
@@ -27,7 +30,7 @@ class CompileWarning(UserWarning):
 
 
 class _Entry(NamedTuple):
-    mode: tuple[bool, DType]
+    mode: _Mode
     check: Check
     variant: Variant | None
     """None for calls that are known not to compile."""
@@ -55,7 +58,7 @@ class Recordings:
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], execute: Execute | None = None) -> Any:
         """Have the effect of one call. `execute`, if given, runs the kernels in place of the usual way."""
-        mode, entries = (thread.grad_enabled, get_default_dtype()), self._entries
+        mode, entries = _mode(), self._entries
         for entry in entries:
             if entry.mode == mode and (found := entry.check(args, kwargs)) is not None:
                 variant = entry.variant
@@ -80,9 +83,7 @@ class Recordings:
             self._decline(_HAZARD)
         return self.function(*args, **kwargs)
 
-    def _record(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], mode: tuple[bool, DType]
-    ) -> tuple[Variant, Any] | _Eager:
+    def _record(self, args: tuple[Any, ...], kwargs: dict[str, Any], mode: _Mode) -> tuple[Variant, Any] | _Eager:
         """Run the function's Python, once. Return a variant and what to run it on, or else finish the call eagerly."""
         recorder = Recorder(self._floats, is_strict=self.fullgraph)
         try:
@@ -112,7 +113,7 @@ class Recordings:
             recorder.close()
 
     def _watch(
-        self, recorder: Recorder, args: list[Any], kwargs: dict[str, Any], mode: tuple[bool, DType]
+        self, recorder: Recorder, args: list[Any], kwargs: dict[str, Any], mode: _Mode
     ) -> tuple[Any, Variant | None]:
         """Call the function under `recorder`. Return its result, and a variant unless there is an interruption."""
         recorder.begin(self.function, args, kwargs)
@@ -124,7 +125,7 @@ class Recordings:
                     raise CompileError(reason)
                 if unwatched(has_escapee, recorder, (result, recorder.grads)):
                     raise Unreturnable("a tensor that it makes escapes, other than by being returned")
-                if (thread.grad_enabled, get_default_dtype()) != mode:
+                if _mode() != mode:
                     raise Unreturnable("it leaves the gradient mode or the default dtype changed")
                 with recorder.speculating():
                     variant = Variant(recorder, result)
@@ -136,7 +137,7 @@ class Recordings:
         recorder.stop()
         return result, variant if recorder.interruption is None else None
 
-    def _note_failure(self, recorder: Recorder, mode: tuple[bool, DType]) -> None:
+    def _note_failure(self, recorder: Recorder, mode: _Mode) -> None:
         self._failures += 1
         self._floats.clear()  # So that a function that runs eagerly is not handed stand-ins, which it might keep.
         if recorder.effects.is_lasting:
@@ -154,6 +155,10 @@ class Recordings:
 
     def _name(self) -> str:
         return getattr(self.function, "__qualname__", type(self.function).__name__)
+
+
+def _mode() -> _Mode:
+    return thread.grad_enabled, thread.is_inferring, anomaly.is_enabled, get_default_dtype()
 
 
 @contextlib.contextmanager

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tenon.autograd import engine
+from tenon.autograd import engine, hooks
 from tenon.core.errors import GradientError
 from tenon.core.state import rewiring
 from tenon.core.tensor import Tensor
-from tenon.ops.registry import attach
+from tenon.ops.registry import attach, attach_property
 
 
 @attach
@@ -34,4 +34,12 @@ def detach_(input: Tensor) -> Tensor:
     return input
 
 
+@attach_property
+def retains_grad(input: Tensor) -> bool:
+    """Whether `retain_grad` was called on this tensor, and it is not a leaf."""
+    return input.grad_fn is not None and any(holder() is input for _, holder in input.grad_fn.retained or ())
+
+
 attach(engine.retain_grad)
+attach(hooks.register_hook)
+attach(hooks.register_post_accumulate_grad_hook)

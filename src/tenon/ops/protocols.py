@@ -1,20 +1,18 @@
-"""Python's protocols on tensors: the remaining operator signs, conversion to numbers, iteration, copying, printing."""
+"""Python's protocols on tensors: the remaining operator signs, conversion to numbers, iteration, printing."""
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from tenon.core.dtypes import Kind
-from tenon.core.errors import ArgumentError, ArgumentTypeError, GradientError, OperationError
+from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError
 from tenon.core.printing import describe
 from tenon.core.promotion import kind_of
 from tenon.core.tensor import Tensor, from_array
 from tenon.ops import arithmetic, comparison, products, rearranging, subscripts, unary, views
-from tenon.ops.conversion import clone
 from tenon.ops.registry import OPERATORS, attach
 
 _WITHOUT_SIGNS = {
@@ -133,44 +131,7 @@ def __format__(input: Tensor, format_spec: str) -> str:
     return object.__format__(input, format_spec)
 
 
-@attach
-def __copy__(input: Tensor) -> Tensor:
-    return _rebuild(type(input), input._alias(), input.requires_grad, _attributes(input))
-
-
-@attach
-def __deepcopy__(input: Tensor, memo: dict[int, Any]) -> Tensor:
-    if not input.is_leaf:
-        raise GradientError("deepcopy: only a leaf tensor can be copied; detach() it first")
-    twin = memo[id(input)] = _rebuild(type(input), clone(input.detach()), input.requires_grad, {})
-    vars(twin).update(copy.deepcopy(_attributes(input), memo))
-    if type(input) is Tensor and input.grad is not None:  # As in PyTorch, a parameter's copy starts with no gradient.
-        twin.grad = copy.deepcopy(input.grad, memo)
-    return twin
-
-
-@attach
-def __reduce__(input: Tensor) -> tuple[Any, ...]:
-    return _rebuild, (type(input), input._array("pickling"), input.requires_grad, _attributes(input))
-
-
 def _only_element(x: Tensor, reader: str) -> Any:
     if x.numel() != 1:
         raise ArgumentError(f"{reader} needs a tensor of one element, but this one is {x._spec.shape}")
     return x._array(reader).item()
-
-
-def _attributes(x: Tensor) -> dict[str, Any]:
-    """Return what the user or a subclass has set on `x`."""
-    return {name: value for name, value in vars(x).items() if name not in _OWN_FIELDS}
-
-
-def _rebuild(kind: type[Tensor], data: Tensor | np.ndarray, requires_grad: bool, attributes: dict[str, Any]) -> Tensor:
-    result = object.__new__(kind)
-    result._point_at(data if isinstance(data, Tensor) else from_array(np.array(data)))
-    result._requires_grad = requires_grad
-    vars(result).update(attributes)
-    return result
-
-
-_OWN_FIELDS = {*Tensor.__annotations__, *(name for name in vars(Tensor) if name.startswith("_"))}

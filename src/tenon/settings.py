@@ -1,0 +1,57 @@
+"""Process-wide settings that scripts make. Each permits or demands something that Tenon's behaviour already meets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tenon.core.device import CPU, Device
+from tenon.core.dtypes import DType, set_default_dtype
+from tenon.core.errors import ArgumentError, ArgumentTypeError
+from tenon.ops.creation import zeros
+
+_settings: dict[str, Any] = {"is_deterministic": False, "warns_only": False, "matmul_precision": "highest"}
+
+
+def get_default_device() -> Device:
+    """Return the CPU."""
+    return CPU
+
+
+def set_default_device(device: Device | str | None) -> None:
+    """Accept the CPU, where every tensor is made already, and refuse any other device."""
+    Device(CPU if device is None else device)
+
+
+def set_default_tensor_type(t: Any) -> None:
+    """Do `set_default_dtype` with the dtype of a tensor type, such as `tenon.DoubleTensor`, or of its name."""
+    dtype = zeros(0).type(t).dtype if isinstance(t, str) else getattr(t, "dtype", None)
+    if not isinstance(dtype, DType):
+        raise ArgumentTypeError(f"set_default_tensor_type: expected a tensor type or its name, but got {t!r}")
+    set_default_dtype(dtype)
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Note the demand for repeatable results. Every operator gives them in either mode, on any number of threads."""
+    _settings.update(is_deterministic=bool(mode), warns_only=bool(warn_only))
+
+
+def are_deterministic_algorithms_enabled() -> bool:
+    """Return the last `mode` of `use_deterministic_algorithms`."""
+    return _settings["is_deterministic"]
+
+
+def is_deterministic_algorithms_warn_only_enabled() -> bool:
+    """Return the last `warn_only` of `use_deterministic_algorithms`."""
+    return _settings["warns_only"]
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """Note the least precision that float32 products may have. Tenon's always have the highest."""
+    if precision not in ("highest", "high", "medium"):
+        raise ArgumentError(f"precision must be 'highest', 'high' or 'medium', but got {precision!r}")
+    _settings["matmul_precision"] = precision
+
+
+def get_float32_matmul_precision() -> str:
+    """Return the last argument of `set_float32_matmul_precision`."""
+    return _settings["matmul_precision"]
