@@ -231,6 +231,13 @@ class Pointer:
         name = f"llvm.masked.gather.{type.suffix}.v{lanes}p0"
         return k.call(name, type, self._spread(lanes, stride), mask, zeros).to(self.dtype)
 
+    def gather(self, offsets: Value, mask: Value) -> Value:
+        """Read the elements at a vector of `offsets`, with zeros in the lanes that `mask` leaves out."""
+        k, type = self.kernel, Type(self._stored, offsets.lanes)
+        places = f"<{type.lanes} x ptr> {k.result(f'getelementptr {Type(self._stored)}, {self}, {offsets}')}"
+        name = f"llvm.masked.gather.{type.suffix}.v{type.lanes}p0"
+        return k.call(name, type, places, mask, k.constant(0, type)).to(self.dtype)
+
     def store(self, value: Value, count: Index | None = None, stride: Index = 1) -> None:
         """Write the lanes of `value`, `stride` apart."""
         k, value, lanes = self.kernel, value.to(self._stored), value.lanes

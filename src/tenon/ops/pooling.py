@@ -1,32 +1,27 @@
-"""Max and average pooling, with windows of a given size or adapted to a given number of outputs."""
+"""Max pooling with windows of a given size, adapted to a number of outputs, or placed at random."""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import Any
 
 from tenon.core import dtypes
-from tenon.core.dims import Dim, Shape
-from tenon.core.errors import OperationError, ShapeError, UnsupportedError
-from tenon.core.tensor import Tensor, from_array
+from tenon.core.dims import Dim, Shape, require
+from tenon.core.errors import ArgumentError, ShapeError
+from tenon.core.tensor import Tensor
 from tenon.ops.arguments import owned
+from tenon.ops.pool_windows import OutputSize, adaptive_windows, scaled_size, sliding_windows
+from tenon.ops.random import rand
 from tenon.ops.registry import functional
-from tenon.ops.windows import PerAxis, as_images, as_plane, from_images, per_axis, plane_window
-from tenon.prims.arithmetic import promote, where, widen
-from tenon.prims.convolution import Convolution
-from tenon.prims.creation import copy, full, positions
-from tenon.prims.indexing import Take
-from tenon.prims.pointwise import cast, floor_divide, fmod, maximum, minimum
-from tenon.prims.pooling import MaxPool
-from tenon.prims.reduction import Sum, mean
-from tenon.prims.views import reshape
+from tenon.ops.windows import PerAxis, as_images, as_plane, from_images, per_axis, plane_window, spatial_sizes
+from tenon.prims.arithmetic import where
+from tenon.prims.creation import Iota, full
+from tenon.prims.pointwise import cast
+from tenon.prims.pooling import BoxMax, MaxPool
+from tenon.prims.views import Select, expand, reshape
 from tenon.prims.windows import Window
-
-OutputSize: TypeAlias = int | Sequence[int | None]
-"""The number of windows along every spatial axis, or along each. None keeps an axis as it is."""
 
 
 @functional()
@@ -40,8 +35,7 @@ def max_pool1d(
     return_indices: bool = False,
 ) -> Any:
     """Return the largest element of each window of `([batch,] channels, length)`, as `max_pool2d` does."""
-    kernel, window = _geometry(1, kernel_size, stride, padding, dilation, ceil_mode)
-    return _maxima(MaxPool(window, kernel)(_images(input, 1)), input, 1, return_indices)
+    return _max_pool(input, 1, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
 @functional()
@@ -59,199 +53,187 @@ def max_pool2d(
     `stride` defaults to `kernel_size`. `ceil_mode` keeps a last window that hangs over the edge. `return_indices` adds
     a second result: each maximum's position in its flattened plane.
     """
-    kernel, window = _geometry(2, kernel_size, stride, padding, dilation, ceil_mode)
-    return _maxima(MaxPool(window, kernel)(_images(input, 2)), input, 2, return_indices)
+    return _max_pool(input, 2, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
 @functional()
-def avg_pool1d(
+def max_pool3d(
     input: Tensor,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
     padding: PerAxis = 0,
+    dilation: PerAxis = 1,
     ceil_mode: bool = False,
-    count_include_pad: bool = True,
-) -> Tensor:
-    """Return the mean of each window of `([batch,] channels, length)`, as `avg_pool2d` does."""
-    kernel, window = _geometry(1, kernel_size, stride, padding, 1, ceil_mode)
-    return from_images(_average(_images(input, 1), kernel, window, count_include_pad), input, 1)
-
-
-@functional()
-def avg_pool2d(
-    input: Tensor,
-    kernel_size: PerAxis,
-    stride: PerAxis | None = None,
-    padding: PerAxis = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int | None = None,
-) -> Tensor:
-    """Return the mean of each window of `([batch,] channels, height, width)`.
-
-    Padding counts as zeros if `count_include_pad`, but what `ceil_mode` lets hang past it never counts.
-    `divisor_override` replaces the count.
-    """
-    if divisor_override == 0:
-        raise OperationError("divisor_override must not be zero")
-    kernel, window = _geometry(2, kernel_size, stride, padding, 1, ceil_mode)
-    return from_images(_average(_images(input, 2), kernel, window, count_include_pad, divisor_override), input, 2)
-
-
-@functional()
-def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
-    """Return the means of `output_size` windows that cover the last axis, as `adaptive_avg_pool2d` does."""
-    return _adaptive_average(input, output_size, 1)
-
-
-@functional()
-def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
-    """Return the means of `output_size` windows that cover the last two axes.
-
-    Of `m` windows over `n` elements, window `i` runs from `floor(i n / m)` to `ceil((i + 1) n / m)`.
-    """
-    return _adaptive_average(input, output_size, 2)
+    return_indices: bool = False,
+) -> Any:
+    """Return the maximum of each window of `([batch,] channels, depth, height, width)`, as `max_pool2d` does."""
+    return _max_pool(input, 3, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
 @functional()
 def adaptive_max_pool1d(input: Tensor, output_size: OutputSize, return_indices: bool = False) -> Any:
     """Return the maxima of the windows of `adaptive_avg_pool1d`, and with `return_indices` their positions."""
-    return _adaptive_maxima(input, output_size, 1, return_indices)
+    return _adaptive_max_pool(input, 1, output_size, return_indices)
 
 
 @functional()
 def adaptive_max_pool2d(input: Tensor, output_size: OutputSize, return_indices: bool = False) -> Any:
     """Return the maxima of the windows of `adaptive_avg_pool2d`, and with `return_indices` their positions."""
-    return _adaptive_maxima(input, output_size, 2, return_indices)
+    return _adaptive_max_pool(input, 2, output_size, return_indices)
 
 
-def _images(input: Tensor, rank: int) -> Tensor:
-    images = as_images(input, rank)
-    if 0 in images._spec.shape[1:]:
-        raise ShapeError(f"input {input._spec.shape} may be empty only in its batch dimension")
-    return images
+@functional()
+def adaptive_max_pool3d(input: Tensor, output_size: OutputSize, return_indices: bool = False) -> Any:
+    """Return the maxima of the windows of `adaptive_avg_pool3d`, and with `return_indices` their positions."""
+    return _adaptive_max_pool(input, 3, output_size, return_indices)
 
 
-def _geometry(
+@functional()
+def fractional_max_pool2d(
+    input: Tensor,
+    kernel_size: PerAxis,
+    output_size: PerAxis | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+) -> Any:
+    """Return the maxima of `output_size` windows, or of `output_ratio` as many as the input has elements.
+
+    The windows are spread evenly, from an offset that is drawn for each plane and axis. `_random_samples` supplies
+    those offsets instead: `(batch, channels, 2)` numbers in `[0, 1)`, with the width's first.
+    """
+    return _fractional_max_pool(input, 2, kernel_size, output_size, output_ratio, return_indices, _random_samples)
+
+
+@functional()
+def fractional_max_pool3d(
+    input: Tensor,
+    kernel_size: PerAxis,
+    output_size: PerAxis | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+) -> Any:
+    """Do as `fractional_max_pool2d` does over three axes. Here `_random_samples` has the depth's offset first."""
+    return _fractional_max_pool(input, 3, kernel_size, output_size, output_ratio, return_indices, _random_samples)
+
+
+def _with_indices(pool: Any) -> Any:
+    """Register the form of `pool` that returns the positions whatever its `return_indices` says."""
+    position = pool.__wrapped__.__code__.co_varnames.index("return_indices")
+
+    @functools.wraps(pool.__wrapped__)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if len(args) > position:
+            return pool(*args[:position], True, *args[position + 1 :], **kwargs)
+        return pool(*args, **kwargs | {"return_indices": True})
+
+    call.__name__ = f"{pool.__name__}_with_indices"
+    call.__doc__ = f"Return the result of `{pool.__name__}`, and each maximum's position in its flattened plane."
+    return functional()(call)
+
+
+max_pool1d_with_indices = _with_indices(max_pool1d)
+max_pool2d_with_indices = _with_indices(max_pool2d)
+max_pool3d_with_indices = _with_indices(max_pool3d)
+adaptive_max_pool1d_with_indices = _with_indices(adaptive_max_pool1d)
+adaptive_max_pool2d_with_indices = _with_indices(adaptive_max_pool2d)
+adaptive_max_pool3d_with_indices = _with_indices(adaptive_max_pool3d)
+fractional_max_pool2d_with_indices = _with_indices(fractional_max_pool2d)
+fractional_max_pool3d_with_indices = _with_indices(fractional_max_pool3d)
+
+
+def sliding_max(
     rank: int, kernel_size: PerAxis, stride: PerAxis | None, padding: PerAxis, dilation: PerAxis, ceil_mode: bool
-) -> tuple[tuple[int, ...], Window]:
-    kernel = per_axis("kernel_size", kernel_size, rank, 1)
-    steps = kernel if stride is None or stride in ((), []) else per_axis("stride", stride, rank, 1)
-    gaps = per_axis("dilation", dilation, rank, 1)
-    pads = []
-    for taps, step, gap, width in zip(kernel, steps, gaps, per_axis("padding", padding, rank, 0), strict=True):
-        if width > taps // 2:
-            raise OperationError(f"padding {padding} is more than half of kernel_size {kernel_size}")
-        # Rounding up is the same as padding by almost a step more, so long as no window starts in the padding.
-        pads.append((width, min(width + step - 1, gap * (taps - 1)) if ceil_mode else width))
-    return as_plane(kernel), plane_window(steps, pads, gaps)
+) -> MaxPool:
+    """Return the primitive for these settings over one or two axes."""
+    kernel, window = sliding_windows(rank, kernel_size, stride, padding, dilation, ceil_mode)
+    return MaxPool(plane_window(window.stride, window.padding, window.dilation), as_plane(kernel))
 
 
-def _tiles(kernel: Shape) -> Window:
-    return Window(kernel, ((0, 0), (0, 0)), (1, 1))
+def _max_pool(
+    input: Tensor,
+    rank: int,
+    kernel_size: PerAxis,
+    stride: PerAxis | None,
+    padding: PerAxis,
+    dilation: PerAxis,
+    ceil_mode: bool,
+    return_indices: bool,
+) -> Any:
+    sizes = spatial_sizes(input, rank)
+    if rank < 3:
+        return _slide(sliding_max(rank, kernel_size, stride, padding, dilation, ceil_mode), input, rank, return_indices)
+    kernel, window = sliding_windows(rank, kernel_size, stride, padding, dilation, ceil_mode)
+    bounds = []
+    for slide, count in zip(window.slides(kernel), window.output_sizes(sizes, kernel), strict=True):
+        starts = Iota(count)() * slide.stride + slide.origin
+        bounds.append((where(starts < 0, starts % slide.gap, starts), starts + ((slide.taps - 1) * slide.gap + 1)))
+    return _boxes(input, bounds, return_indices, window.dilation)
 
 
-def _maxima(pooled: tuple[Tensor, Tensor], input: Tensor, rank: int, return_indices: bool) -> Any:
-    values, places = from_images(pooled[0], input, rank), pooled[1]
+def _adaptive_max_pool(input: Tensor, rank: int, output_size: OutputSize, return_indices: bool) -> Any:
+    spatial_sizes(input, rank)
+    covers = adaptive_windows(input, rank, output_size)
+    if rank < 3 and all(type(each.size) is int and each.count and each.size % each.count == 0 for each in covers):
+        kernel = as_plane(tuple(each.size // each.count for each in covers))
+        return _slide(MaxPool(Window(kernel, ((0, 0), (0, 0)), (1, 1)), kernel), input, rank, return_indices)
+    return _boxes(input, [each.bounds(Iota(each.count)()) for each in covers], return_indices)
+
+
+def _fractional_max_pool(
+    input: Tensor,
+    rank: int,
+    kernel_size: PerAxis,
+    output_size: Any,
+    output_ratio: Any,
+    return_indices: bool,
+    samples: Tensor | None,
+) -> Any:
+    if output_size is None and output_ratio is None:
+        raise ArgumentError("pass output_size or output_ratio")
+    sizes, kernel = spatial_sizes(input, rank), per_axis("kernel_size", kernel_size, rank, 1)
+    if output_size is None:
+        ratios = output_ratio if isinstance(output_ratio, tuple | list) else [output_ratio] * rank
+        if len(ratios) != rank:
+            raise ArgumentError(f"output_ratio must be one number or a tuple of {rank}, but got {output_ratio}")
+        output_size = tuple(map(scaled_size, sizes, ratios))
+    counts = [each.count for each in adaptive_windows(input, rank, output_size)]
+    needed = (*(1, *input.shape[:-rank])[-2:], rank)
+    if samples is None:
+        samples = rand(needed, dtype=input.dtype)
+    if samples.dtype is not input.dtype or samples.shape != needed:
+        raise ShapeError(f"_random_samples must be {needed} of {input.dtype}, not {samples.shape} of {samples.dtype}")
+    offsets = reshape(samples.detach(), (needed[0] * needed[1], 1, rank))
+    bounds = []
+    for axis, (size, count, taps) in enumerate(zip(sizes, counts, kernel, strict=True)):
+        require(count + taps - 1 <= size, lambda: f"{counts} windows of {kernel} do not fit in input {input.shape}")
+        starts = _random_starts(Select(2, axis if rank == 3 else 1 - axis).cut(offsets), size - taps, count)
+        bounds.append((starts, starts + taps))
+    return _boxes(input, bounds, return_indices)
+
+
+def _random_starts(offsets: Tensor, last: Dim, count: Dim) -> Tensor:
+    window, dtype = Iota(count)(), offsets.dtype
+    step = cast(last, dtype) / cast(count - 1, dtype)
+    starts = cast((cast(window, dtype) + offsets) * step, dtypes.int64) - cast(offsets * step, dtypes.int64)
+    return where(window == count - 1, last, starts)
+
+
+def _slide(pool: MaxPool, input: Tensor, rank: int, return_indices: bool) -> Any:
+    values, places = pool(as_images(input, rank))
+    values = from_images(values, input, rank)
     return (values, from_images(cast(places, dtypes.int64), input, rank)) if return_indices else values
 
 
-def _average(images: Tensor, kernel: Shape, window: Window, counts_padding: bool, divisor: Any = None) -> Tensor:
-    shape, dtype = images._spec
-    if not dtype.is_floating_point and dtype is not dtypes.int64:
-        raise UnsupportedError(f"not defined for {dtype}")
-    wide = widen(images)
-    totals = Convolution(window, shape[1])(wide, full((shape[1], 1, *kernel), 1, wide.dtype))
-    if divisor is None:
-        divisor = math.prod(_counts(shape, totals.shape, axis, kernel, window, counts_padding) for axis in (0, 1))
-    divisor = cast(divisor, wide.dtype)
-    return (
-        cast(totals / divisor, dtype)
-        if dtype.is_floating_point
-        else floor_divide(totals - fmod(totals, divisor), divisor)
-    )
-
-
-def _counts(shape: Shape, outputs: Shape, axis: int, kernel: Shape, window: Window, counts_padding: bool) -> Any:
-    """Return how many taps count towards the mean of each window along a spatial axis: a number, if all do."""
-    before, after = window.padding[axis]
-    margin = before if counts_padding else 0
-    if after <= margin:
-        return kernel[axis]
-    starts = positions(outputs, 2 + axis) * window.stride[axis] - before
-    return minimum(*promote(starts + kernel[axis], shape[2 + axis] + margin)) - maximum(*promote(starts, -margin))
-
-
-def _output_sizes(images: Tensor, output_size: OutputSize, rank: int) -> Shape:
-    if not images.dtype.is_floating_point:
-        raise UnsupportedError(f"not defined for {images.dtype}")
-    if not isinstance(output_size, tuple | list):
-        return as_plane(per_axis("output_size", output_size, rank, 0))  # type: ignore[arg-type]
-    if len(output_size) != rank:
-        raise OperationError(f"output_size must be one int or a tuple of {rank}, but got {output_size}")
-    pairs = zip(images.shape[-rank:], output_size, strict=True)
-    return as_plane(tuple(size if count is None else per_axis("output_size", count, 1, 0)[0] for size, count in pairs))
-
-
-def _even_kernel(sizes: Shape, outputs: Shape) -> Shape | None:
-    """Return the size of the adaptive windows if they tile the plane."""
-    pairs = list(zip(sizes, outputs, strict=True))
-    if all(count != 0 and size % count == 0 for size, count in pairs):
-        return tuple(size // count for size, count in pairs)
-    return None
-
-
-def _adaptive_taps(size: Dim, count: Dim) -> tuple[np.ndarray, np.ndarray]:
-    """Return `(count, taps)` positions, in which a short window repeats its last, and which of them are no repeat."""
-    size, windows = int(size), np.arange(int(count))[:, None]
-    starts, stops = windows * size // max(count, 1), -(-(windows + 1) * size // max(count, 1))
-    places = starts + np.arange((stops - starts).max(initial=1))
-    return np.minimum(places, stops - 1), places < stops
-
-
-def _adaptive_average(input: Tensor, output_size: OutputSize, rank: int) -> Tensor:
-    images = as_images(input, rank)
-    sizes, outputs = images._spec.shape[2:], _output_sizes(images, output_size, rank)
-    x = widen(images)
-    if outputs == (1, 1):
-        x = mean(x, (2, 3))
-    elif 0 in sizes:
-        raise ShapeError(f"input {input._spec.shape} has an empty spatial dimension")
-    elif outputs == sizes:
-        x = copy(x)
-    elif images.shape[1] != 0 and (kernel := _even_kernel(sizes, outputs)):
-        x = _average(x, kernel, _tiles(kernel), counts_padding=True)
-    else:
-        x = _uneven_means(_uneven_means(x, 2, outputs[0]), 3, outputs[1])
-    return from_images(cast(x, input.dtype), input, rank)
-
-
-def _uneven_means(x: Tensor, axis: int, count: Dim) -> Tensor:
-    if x.shape[axis] == count:
-        return x
-    places, is_inside = _adaptive_taps(x.shape[axis], count)
-    is_inside = is_inside.reshape(*is_inside.shape, *[1] * (x.ndim - 1 - axis))
-    # Gather each window. A product with a matrix of weights would spread one NaN to all of them.
-    totals = Sum((axis + 1,))(where(from_array(is_inside), Take(axis)(x, from_array(places)), 0))
-    means = totals / cast(from_array(is_inside.sum(1, keepdims=True)), x.dtype)
-    return owned(reshape(means, (*x.shape[:axis], count, *x.shape[axis + 1 :])))
-
-
-def _adaptive_maxima(input: Tensor, output_size: OutputSize, rank: int, return_indices: bool) -> Any:
-    images = _images(input, rank)
-    sizes, outputs = images._spec.shape[2:], _output_sizes(images, output_size, rank)
-    if kernel := _even_kernel(sizes, outputs):
-        return _maxima(MaxPool(_tiles(kernel), kernel)(images), input, rank, return_indices)
-    if 0 in outputs:
-        empty = Take(3)(Take(2)(images, full(outputs[:1], 0, dtypes.int64)), full(outputs[1:], 0, dtypes.int64))
-        return _maxima((empty, empty), input, rank, return_indices)
-
-    # Lay the windows side by side, at one size, so that they tile. A repeated element changes no maximum.
-    rows, columns = (_adaptive_taps(size, count)[0] for size, count in zip(sizes, outputs, strict=True))
-    kernel = rows.shape[1], columns.shape[1]
-    tiled = Take(3)(Take(2)(images, from_array(rows.ravel())), from_array(columns.ravel()))
-    values, places = MaxPool(_tiles(kernel), kernel)(tiled)
-    if return_indices:
-        origins = np.add.outer(rows.ravel() * sizes[1], columns.ravel()).ravel()
-        places = Take(0)(from_array(origins), cast(places, dtypes.int64))
-    return _maxima((values, places), input, rank, return_indices)
+def _boxes(
+    input: Tensor, bounds: Sequence[tuple[Tensor, Tensor]], return_indices: bool, gaps: Shape = (1, 1, 1)
+) -> Any:
+    """Pool over the last axes, given the starts and stops of the windows along each."""
+    rank = len(bounds)
+    leading, planes = input.shape[:-rank], math.prod(input.shape[:-rank])
+    whole = [(full((1,), 0, dtypes.int64), full((1,), 1, dtypes.int64))] * (3 - rank)
+    ends = (expand(end, (planes, end.shape[-1])) for pair in (*whole, *bounds) for end in pair)
+    pooled = BoxMax(gaps)(reshape(input, (planes, *(1, 1, *input.shape[-rank:])[-3:])), *ends)
+    values, places = (owned(reshape(each, (*leading, *each.shape[-rank:]))) for each in pooled)
+    return (values, places) if return_indices else values

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from tenon.core.errors import ArgumentTypeError, OperationError, ShapeError
+from tenon.core.dims import Shape
+from tenon.core.errors import ArgumentTypeError, DTypeError, OperationError, ShapeError
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import owned
 from tenon.prims.views import reshape
@@ -35,12 +36,39 @@ def per_axis(argument: str, value: PerAxis, rank: int, least: int) -> tuple[int,
     return values
 
 
+def repeated(setting: Any, count: int) -> tuple[Any, ...]:
+    """Return a setting as a tuple, unchecked: `count` of it, unless it is a sequence already."""
+    return tuple(setting) if isinstance(setting, tuple | list) else (setting,) * count
+
+
+def spatial_sizes(input: Tensor, rank: int) -> Shape:
+    """Return the sizes of the `rank` spatial axes of an input, which may be empty only in its batch dimension."""
+    shape = input._spec.shape
+    check_rank(shape, rank)
+    if 0 in shape[-rank - 1 :]:
+        raise ShapeError(f"input {shape} may be empty only in its batch dimension")
+    return shape[-rank:]
+
+
+def check_gradient(grad: Tensor, shape: Shape, like: Tensor | None = None) -> None:
+    """Refuse the gradient of a result of `shape` if it has another shape, or a dtype that `like` has not."""
+    if grad._spec.shape != tuple(shape):
+        raise ShapeError(f"grad_output is {grad._spec.shape}, but the output is {tuple(shape)}")
+    if like is not None and grad.dtype is not like.dtype:
+        raise DTypeError(f"grad_output is {grad.dtype}, but the input is {like.dtype}")
+
+
+def check_rank(shape: Shape, rank: int) -> None:
+    """Refuse a `shape` that is not channels and `rank` spatial axes, with or without a batch."""
+    if len(shape) - rank not in (1, 2):
+        axes = ("length", "height, width", "depth, height, width")[rank - 1]
+        raise ShapeError(f"input must be (batch, channels, {axes}) or (channels, {axes}), but is {shape}")
+
+
 def as_images(input: Tensor, rank: int) -> Tensor:
     """Return an input with `rank` spatial axes, batched or not, in the kernels' layout."""
     shape = input._spec.shape
-    if len(shape) - rank not in (1, 2):
-        axes = "length" if rank == 1 else "height, width"
-        raise ShapeError(f"input must be (batch, channels, {axes}) or (channels, {axes}), but is {shape}")
+    check_rank(shape, rank)
     if len(shape) == 4:
         return input
     return reshape(input, (*(1, *shape[:-rank])[-2:], *as_plane(shape[-rank:])))

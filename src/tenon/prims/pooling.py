@@ -1,7 +1,8 @@
-"""Max pooling and its gradient. Average pooling needs no primitive: it is a depthwise convolution with ones."""
+"""Max pooling and its gradient."""
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,16 +13,17 @@ import numpy as np
 from tenon.core import dtypes
 from tenon.core.dims import Shape, require
 from tenon.core.dispatch import Call, Gradients
-from tenon.core.errors import UnsupportedError
+from tenon.core.errors import OperationError, UnsupportedError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
-from tenon.kernels import convolution
+from tenon.kernels import convolution, maxima
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.formula import Fused
 from tenon.kernels.program import Program
-from tenon.prims.base import Producer
-from tenon.prims.creation import positions
-from tenon.prims.indexing import Take
+from tenon.prims.arithmetic import where
+from tenon.prims.base import Native, Producer
+from tenon.prims.creation import full, positions
+from tenon.prims.indexing import CheckIndex, Put, Take
 from tenon.prims.pointwise import REAL
 from tenon.prims.views import reshape
 from tenon.prims.windows import Window, Windowed
@@ -93,3 +95,65 @@ class MaxPoolGrad(Windowed, Producer):
 
     def lower_into(self, program: Program, epilogue: Fused, grad: Buffer, places: Buffer) -> None:
         convolution.max_pool_grad(program, grad, places, self.forward.window.slides(self.forward.kernel), epilogue)
+
+
+@dataclass(frozen=True)
+class BoxMax(Native):
+    """The maxima of boxes in `(planes, depth, height, width)`, and their int64 positions, as `MaxPool` picks them.
+
+    For each spatial axis it takes the boxes' starts and then their stops, as `(planes, count)`. Taps are `gaps` apart.
+    """
+
+    gaps: tuple[int, ...]
+    saves = (~1,)
+    least_work = 1 << 12  # The reference takes several calls for each tap.
+
+    def shape(self, x: Spec, *bounds: Spec) -> list[Spec]:
+        if x.dtype._kind not in REAL:
+            raise UnsupportedError(f"not defined for {x.dtype}")
+        shape = (x.shape[0], *(starts.shape[1] for starts in bounds[::2]))
+        return [Spec(shape, x.dtype), Spec(shape, dtypes.int64)]
+
+    def reference(self, x: np.ndarray, *bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shape = (len(x), *(starts.shape[1] for starts in bounds[::2]))
+        best, best_place = np.full(shape, maxima.lowest(x.dtype), x.dtype), np.full(shape, -1)
+        axes = []
+        for axis, (gap, size) in enumerate(zip(self.gaps, x.shape[1:], strict=True)):
+            others = [other for other in (1, 2, 3) if other != axis + 1]
+            starts, stops = (np.expand_dims(each.clip(0, size), others) for each in bounds[2 * axis : 2 * axis + 2])
+            steps = range(0, (stops - starts).max(initial=0), gap)
+            axes.append([(np.minimum(starts + step, size - 1), starts + step < stops) for step in steps])
+        planes = np.arange(len(x)).reshape(-1, 1, 1, 1)
+        for (layer, in_depth), (row, in_height), (column, in_width) in itertools.product(*axes):
+            value = x[planes, layer, row, column]
+            wins = ((value > best) | (value != value) | (best_place < 0)) & in_depth & in_height & in_width
+            np.copyto(best, value, where=wins)
+            np.copyto(best_place, (layer * x.shape[2] + row) * x.shape[3] + column, where=wins)
+        return best, best_place
+
+    def gradient(self, grad: tuple[Tensor, None], call: Call) -> Gradients:
+        values, places = grad[0], call.output[1]
+        if max(self.gaps) > 1:  # A dilated window can miss the input altogether.
+            values, places = where(places < 0, 0, values), where(places < 0, 0, places)
+        return unpool(values, places, call.inputs[0].shape, 3, accumulate=True), *[None] * 6
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], x: Buffer, *bounds: Buffer) -> None:
+        maxima.box_max(program, x, bounds, self.gaps, *outputs)
+
+
+def unpool(values: Tensor, places: Tensor, shape: Shape, rank: int, accumulate: bool) -> Tensor:
+    """Return zeros of `shape` with `values` put, or added, at `places` in the planes of its last `rank` axes."""
+    index = _flat_index(places, shape, rank)
+    zeros = full((math.prod(shape),), 0, values.dtype)
+    return reshape(Put(0, accumulate)(zeros, index, reshape(values, index.shape)), shape)
+
+
+def pick(x: Tensor, places: Tensor, rank: int) -> Tensor:
+    """Return the elements at `places` in the planes of the last `rank` axes of `x`: the gradient of `unpool`."""
+    return Take(0)(reshape(x, (x.numel(),)), reshape(_flat_index(places, x.shape, rank), places.shape))
+
+
+def _flat_index(places: Tensor, shape: Shape, rank: int) -> Tensor:
+    size, flat = math.prod(shape[-rank:]), (math.prod(shape[:-rank]), math.prod(places.shape[-rank:]))
+    checked = CheckIndex(size, "index {index} lies outside a plane of {size} elements", OperationError)(places)
+    return reshape(checked, flat) + positions(flat, 0) * size

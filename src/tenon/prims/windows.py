@@ -47,6 +47,16 @@ class Windowed(Native):
         return in_order
 
 
+class Planar(Windowed):
+    """A primitive over the planes of any number of spatial axes. Its kernels keep the layout that they are given."""
+
+    def has_kernel(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> bool:
+        return outputs[0].dtype in (float32, float64)
+
+    def kernel_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
+        return self.eager_order(output, inputs)
+
+
 def _channels_last(image: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(image.transpose(CHANNELS_LAST)).transpose(0, 3, 1, 2)
 
