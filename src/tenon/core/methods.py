@@ -303,6 +303,7 @@ class TensorMethods:
     def isneginf(self) -> Tensor: raise NotImplementedError
     def isposinf(self) -> Tensor: raise NotImplementedError
     def isreal(self) -> Tensor: raise NotImplementedError
+    def istft(self, n_fft: builtins.int, hop_length: builtins.int | None = ..., win_length: builtins.int | None = ..., window: Tensor | None = ..., center: builtins.bool = ..., normalized: builtins.bool = ..., onesided: builtins.bool | None = ..., length: builtins.int | None = ..., return_complex: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def item(self) -> Any: raise NotImplementedError
     def kthvalue(self, k: builtins.int, dim: builtins.int = ..., keepdim: builtins.bool = ...) -> Any: raise NotImplementedError
     def lcm(self, other: Tensor) -> Tensor: raise NotImplementedError
@@ -473,6 +474,7 @@ class TensorMethods:
     def squeeze(self, dim: builtins.int | Sequence[builtins.int] | None = ...) -> Tensor: raise NotImplementedError
     def squeeze_(self, dim: builtins.int | Sequence[builtins.int] | None = ...) -> Tensor: raise NotImplementedError
     def std(self, dim: builtins.int | Sequence[builtins.int] | None = ..., unbiased: builtins.bool | None = ..., keepdim: builtins.bool = ..., *, correction: builtins.float | None = ...) -> Tensor: raise NotImplementedError
+    def stft(self, n_fft: builtins.int, hop_length: builtins.int | None = ..., win_length: builtins.int | None = ..., window: Tensor | None = ..., center: builtins.bool = ..., pad_mode: str = ..., normalized: builtins.bool = ..., onesided: builtins.bool | None = ..., return_complex: builtins.bool | None = ..., align_to_window: builtins.bool | None = ...) -> Tensor: raise NotImplementedError
     def sub(self, other: Operand, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
     def sub_(self, other: Operand, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
     def subtract(self, other: Operand, *, alpha: Number = ...) -> Tensor: raise NotImplementedError

@@ -11,6 +11,10 @@ from tenon.ops.activation import (
     prelu, relu6, rrelu, selu, silu, softplus, softshrink, softsign, tanhshrink, threshold,
 )
 from tenon.ops.attention import scaled_dot_product_attention
+from tenon.ops.average_pooling import (
+    adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d, avg_pool1d, avg_pool2d, avg_pool3d, lp_pool1d,
+    lp_pool2d, lp_pool3d,
+)
 from tenon.ops.convolution import conv1d, conv2d, conv3d, conv_tbc, conv_transpose1d, conv_transpose2d, conv_transpose3d
 from tenon.ops.dropout import dropout, dropout2d
 from tenon.ops.embedding import embedding, one_hot
@@ -22,18 +26,32 @@ from tenon.ops.multi_head import multi_head_attention_forward
 from tenon.ops.normalization import batch_norm, group_norm, layer_norm, normalize, rms_norm
 from tenon.ops.padding import pad
 from tenon.ops.pooling import (
-    adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_max_pool1d, adaptive_max_pool2d, avg_pool1d, avg_pool2d,
-    max_pool1d, max_pool2d,
+    adaptive_max_pool1d, adaptive_max_pool1d_with_indices, adaptive_max_pool2d, adaptive_max_pool2d_with_indices,
+    adaptive_max_pool3d, adaptive_max_pool3d_with_indices, fractional_max_pool2d, fractional_max_pool2d_with_indices,
+    fractional_max_pool3d, fractional_max_pool3d_with_indices, max_pool1d, max_pool1d_with_indices, max_pool2d,
+    max_pool2d_with_indices, max_pool3d, max_pool3d_with_indices,
+)
+from tenon.ops.resizing import (
+    channel_shuffle, interpolate, channel_shuffle as native_channel_shuffle, pixel_shuffle, pixel_unshuffle, upsample,
+    upsample_bilinear, upsample_nearest,
 )
 from tenon.ops.unfolding import fold, unfold
+from tenon.ops.unpooling import max_unpool1d, max_unpool2d, max_unpool3d
+from tenon.ops.warping import affine_grid, grid_sample
 
 __all__ = [
-    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_max_pool1d", "adaptive_max_pool2d", "avg_pool1d",
-    "avg_pool2d", "batch_norm", "binary_cross_entropy", "binary_cross_entropy_with_logits", "celu", "conv1d", "conv2d",
-    "conv3d", "conv_tbc", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "cross_entropy", "dropout",
-    "dropout2d", "elu", "embedding", "fold", "gelu", "glu", "group_norm", "gumbel_softmax", "hardshrink", "hardsigmoid",
-    "hardswish", "hardtanh", "l1_loss", "layer_norm", "leaky_relu", "linear", "logsigmoid", "max_pool1d", "max_pool2d",
-    "mish", "mse_loss", "multi_head_attention_forward", "nll_loss", "normalize", "one_hot", "pad", "prelu", "relu6",
-    "rms_norm", "rrelu", "scaled_dot_product_attention", "selu", "silu", "smooth_l1_loss", "softplus", "softshrink",
-    "softsign", "tanhshrink", "threshold", "unfold",
+    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d",
+    "adaptive_max_pool1d_with_indices", "adaptive_max_pool2d", "adaptive_max_pool2d_with_indices",
+    "adaptive_max_pool3d", "adaptive_max_pool3d_with_indices", "affine_grid", "avg_pool1d", "avg_pool2d", "avg_pool3d",
+    "batch_norm", "binary_cross_entropy", "binary_cross_entropy_with_logits", "celu", "channel_shuffle", "conv1d",
+    "conv2d", "conv3d", "conv_tbc", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "cross_entropy",
+    "dropout", "dropout2d", "elu", "embedding", "fold", "fractional_max_pool2d", "fractional_max_pool2d_with_indices",
+    "fractional_max_pool3d", "fractional_max_pool3d_with_indices", "gelu", "glu", "grid_sample", "group_norm",
+    "gumbel_softmax", "hardshrink", "hardsigmoid", "hardswish", "hardtanh", "interpolate", "l1_loss", "layer_norm",
+    "leaky_relu", "linear", "logsigmoid", "lp_pool1d", "lp_pool2d", "lp_pool3d", "max_pool1d",
+    "max_pool1d_with_indices", "max_pool2d", "max_pool2d_with_indices", "max_pool3d", "max_pool3d_with_indices",
+    "max_unpool1d", "max_unpool2d", "max_unpool3d", "mish", "mse_loss", "multi_head_attention_forward",
+    "native_channel_shuffle", "nll_loss", "normalize", "one_hot", "pad", "pixel_shuffle", "pixel_unshuffle", "prelu",
+    "relu6", "rms_norm", "rrelu", "scaled_dot_product_attention", "selu", "silu", "smooth_l1_loss", "softplus",
+    "softshrink", "softsign", "tanhshrink", "threshold", "unfold", "upsample", "upsample_bilinear", "upsample_nearest",
 ]
