@@ -16,7 +16,7 @@ _COLUMNS = 16  # A cache line of float32, which is also enough independent sums 
 
 
 class Rule(NamedTuple):
-    """How a scan's state starts from the first inputs, and takes in the next at a position. It has a part per output."""
+    """How a scan's state, which has a part for each output, starts from the first inputs and takes in the next."""
 
     start: Callable[..., Sequence[Value]]
     step: Callable[..., Sequence[Value]]

@@ -76,7 +76,7 @@ def bucketize(input: Operand, boundaries: Tensor, *, out_int32: bool = False, ri
 
 @operator(method=False, out="exact")
 def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False) -> Tensor:
-    """Return whether each of `elements` is among `test_elements`, whether or not `assume_unique` promises no repeats."""
+    """Return whether each of `elements` is among `test_elements`, with or without the hint `assume_unique`."""
     for each in (elements, test_elements):
         if isinstance(each, bool) or (isinstance(each, Tensor) and each.dtype._kind not in (Kind.INTEGER, Kind.FLOAT)):
             raise DTypeError("not defined for booleans or complex numbers")

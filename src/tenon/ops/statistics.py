@@ -76,7 +76,7 @@ def nanquantile(
 def cov(
     input: Tensor, *, correction: int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None
 ) -> Tensor:
-    """Return the covariances of the variables in the rows. `fweights` repeats observations, and `aweights` rates them."""
+    """Return the covariances of the variables in the rows. `fweights` repeat observations; `aweights` rate them."""
     if input.ndim > 2:
         raise ShapeError(f"input must have at most 2 dimensions, but is {input._spec.shape}")
     if input.dtype is dtypes.bool_:

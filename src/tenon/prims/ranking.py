@@ -43,7 +43,7 @@ class ArgSort(Primitive):
         return np.ascontiguousarray(np.moveaxis(order, -1, self.axis))
 
     def _by_packed_keys(self, rows: np.ndarray, wanted: slice) -> np.ndarray:
-        """NumPy's vectorised sort is ten times faster than its stable one, and is stable on keys that end in a position."""
+        """NumPy's vectorised sort is far faster than its stable one, and is stable on keys that end in a position."""
         order = np.empty((len(rows), wanted.stop - wanted.start), np.int64)
         positions, step = np.arange(rows.shape[1], dtype=np.uint32), max(_BLOCK // rows.shape[1], 1)
         for first in range(0, len(rows) if order.size else 0, step):
