@@ -66,6 +66,7 @@ from tenon.ops.representation import copysign, frexp, isneginf, isposinf, ldexp,
 from tenon.ops.resizing import (
     channel_shuffle, channel_shuffle as native_channel_shuffle, pixel_shuffle, pixel_unshuffle,
 )
+from tenon.ops.sampling import binomial, poisson
 from tenon.ops.scans import (
     cummax, cummin, cumprod, cumsum, cumulative_trapezoid, diff, gradient, logcumsumexp, trapezoid, trapezoid as trapz,
 )
@@ -94,7 +95,7 @@ __all__ = [
     "HalfTensor", "IntTensor", "LongTensor", "ShortTensor", "abs", "absolute", "acos", "acosh", "add", "addcdiv",
     "addcmul", "addmm", "adjoint", "all", "allclose", "amax", "amin", "aminmax", "angle", "any", "arange", "arccos",
     "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort", "as_tensor", "asin",
-    "asinh", "atan", "atan2", "atanh", "baddbmm", "bartlett_window", "bernoulli", "bincount", "bitwise_and",
+    "asinh", "atan", "atan2", "atanh", "baddbmm", "bartlett_window", "bernoulli", "bincount", "binomial", "bitwise_and",
     "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "blackman_window", "bmm",
     "broadcast_tensors", "broadcast_to", "bucketize", "cat", "ceil", "celu", "channel_shuffle", "channels_last",
     "chunk", "clamp", "clamp_max", "clamp_min", "clip", "clone", "complex", "concat", "concatenate", "conj",
@@ -116,14 +117,14 @@ __all__ = [
     "multinomial", "multiply", "mv", "mvlgamma", "nan_to_num", "nanmean", "nanmedian", "nanquantile", "nansum",
     "narrow", "native_channel_shuffle", "ne", "neg", "negative", "nextafter", "nonzero", "norm", "norm_except_dim",
     "normal", "not_equal", "numel", "ones", "ones_like", "outer", "permute", "pixel_shuffle", "pixel_unshuffle",
-    "polar", "polygamma", "positive", "pow", "prelu", "preserve_format", "prod", "put", "quantile", "rad2deg", "rand",
-    "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "real", "reciprocal", "relu",
-    "remainder", "renorm", "repeat_interleave", "reshape", "resolve_conj", "resolve_neg", "rnn_relu", "rnn_relu_cell",
-    "rnn_tanh", "rnn_tanh_cell", "roll", "round", "rrelu", "rsqrt", "rsub", "scatter", "scatter_add", "scatter_reduce",
-    "searchsorted", "seed", "select", "selu", "set_rng_state", "sgn", "sigmoid", "sign", "signbit", "sin", "sinc",
-    "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "std_mean", "stft", "sub",
-    "subtract", "sum", "swapaxes", "swapdims", "t", "take", "take_along_dim", "tan", "tanh", "tensor", "threshold",
-    "tile", "topk", "trace", "transpose", "trapezoid", "trapz", "tril", "triu", "true_divide", "trunc", "unbind",
-    "unflatten", "unique", "unique_consecutive", "unsqueeze", "var", "var_mean", "view_as_complex", "view_as_real",
-    "vstack", "where", "xlogy", "zeros", "zeros_like",
+    "poisson", "polar", "polygamma", "positive", "pow", "prelu", "preserve_format", "prod", "put", "quantile",
+    "rad2deg", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "real", "reciprocal",
+    "relu", "remainder", "renorm", "repeat_interleave", "reshape", "resolve_conj", "resolve_neg", "rnn_relu",
+    "rnn_relu_cell", "rnn_tanh", "rnn_tanh_cell", "roll", "round", "rrelu", "rsqrt", "rsub", "scatter", "scatter_add",
+    "scatter_reduce", "searchsorted", "seed", "select", "selu", "set_rng_state", "sgn", "sigmoid", "sign", "signbit",
+    "sin", "sinc", "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "std_mean", "stft",
+    "sub", "subtract", "sum", "swapaxes", "swapdims", "t", "take", "take_along_dim", "tan", "tanh", "tensor",
+    "threshold", "tile", "topk", "trace", "transpose", "trapezoid", "trapz", "tril", "triu", "true_divide", "trunc",
+    "unbind", "unflatten", "unique", "unique_consecutive", "unsqueeze", "var", "var_mean", "view_as_complex",
+    "view_as_real", "vstack", "where", "xlogy", "zeros", "zeros_like",
 ]

@@ -31,6 +31,10 @@ def seeded():
         (lambda: tenon.empty(COUNT).normal_(2, 3), stats.norm(2, 3)),
         (lambda: tenon.normal(-1.0, tenon.full((COUNT,), 0.1)), stats.norm(-1, 0.1)),
         (lambda: tenon.empty(COUNT).exponential_(4), stats.expon(0, 0.25)),
+        (lambda: tenon.empty(COUNT).cauchy_(1, 2), stats.cauchy(1, 2)),
+        (lambda: tenon.empty(COUNT).log_normal_(0, 0.5), stats.lognorm(0.5)),
+        (lambda: tenon._standard_gamma(tenon.full((COUNT,), 0.3)), stats.gamma(0.3)),
+        (lambda: tenon.empty(COUNT).random_(), stats.uniform(0, 2**24)),
         (lambda: tenon.randint(-(2**62), 2**62, (COUNT,)), stats.uniform(-(2.0**62), 2.0**63)),
     ],
 )
@@ -47,6 +51,9 @@ WEIGHTS = tenon.tensor([1.0, 0.0, 3.0, 4.0])
         (lambda: tenon.randint(-1, 2, (COUNT,)) + 1, [1 / 3] * 3),
         (lambda: tenon.bernoulli(tenon.full((COUNT,), 0.2)), [0.8, 0.2]),
         (lambda: tenon.empty(COUNT).bernoulli_(0.7), [0.3, 0.7]),
+        (lambda: tenon.empty(COUNT).geometric_(0.5).clamp(max=3), [0, 0.5, 0.25, 0.25]),
+        (lambda: tenon.poisson(tenon.ones(COUNT)).clamp(max=2), [1 / np.e, 1 / np.e, 1 - 2 / np.e]),
+        (lambda: tenon.binomial(tenon.full((COUNT,), 2.0), tenon.tensor(0.25)), [9 / 16, 6 / 16, 1 / 16]),
         (lambda: tenon.multinomial(WEIGHTS, COUNT, replacement=True), [1 / 8, 0, 3 / 8, 4 / 8]),
         (lambda: tenon.multinomial(WEIGHTS.expand(COUNT, 4), 1), [1 / 8, 0, 3 / 8, 4 / 8]),
         # The second of two draws: the sum, over each first draw, of its chance times the share of what is left.
@@ -57,6 +64,15 @@ def test_discrete_distributions(draw, chances):
     counts, wanted = np.bincount(draw().long().flatten().numpy()), np.array(chances) * COUNT
     assert not counts[wanted == 0].any()
     assert stats.chisquare(counts[wanted > 0], wanted[wanted > 0]).pvalue > UNLIKELY
+
+
+@pytest.mark.parametrize("shape", [0.05, 1.0, 7.0, 3000.0])
+def test_a_gamma_draw_moves_with_its_quantile(shape):
+    shapes = tenon.full((50,), shape, dtype=tenon.float64, requires_grad=True)
+    (drawn := tenon._standard_gamma(shapes)).sum().backward()
+    quantiles, step = stats.gamma(shape).cdf(drawn.detach().numpy()), shape * 1e-6
+    wanted = (stats.gamma(shape + step).ppf(quantiles) - stats.gamma(shape - step).ppf(quantiles)) / (2 * step)
+    np.testing.assert_allclose(shapes.grad.numpy(), wanted, rtol=1e-5)
 
 
 def test_every_permutation_is_as_likely():

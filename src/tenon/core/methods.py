@@ -142,7 +142,7 @@ class TensorMethods:
     def backward(self, gradient: Tensor | None = ..., retain_graph: builtins.bool | None = ..., create_graph: builtins.bool = ..., inputs: Tensor | Sequence[Tensor] | None = ...) -> None: raise NotImplementedError
     def baddbmm(self, batch1: Tensor, batch2: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
     def baddbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
-    def bernoulli(self, p: builtins.float | None = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
+    def bernoulli(self, p: builtins.float | Tensor | None = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
     def bernoulli_(self, p: builtins.float | Tensor = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
     def bfloat16(self) -> Tensor: raise NotImplementedError
     def bincount(self, weights: Tensor | None = ..., minlength: builtins.int = ...) -> Tensor: raise NotImplementedError
@@ -162,6 +162,7 @@ class TensorMethods:
     def bool(self) -> Tensor: raise NotImplementedError
     def broadcast_to(self, size: Sequence[builtins.int]) -> Tensor: raise NotImplementedError
     def byte(self) -> Tensor: raise NotImplementedError
+    def cauchy_(self, median: builtins.float = ..., sigma: builtins.float = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
     def cdouble(self) -> Tensor: raise NotImplementedError
     def ceil(self) -> Tensor: raise NotImplementedError
     def ceil_(self) -> Tensor: raise NotImplementedError
@@ -258,6 +259,7 @@ class TensorMethods:
     def gcd_(self, other: Tensor) -> Tensor: raise NotImplementedError
     def ge(self, other: Operand) -> Tensor: raise NotImplementedError
     def ge_(self, other: Operand) -> Tensor: raise NotImplementedError
+    def geometric_(self, p: builtins.float, *, generator: Any = ...) -> Tensor: raise NotImplementedError
     def greater(self, other: Operand) -> Tensor: raise NotImplementedError
     def greater_(self, other: Operand) -> Tensor: raise NotImplementedError
     def greater_equal(self, other: Operand) -> Tensor: raise NotImplementedError
@@ -328,6 +330,7 @@ class TensorMethods:
     def log2(self) -> Tensor: raise NotImplementedError
     def log2_(self) -> Tensor: raise NotImplementedError
     def log_(self) -> Tensor: raise NotImplementedError
+    def log_normal_(self, mean: builtins.float = ..., std: builtins.float = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
     def log_softmax(self, dim: builtins.int, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def logaddexp(self, other: Tensor) -> Tensor: raise NotImplementedError
     def logaddexp2(self, other: Tensor) -> Tensor: raise NotImplementedError
@@ -416,7 +419,7 @@ class TensorMethods:
     def quantile(self, q: Tensor | builtins.float, dim: builtins.int | None = ..., keepdim: builtins.bool = ..., *, interpolation: str = ...) -> Tensor: raise NotImplementedError
     def rad2deg(self) -> Tensor: raise NotImplementedError
     def rad2deg_(self) -> Tensor: raise NotImplementedError
-    def random_(self, low: builtins.int, to: builtins.int | None = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
+    def random_(self, *bounds: builtins.int | None, generator: Any = ..., **keywords: builtins.int | None) -> Tensor: raise NotImplementedError
     @property
     def real(self) -> Tensor: raise NotImplementedError
     def reciprocal(self) -> Tensor: raise NotImplementedError

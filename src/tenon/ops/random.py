@@ -19,7 +19,7 @@ from tenon.core.device import Device
 from tenon.core.dims import Shape, require
 from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import ArgumentError, ArgumentTypeError, DTypeError, OperationError, ShapeError, UnsupportedError
-from tenon.core.limits import finfo
+from tenon.core.limits import finfo, iinfo
 from tenon.core.promotion import Operand
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor, from_array
@@ -28,12 +28,13 @@ from tenon.ops.ordering import argmax, topk
 from tenon.ops.registry import operator
 from tenon.prims import pointwise
 from tenon.prims.arithmetic import binary, where, widen
+from tenon.prims.checks import verify
 from tenon.prims.creation import Iota, copy
-from tenon.prims.indexing import CheckIndex
 from tenon.prims.pointwise import cast
 from tenon.prims.random import RandomBits
 from tenon.prims.ranking import ArgSort
 from tenon.prims.reduction import Min, Sum
+from tenon.prims.sampling import JoinWords, Normal, Uniform
 from tenon.prims.scans import CumSum
 from tenon.prims.search import CountBelow
 from tenon.prims.views import Slice, reshape
@@ -133,7 +134,7 @@ def randn(
 ) -> Tensor:
     """Return numbers drawn from the normal distribution of mean 0 and variance 1."""
     dtype = as_dtype(dtype)
-    return placed(cast(_draw_normal(as_shape(size), dtype, generator), dtype), device, requires_grad)
+    return placed(cast(draw_normal(as_shape(size), dtype, generator), dtype), device, requires_grad)
 
 
 @operator(method=False)
@@ -214,12 +215,12 @@ def normal(
     dtype = as_dtype(dtype, tensors[0].dtype if tensors else None)
     mean = mean.detach() if isinstance(mean, Tensor) else mean
     if isinstance(std, Tensor):
-        std = _verified(std.detach(), std >= 0, "std cannot be negative")
+        verify((std := std.detach()) >= 0, "std cannot be negative")
     return placed(_scaled_normal(shape, dtype, mean, std, generator), device, requires_grad)
 
 
 @operator()
-def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | None = None) -> Tensor:
+def bernoulli(input: Tensor, p: float | Tensor | None = None, *, generator: Generator | None = None) -> Tensor:
     """Return 1 with the probability in each element of `input`, or with probability `p`, and otherwise 0."""
     return cast(_draw_coins(input._spec.shape, input if p is None else p, generator), input.dtype)
 
@@ -241,7 +242,7 @@ def multinomial(
     weights = reshape(cast(input.detach(), dtypes.float64), (math.prod(shape[:-1]), shape[-1]))
     total = Sum((1,))(weights)
     is_valid = (Min((1,))(weights) >= 0) & (total > 0) & (total < math.inf)
-    weights = _verified(weights, is_valid, "the weights must be finite and not negative, and not all zero in a row")
+    verify(is_valid, "the weights must be finite and not negative, and not all zero in a row")
     if replacement and count > 1:
         edges = CumSum(1)(weights)
         shares = 1 - draw_uniform((weights.size(0), count), dtypes.float64, generator)
@@ -283,19 +284,20 @@ def bernoulli_(input: Tensor, p: float | Tensor = 0.5, *, generator: Generator |
 
 
 @operator(function=False, out=False)
-def exponential_(input: Tensor, lambd: float = 1.0, *, generator: Generator | None = None) -> Tensor:
-    """Overwrite this tensor with numbers drawn from the exponential distribution of rate `lambd`."""
-    if not lambd > 0:
-        raise OperationError(f"lambd must be positive, but is {lambd}")
-    if not input.dtype.is_floating_point:
-        raise UnsupportedError(f"not defined for {input.dtype}")
-    return assign(input, pointwise.log1p(-draw_uniform(input._spec.shape, dtypes.float64, generator)) / -lambd)
+def random_(input: Tensor, *bounds: int | None, generator: Generator | None = None, **keywords: int | None) -> Tensor:
+    """Overwrite this tensor with integers drawn uniformly from `[from, to)`. A lone bound is `to`.
 
-
-@operator(function=False, out=False)
-def random_(input: Tensor, low: int, to: int | None = None, *, generator: Generator | None = None) -> Tensor:
-    """Overwrite this tensor with integers drawn uniformly from `[low, to)`. A lone bound is `to`."""
-    return assign(input, randint(low, to, input._spec.shape, generator=generator, dtype=input.dtype))
+    Without `to`, they go as high as the dtype holds every integer.
+    """
+    given = dict(zip(["from", "to"] if len(bounds) == 2 or "to" in keywords else ["to"], bounds, strict=False))
+    if len(bounds) > 2 or keywords.keys() - ({"from", "to"} - given.keys()):
+        raise ArgumentTypeError("the bounds are from and to")
+    low, high, dtype = (given | keywords).get("from") or 0, (given | keywords).get("to"), input.dtype
+    if high is None and dtype._kind >= Kind.FLOAT:
+        high = round(2 / finfo(dtype).eps) + 1
+    elif high is None:
+        high = 2 if dtype is dtypes.bool_ else iinfo(dtype).max + 1
+    return assign(input, randint(low, high, input._spec.shape, generator=generator, dtype=dtype))
 
 
 def draw_bits(shape: Shape, generator: Generator | None = None) -> Tensor:
@@ -317,31 +319,29 @@ def draw_uniform(shape: Shape, dtype: DType, generator: Generator | None = None)
         return draw_uniform(shape, part, generator) + 1j * draw_uniform(shape, part, generator)
     if not dtype.is_floating_point:
         raise UnsupportedError(f"not defined for {dtype}; randint() draws integers")
-    digits = 1 - round(math.log2(finfo(dtype).eps))
-    words = _draw_longs(shape, generator) if dtype is dtypes.float64 else draw_bits(shape, generator)
-    top = binary(pointwise.shift_right, words, 8 * words.dtype.itemsize - digits)
-    return cast(cast(top, dtypes.widened(dtype)) * 2.0**-digits, dtype)
+    return Uniform(dtype)(_draw_words(shape, dtype, generator))
+
+
+def draw_normal(shape: Shape, dtype: DType, generator: Generator | None = None) -> Tensor:
+    """Return standard normal numbers, in `dtype` or, if that has fewer than 32 bits, in float32."""
+    if dtype._kind < Kind.FLOAT:
+        raise UnsupportedError(f"not defined for {dtype}; randint() draws integers")
+    dtype = dtypes.widened(dtype)
+    return Normal(dtype)(*(_draw_words(shape, dtypes.real_of(dtype), generator) for _ in range(2)))
+
+
+def _draw_words(shape: Shape, dtype: DType, generator: Generator | None) -> Tensor:
+    return _draw_longs(shape, generator) if dtype is dtypes.float64 else draw_bits(shape, generator)
 
 
 def _draw_longs(shape: Shape, generator: Generator | None) -> Tensor:
-    high, low = (cast(draw_bits(shape, generator), dtypes.uint64) for _ in range(2))
-    return binary(pointwise.shift_left, high, 32) | low
-
-
-def _draw_normal(shape: Shape, dtype: DType, generator: Generator | None) -> Tensor:
-    """Box and Muller's method, in 32 bits or more: a point at a uniform angle and a Rayleigh distance."""
-    part = dtypes.widened(dtypes.real_of(dtype))
-    energy = -pointwise.log(1 - draw_uniform(shape, part, generator))
-    angle = draw_uniform(shape, part, generator) * math.tau
-    if dtype.is_complex:
-        return pointwise.sqrt(energy) * (pointwise.cos(angle) + 1j * pointwise.sin(angle))
-    return pointwise.sqrt(2 * energy) * pointwise.cos(angle)
+    return JoinWords()(draw_bits(shape, generator), draw_bits(shape, generator))
 
 
 def _scaled_normal(shape: Shape, dtype: DType, mean: Operand, std: Any, generator: Generator | None) -> Tensor:
     if not isinstance(std, Tensor) and not std >= 0:
         raise OperationError(f"std cannot be negative, but is {std}")
-    return cast(_draw_normal(shape, dtype, generator) * std + mean, dtype)
+    return cast(draw_normal(shape, dtype, generator) * std + mean, dtype)
 
 
 def _draw_integers(shape: Shape, low: int, high: int, dtype: DType, generator: Generator | None) -> Tensor:
@@ -360,13 +360,8 @@ def _draw_coins(shape: Shape, p: float | Tensor, generator: Generator | None) ->
     if isinstance(p, Tensor):
         if not p.dtype.is_floating_point:
             raise UnsupportedError(f"probabilities must be floating-point, but are {p.dtype}")
-        p = _verified(widen(p.detach()), (p >= 0) & (p <= 1), "every probability must lie between 0 and 1")
+        p = widen(p.detach())
+        verify((p >= 0) & (p <= 1), "every probability must lie between 0 and 1")
     elif not 0 <= p <= 1:
         raise OperationError(f"p must lie between 0 and 1, but is {p}")
     return draw_uniform(shape, p.dtype if isinstance(p, Tensor) else dtypes.float32, generator) < p
-
-
-def _verified(x: Tensor, is_valid: Tensor, message: str) -> Tensor:
-    """Return `x`, or raise unless `is_valid` holds throughout. Posed as an index check, this reads no values."""
-    faults = CheckIndex(1, message, OperationError)(cast(pointwise.bitwise_not(is_valid), dtypes.int64))
-    return where(faults == 0, x, 0)

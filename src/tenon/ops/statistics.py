@@ -19,8 +19,8 @@ from tenon.ops.registry import operator
 from tenon.ops.unary import floating
 from tenon.prims import pointwise
 from tenon.prims.arithmetic import where
+from tenon.prims.checks import verify
 from tenon.prims.creation import full
-from tenon.prims.indexing import CheckIndex
 from tenon.prims.matmul import MatMul
 from tenon.prims.pointwise import cast, conjugate
 from tenon.prims.ranking import ArgSort, CommonestInSorted
@@ -89,7 +89,7 @@ def cov(
             weights = weights * _weights(given, name, kind, count)
     total = sum(weights)
     if (fweights is not None or aweights is not None) and count != 0:
-        total = total + _zeros_unless(total == 0, "the weights sum to zero")
+        verify(total != 0, "the weights sum to zero")
     centred = x - Sum((1,))(x * weights) / total
     freedom = total - (correction if aweights is None else correction * sum(weights * aweights) / total)
     result = MatMul()(centred, conjugate(transposed(centred * weights))) / clamp(freedom, min=0)
@@ -141,7 +141,7 @@ def _quantile(
         raise ShapeError(
             f"q must be a number or a vector of {input.dtype}, but is {shares._spec.shape} of {shares.dtype}"
         )
-    shares = shares + _zeros_unless(~((shares >= 0) & (shares <= 1)), "q must lie between 0 and 1")
+    verify((shares >= 0) & (shares <= 1), "q must lie between 0 and 1")
 
     shape = input._spec.shape
     axes = range(len(shape)) if dim is None or not shape else [resolve_axis(dim, len(shape))]
@@ -169,14 +169,10 @@ def _nan_count(x: Tensor, axis: int) -> Tensor:
     return Sum((axis,))(cast(x != x, dtypes.int64))
 
 
-def _zeros_unless(is_wrong: Tensor, message: str) -> Tensor:
-    """Return zeros, or raise. Adding them puts the check in a recorded graph."""
-    return CheckIndex(1, message, OperationError)(cast(is_wrong, dtypes.int64))
-
-
 def _weights(given: Tensor, name: str, kind: Kind, count: int) -> Tensor:
     if given.ndim > 1 or given.numel() != count:
         raise ShapeError(f"{name} must hold a weight for each of {count} observations, but is {given._spec.shape}")
     if given.dtype._kind is not kind:
         raise DTypeError(f"{name} must be of {kind.name.lower()} dtype, but is {given.dtype}")
-    return expand(given + _zeros_unless(given < 0, f"{name} must not be negative"), (count,))
+    verify(~(given < 0), f"{name} must not be negative")
+    return expand(given, (count,))
