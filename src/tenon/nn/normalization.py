@@ -6,7 +6,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tenon.core import dtypes
 from tenon.core.device import Device
 from tenon.core.dtypes import DType
 from tenon.core.errors import ArgumentError
@@ -15,8 +14,6 @@ from tenon.nn import functional as F
 from tenon.nn import init
 from tenon.nn.module import Module
 from tenon.nn.parameter import blank
-from tenon.ops.creation import ones, zeros
-from tenon.prims.pointwise import cast
 
 
 class _Affine(Module):
@@ -39,79 +36,6 @@ class _Affine(Module):
 
     def _affine_settings(self, *names: str) -> str:
         return f"{self._settings(*names)}, bias={self.bias is not None}"
-
-
-class _BatchNorm(_Affine):
-    _ranks: tuple[int, ...]
-    _optional = ("num_batches_tracked",)  # Older checkpoints lack it.
-
-    def __init__(
-        self,
-        num_features: int,
-        eps: float = 1e-5,
-        momentum: float | None = 0.1,
-        affine: bool = True,
-        track_running_stats: bool = True,
-        device: Device | str | None = None,
-        dtype: DType | None = None,
-        *,
-        bias: bool = True,
-    ) -> None:
-        super().__init__((num_features,), affine, bias, device, dtype)
-        self.num_features, self.eps, self.momentum = num_features, eps, momentum
-        self.affine, self.track_running_stats = affine, track_running_stats
-        self.register_buffer("running_mean", zeros(num_features, dtype=dtype) if track_running_stats else None)
-        self.register_buffer("running_var", ones(num_features, dtype=dtype) if track_running_stats else None)
-        self.register_buffer("num_batches_tracked", zeros((), dtype=dtypes.int64) if track_running_stats else None)
-
-    def reset_running_stats(self) -> None:
-        """Forget the batches seen so far."""
-        if self.running_mean is not None:
-            init.zeros_(self.running_mean)
-            init.ones_(self.running_var)
-            init.zeros_(self.num_batches_tracked)
-
-    def reset_parameters(self) -> None:
-        """Forget the batches seen so far, and set the weight to one and the bias to zero."""
-        self.reset_running_stats()
-        super().reset_parameters()
-
-    def forward(self, input: Tensor) -> Tensor:
-        if input.ndim not in self._ranks:
-            ranks = " or ".join(map(str, self._ranks))
-            raise ArgumentError(
-                f"{type(self).__name__}: input must have {ranks} dimensions, but is {tuple(input.shape)}"
-            )
-        if self.running_mean is None or (self.training and not self.track_running_stats):
-            return F.batch_norm(input, None, None, self.weight, self.bias, training=True, eps=self.eps)
-        tensors = input, self.running_mean, self.running_var, self.weight, self.bias
-        if not self.training:
-            return F.batch_norm(*tensors, eps=self.eps)
-        batches = self.num_batches_tracked
-        momentum = 1 / cast(batches + 1, dtypes.float64) if self.momentum is None else self.momentum
-        output = F.batch_norm(*tensors, training=True, momentum=momentum, eps=self.eps)
-        batches.add_(1)
-        return output
-
-    def extra_repr(self) -> str:
-        settings = self._affine_settings("eps", "momentum", "affine")
-        return f"{self.num_features}, {settings}, {self._settings('track_running_stats')}"
-
-
-class BatchNorm1d(_BatchNorm):
-    """Standardises each channel of `(batch, channels)` or `(batch, channels, length)`, as `BatchNorm2d` does."""
-
-    _ranks = (2, 3)
-
-
-class BatchNorm2d(_BatchNorm):
-    """Standardises each channel of `(batch, channels, height, width)`, then scales and shifts it.
-
-    Training uses the batch's statistics and keeps running ones, which evaluation uses. Those move by the fraction
-    `momentum` on each batch, or with None are the plain average of all batches.
-    """
-
-    _ranks = (4,)
 
 
 class LayerNorm(_Affine):
@@ -183,6 +107,29 @@ class GroupNorm(_Affine):
 
     def extra_repr(self) -> str:
         return f"{self.num_groups}, {self.num_channels}, {self._affine_settings('eps', 'affine')}"
+
+
+class LocalResponseNorm(Module):
+    """`functional.local_response_norm`: divides each channel by a power of the energy of the `size` around it."""
+
+    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
+        super().__init__()
+        self.size, self.alpha, self.beta, self.k = size, alpha, beta, k
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.local_response_norm(input, self.size, self.alpha, self.beta, self.k)
+
+    def extra_repr(self) -> str:
+        return f"{self.size}, {self._settings('alpha', 'beta', 'k')}"
+
+
+class CrossMapLRN2d(LocalResponseNorm):
+    """`LocalResponseNorm` of a batch of images, under its older name."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.ndim != 4:
+            raise ArgumentError(f"CrossMapLRN2d: input must have 4 dimensions, but is {tuple(input.shape)}")
+        return super().forward(input)
 
 
 def _sizes(shape: int | Sequence[int]) -> tuple[int, ...]:

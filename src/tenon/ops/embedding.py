@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+import math
+
+from tenon.autograd.modes import no_grad
+from tenon.autograd.mutation import assign
 from tenon.core import dtypes
-from tenon.core.errors import DTypeError, OperationError, RangeError, ShapeError, UnsupportedError
+from tenon.core.errors import DTypeError, OperationError, RangeError, ShapeError, TenonError, UnsupportedError
 from tenon.core.tensor import Tensor
+from tenon.ops.reduction import norm
 from tenon.ops.registry import functional
-from tenon.prims.arithmetic import where
+from tenon.prims.arithmetic import where, widen
 from tenon.prims.creation import Iota
-from tenon.prims.indexing import CheckIndex, Take
+from tenon.prims.embedding import Lookup
+from tenon.prims.indexing import CheckIndex, Put, Take
 from tenon.prims.pointwise import cast
 from tenon.prims.views import reshape
+
+_NORM_SLACK = 1e-7
+
+
+class _PaddingError(RangeError, AssertionError, RuntimeError):
+    """PyTorch raises each of these for a `padding_idx` out of range, depending on the caller."""
 
 
 @functional()
@@ -25,22 +37,16 @@ def embedding(
 ) -> Tensor:
     """Return the rows of `weight` at the indices in `input`. The row `padding_idx` gets no gradient.
 
-    `max_norm`, `scale_grad_by_freq` and `sparse` are refused.
+    Rows that are read are first scaled in place to a `norm_type`-norm of at most `max_norm`. `scale_grad_by_freq`
+    divides each row's gradient by how often it is read. `sparse` is refused.
     """
-    if max_norm is not None or scale_grad_by_freq or sparse:
-        raise UnsupportedError("max_norm, scale_grad_by_freq and sparse are not supported")
-    if weight.ndim != 2:
-        raise ShapeError(f"weight must be (num_embeddings, embedding_dim), but is {weight._spec.shape}")
-    if input.dtype not in (dtypes.int64, dtypes.int32):
-        raise DTypeError(f"input must hold indices of tenon.int64 or tenon.int32, but is {input.dtype}")
-    count = weight._spec.shape[0]
-    if padding_idx is not None and not -count <= padding_idx < count:
-        raise RangeError(f"padding_idx {padding_idx} is out of range for {count} embeddings")
-    indices = CheckIndex(count, "index {index} is out of range for {size} embeddings")(cast(input, dtypes.int64))
-    rows = Take(0)(weight, indices)
-    if padding_idx is None or not rows._requires_grad:
-        return rows
-    return where(_with_last_axis(indices) == padding_idx % count, rows.detach(), rows)
+    indices = checked_indices(input, weight, sparse)
+    padding = padding_row(padding_idx, weight._spec.shape[0])
+    if max_norm is not None:
+        limit_norms(weight, indices, max_norm, norm_type)
+    if padding is None and not scale_grad_by_freq:
+        return Take(0)(weight, indices)
+    return Lookup(0, padding=padding, by_frequency=bool(scale_grad_by_freq))(weight, indices)
 
 
 @functional()
@@ -56,8 +62,62 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     if num_classes < 1:
         raise OperationError(f"num_classes must be positive, or -1 if tensor is not empty, but got {num_classes}")
     classes = CheckIndex(num_classes, "class {index} is out of range for {size} classes", OperationError)(tensor)
-    return cast(_with_last_axis(classes) == Iota(num_classes)(), dtypes.int64)
+    return cast(reshape(classes, (*classes._spec.shape, 1)) == Iota(num_classes)(), dtypes.int64)
 
 
-def _with_last_axis(x: Tensor) -> Tensor:
-    return reshape(x, (*x._spec.shape, 1))
+def embedding_gradient(grad: Tensor, indices: Tensor, rows: int, padding: int, by_frequency: bool) -> Tensor:
+    """Return the gradient of `embedding` by a weight of that many `rows`. A negative `padding` names none of them."""
+    if grad.ndim == 0 or math.prod(grad._spec.shape[:-1]) != indices.numel() or rows < 0:
+        shapes = f"{grad._spec.shape} for indices {indices._spec.shape} among {rows} embeddings"
+        raise ShapeError(f"the gradient must have a row for each index, but is {shapes}")
+    indices = _within(indices, rows, RangeError)
+    grad = reshape(grad, (*indices._spec.shape, grad._spec.shape[-1]))
+    lookup = Lookup(0, padding=padding if padding >= 0 else None, by_frequency=bool(by_frequency))
+    return lookup.by_table(grad, indices, rows)
+
+
+def renormalized(weight: Tensor, input: Tensor, max_norm: float, norm_type: float) -> Tensor:
+    """Return a copy of `weight` whose rows at the indices in `input` have a norm of at most `max_norm`."""
+    indices = checked_indices(input, weight, wraps=True)
+    rows = widen(Take(0)(weight, indices))
+    lengths = norm(rows, norm_type, -1, keepdim=True)
+    scaled = rows * where(lengths > max_norm, max_norm / (lengths + _NORM_SLACK), 1)
+    return Put(0, accumulate=False)(weight, indices, cast(scaled, weight.dtype))
+
+
+def limit_norms(weight: Tensor, input: Tensor, max_norm: float, norm_type: float) -> None:
+    """Write `renormalized` to `weight`, unseen by autograd."""
+    with no_grad():
+        assign(weight, renormalized(weight, input, max_norm, norm_type))
+
+
+def checked_indices(
+    input: Tensor, weight: Tensor, sparse: bool = False, error: type[TenonError] = RangeError, wraps: bool = False
+) -> Tensor:
+    """Return `input` as int64, once it is known to name rows of `weight`."""
+    check_dense(sparse)
+    if weight.ndim != 2:
+        raise ShapeError(f"weight must be (num_embeddings, embedding_dim), but is {weight._spec.shape}")
+    return _within(input, weight._spec.shape[0], error, wraps)
+
+
+def check_dense(sparse: bool) -> None:
+    """Refuse to make a sparse gradient."""
+    if sparse:
+        raise UnsupportedError("sparse gradients are not supported")
+
+
+def padding_row(padding_idx: int | None, count: int) -> int | None:
+    """Return `padding_idx` counted from the front of `count` rows."""
+    if padding_idx is None:
+        return None
+    if not -count <= padding_idx < count:
+        raise _PaddingError(f"padding_idx {padding_idx} is out of range for {count} embeddings")
+    return padding_idx % count
+
+
+def _within(indices: Tensor, count: int, error: type[TenonError], wraps: bool = False) -> Tensor:
+    if indices.dtype not in (dtypes.int64, dtypes.int32):
+        raise DTypeError(f"indices must be tenon.int64 or tenon.int32, but are {indices.dtype}")
+    check = CheckIndex(count, "index {index} is out of range for {size} embeddings", error, wraps)
+    return check(cast(indices, dtypes.int64))

@@ -1,34 +1,28 @@
-"""Loss functions. `reduction` is `"mean"`, `"sum"`, or `"none"` for the loss of each element."""
+"""Losses of a score for each class. `reduction` is `"mean"`, `"sum"`, or `"none"` for the loss of each sample.
+
+`size_average` and `reduce` are an older way to say the same, and take precedence.
+"""
 
 from __future__ import annotations
 
-import warnings
+import math
 
 from tenon.core import dtypes
 from tenon.core.dims import Shape
-from tenon.core.dtypes import DType, Kind
-from tenon.core.errors import (
-    ArgumentError,
-    DTypeError,
-    OperationError,
-    RangeError,
-    ShapeError,
-    UnsupportedError,
-)
+from tenon.core.errors import ArgumentError, DTypeError, OperationError, RangeError, ShapeError, UnsupportedError
 from tenon.core.promotion import result_type
 from tenon.core.tensor import Tensor
-from tenon.ops.arguments import owned
+from tenon.ops.linear import linear
+from tenon.ops.loss_rules import check_floating, chosen_reduction, reduced, unreduced
 from tenon.ops.registry import functional
-from tenon.prims.activation import LogSigmoid
 from tenon.prims.arithmetic import where, widen
-from tenon.prims.creation import positions
+from tenon.prims.class_losses import Pick, PickGrad
 from tenon.prims.indexing import CheckIndex, Take
-from tenon.prims.losses import BinaryCrossEntropy
 from tenon.prims.normalization import CrossEntropy
-from tenon.prims.pointwise import FLOAT, INEXACT, NUMERIC, absolute, cast
+from tenon.prims.pointwise import cast
 from tenon.prims.reduction import Sum
 from tenon.prims.softmax import LogSoftmax
-from tenon.prims.views import expand, reshape
+from tenon.prims.views import reshape
 
 
 @functional()
@@ -36,8 +30,9 @@ def cross_entropy(
     input: Tensor,
     target: Tensor,
     weight: Tensor | None = None,
-    *,
+    size_average: bool | None = None,
     ignore_index: int = -100,
+    reduce: bool | None = None,
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
@@ -47,7 +42,7 @@ def cross_entropy(
     scales each class. For classes, the mean divides by the total weight of the targets that are not `ignore_index`.
     `label_smoothing` is the fraction of each target that is spread evenly over all classes.
     """
-    axis = _class_axis(input, weight)
+    axis, reduction = _class_axis(input, weight), chosen_reduction(size_average, reduce, reduction)
     if not 0 <= label_smoothing <= 1:
         raise OperationError(f"label_smoothing must be between 0 and 1, but got {label_smoothing}")
     x, classes = widen(input), input._spec.shape[axis]
@@ -60,111 +55,94 @@ def cross_entropy(
         if label_smoothing != 0:
             shares = shares * (1 - label_smoothing) + label_smoothing / classes
         losses = _weighted_total(-LogSoftmax(axis)(x) * shares, weight, axis)
-        return _reduce(losses, reduction, result_type(input, target), _without(input._spec.shape, axis))
+        return reduced(losses, reduction, result_type(input, target), _without(input._spec.shape, axis))
 
     labels, is_counted = _labels(input, target, axis, ignore_index)
     losses, counts = _weigh(CrossEntropy(axis)(x, labels)[0], labels, is_counted, weight)
     if label_smoothing != 0:
         spread = where(is_counted, _weighted_total(-LogSoftmax(axis)(x), weight, axis), 0)
         losses = losses * (1 - label_smoothing) + spread * (label_smoothing / classes)
-    return _reduce(losses, reduction, input.dtype, _without(input._spec.shape, axis), counts)
+    return reduced(losses, reduction, input.dtype, _without(input._spec.shape, axis), counts)
+
+
+@functional()
+def linear_cross_entropy(
+    input: Tensor,
+    linear_weight: Tensor,
+    target: Tensor,
+    *,
+    linear_bias: Tensor | None = None,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    ignore_index: int | None = None,
+    label_smoothing: float = 0.0,
+    options: None = None,
+) -> Tensor:
+    """Return `cross_entropy` of the logits that `linear_weight` `(classes, ..., features)` makes of `input`.
+
+    `input` is `(features,)` or `(batch, features)`. `options`, which ask for the logits in chunks, are refused.
+    """
+    if options is not None:
+        raise UnsupportedError("options are not supported: the logits are computed whole")
+    if input.ndim not in (1, 2) or linear_weight.ndim < 2:
+        raise ShapeError(
+            f"input must be (features,) or (batch, features), and linear_weight (classes, ..., features), "
+            f"but they are {input._spec.shape} and {linear_weight._spec.shape}"
+        )
+    sizes, features = linear_weight._spec.shape[:-1], linear_weight._spec.shape[-1]
+    if len(sizes) > 1 and input.ndim == 1:
+        raise ShapeError(f"linear_weight {linear_weight._spec.shape} needs an input of (batch, features)")
+    if linear_bias is not None and linear_bias._spec.shape != sizes:
+        raise ShapeError(f"linear_bias is {linear_bias._spec.shape}, but linear_weight needs {sizes}")
+    shape, count = (*input._spec.shape[:-1], *sizes), math.prod(sizes)
+    if ignore_index is not None and target._spec.shape == shape:
+        raise OperationError("ignore_index needs a target of classes, not of probabilities")
+    bias = None if linear_bias is None else reshape(linear_bias, (count,))
+    logits = reshape(linear(input, reshape(linear_weight, (count, features)), bias), shape)
+    ignored = -100 if ignore_index is None else ignore_index
+    return cross_entropy(logits, target, weight, None, ignored, None, reduction, label_smoothing)
 
 
 @functional()
 def nll_loss(
-    input: Tensor, target: Tensor, weight: Tensor | None = None, *, ignore_index: int = -100, reduction: str = "mean"
-) -> Tensor:
-    """Return `-input` at each class in `target`: `cross_entropy` for an input that holds log-probabilities."""
-    axis = _class_axis(input, weight)
-    labels, is_counted = _labels(input, target, axis, ignore_index)
-    chosen = Sum((axis,))(where(positions(input.shape, axis) == labels, widen(input), 0))
-    losses, counts = _weigh(-chosen, labels, is_counted, weight)
-    return _reduce(losses, reduction, input.dtype, _without(input._spec.shape, axis), counts)
-
-
-@functional()
-def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
-    """Return `(input - target) ** 2`."""
-    error, dtype = _difference(input, target)
-    return _reduce(error * error, reduction, dtype)
-
-
-@functional()
-def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
-    """Return `abs(input - target)`."""
-    error, dtype = _difference(input, target, INEXACT if reduction == "mean" else NUMERIC)
-    return _reduce(absolute(error), reduction, dtypes.real_of(dtype))
-
-
-@functional()
-def smooth_l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0) -> Tensor:
-    """Return `error ** 2 / (2 * beta)` for errors smaller than `beta`, and `abs(error) - beta / 2` for the rest."""
-    if beta < 0:
-        raise OperationError(f"beta must not be negative, but got {beta}")
-    error, dtype = _difference(input, target)
-    losses = absolute(error)
-    if beta != 0:
-        is_small = losses < beta
-        small = where(is_small, error, 0)  # An inf in the unused branch would turn its zero gradient into NaN.
-        losses = where(is_small, 0.5 * small * small / beta, losses - 0.5 * beta)
-    return _reduce(losses, reduction, dtype)
-
-
-@functional()
-def binary_cross_entropy(
-    input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
-) -> Tensor:
-    """Return `-weight * (target * log(input) + (1 - target) * log(1 - input))`, with no log below -100."""
-    _check_binary(input, target)
-    if target.dtype is not input.dtype:
-        raise DTypeError(f"target is {target.dtype}, but input is {input.dtype}")
-    x, y = _probabilities("input", widen(input)), _probabilities("target", widen(target))
-    return _reduce(_scaled(BinaryCrossEntropy()(x, y), weight), reduction, input.dtype)
-
-
-@functional()
-def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
     weight: Tensor | None = None,
-    *,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
     reduction: str = "mean",
-    pos_weight: Tensor | None = None,
 ) -> Tensor:
-    """Return `binary_cross_entropy` of `sigmoid(input)`, without overflow. `pos_weight` scales the positive term."""
-    _check_binary(input, target)
-    if not target.dtype.is_floating_point:
-        raise DTypeError(f"target must hold floating-point probabilities, but is {target.dtype}")
-    x, y = widen(input), widen(target)
-    log_positive = LogSigmoid()(x)
-    if pos_weight is not None:
-        log_positive = log_positive * ((expand(widen(pos_weight), x._spec.shape) - 1) * y + 1)
-    return _reduce(_scaled((1 - y) * x - log_positive, weight), reduction, target.dtype)
+    """Return `-input` at each class in `target`: `cross_entropy` for an input that holds log-probabilities."""
+    axis, reduction = _class_axis(input, weight), chosen_reduction(size_average, reduce, reduction)
+    labels, is_counted = _labels(input, target, axis, ignore_index)
+    losses, counts = _weigh(-widen(Pick(axis)(input, labels)), labels, is_counted, weight)
+    return reduced(losses, reduction, input.dtype, _without(input._spec.shape, axis), counts)
 
 
-def _reduce(
-    losses: Tensor, reduction: str, dtype: DType, shape: Shape | None = None, counts: Tensor | None = None
+def nll_total_weight(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int) -> Tensor:
+    """Return what the mean of `nll_loss` divides by."""
+    labels, is_counted = _labels(input, target, _class_axis(input, weight), ignore_index)
+    _, counts = _weigh(widen(cast(is_counted, input.dtype)), labels, is_counted, weight)
+    return reduced(counts.detach(), "sum", input.dtype)
+
+
+def nll_loss_gradient(
+    grad: Tensor, input: Tensor, target: Tensor, weight: Tensor | None, reduction: str, ignore_index: int, total: Tensor
 ) -> Tensor:
-    """Return `losses` as `dtype`: in `shape`, or summed, or over the total of `counts`, which default to ones."""
-    if reduction == "none":
-        return cast(losses, dtype) if shape is None else owned(reshape(cast(losses, dtype), shape))
-    if reduction not in ("mean", "sum"):
-        raise ArgumentError(f"reduction must be 'mean', 'sum' or 'none', but got {reduction!r}")
-    if losses.ndim == 0:
-        return cast(losses, dtype)
-    add_up = Sum(tuple(range(losses.ndim)))
-    total = add_up(losses)
-    if reduction == "mean":
-        total = total / (losses.numel() if counts is None else add_up(counts))
-    return owned(reshape(cast(total, dtype), ()))
+    """Return the gradient of `nll_loss` by its input, given the `total` weight."""
+    axis, shape = _class_axis(input, weight), input._spec.shape
+    labels, is_counted = _labels(input, target, axis, ignore_index)
+    grad = reshape(unreduced(grad, reduction, _without(shape, axis), widen(total)), labels._spec.shape)
+    scaled, _ = _weigh(-grad, labels, is_counted, weight)
+    return PickGrad(axis, shape[axis])(cast(scaled, input.dtype), labels)
 
 
 def _class_axis(input: Tensor, weight: Tensor | None) -> int:
     shape, dtype = input._spec
     if not shape:
         raise RangeError("input must be (classes,) or (batch, classes, ...), but has no dimensions")
-    if not dtype.is_floating_point:
-        raise UnsupportedError(f"not defined for {dtype}")
+    check_floating(dtype)
     axis = min(len(shape) - 1, 1)
     if weight is not None and weight._spec.shape != (shape[axis],):
         raise ShapeError(f"weight is {weight._spec.shape}, but input {shape} has {shape[axis]} classes")
@@ -205,33 +183,3 @@ def _weighted_total(terms: Tensor, weight: Tensor | None, axis: int) -> Tensor:
     if weight is not None:
         terms = terms * reshape(widen(weight), (*weight.shape, *[1] * (terms.ndim - 1 - axis)))
     return Sum((axis,))(terms)
-
-
-def _difference(input: Tensor, target: Tensor, kinds: frozenset[Kind] = FLOAT) -> tuple[Tensor, DType]:
-    """Return `input - target` in the dtype to compute in, and the dtype of the loss."""
-    shape, given = input._spec.shape, target._spec.shape
-    dtype = dtypes.promote_types(input.dtype, target.dtype)
-    if dtype._kind not in kinds:
-        raise UnsupportedError(f"not defined for {dtype}")
-    error = widen(cast(input, dtype)) - widen(cast(target, dtype))
-    if shape != given:
-        warnings.warn(f"target {given} and input {shape} differ in shape, and are broadcast together", stacklevel=4)
-    return error, dtype
-
-
-def _check_binary(input: Tensor, target: Tensor) -> None:
-    if target._spec.shape != input._spec.shape:
-        raise ArgumentError(f"target is {target._spec.shape}, but must have the shape of input, {input._spec.shape}")
-    if not input.dtype.is_floating_point:
-        raise UnsupportedError(f"not defined for {input.dtype}")
-
-
-def _probabilities(name: str, x: Tensor) -> Tensor:
-    """Return `x`, once all of it is known to lie in `[0, 1]`. An index check does that without leaving the graph."""
-    faults = where((x >= 0) & (x <= 1), 0, 1)
-    zeros = CheckIndex(1, f"all elements of {name} must be between 0 and 1", OperationError)(faults)
-    return x + cast(zeros, x.dtype)
-
-
-def _scaled(losses: Tensor, weight: Tensor | None) -> Tensor:
-    return losses if weight is None else losses * expand(widen(weight), losses._spec.shape)

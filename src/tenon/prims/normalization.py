@@ -8,7 +8,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tenon.core.dispatch import OUTPUT, Call, Gradients
+import numpy as np
+
+from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive
+from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where
 from tenon.prims.base import Composite, is_differentiating
@@ -84,5 +87,33 @@ class StandardizeGrad(Composite):
     eps: float
 
     def composite(self, grad: Tensor, standard: Tensor, variance: Tensor) -> Tensor:
-        along_standard = standard * mean(grad * standard, self.axes)
-        return (grad - mean(grad, self.axes) - along_standard) * (1 / sqrt(variance + self.eps))
+        along = mean(grad * standard, self.axes)
+        return standardize_slope(grad, standard, mean(grad, self.axes), along, 1 / sqrt(variance + self.eps))
+
+
+@dataclass(frozen=True)
+class NeighbourSum(Primitive):
+    """The sum of each channel of `(batch, channels, ...)`, those `before` it and those `after` it."""
+
+    before: int
+    after: int
+
+    def shape(self, x: Spec) -> Spec:
+        return x
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        total = x.copy()
+        for distance in range(1, min(max(self.before, self.after) + 1, x.shape[1])):
+            if distance <= self.before:
+                total[:, distance:] += x[:, :-distance]
+            if distance <= self.after:
+                total[:, :-distance] += x[:, distance:]
+        return total
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        return (NeighbourSum(self.after, self.before)(grad),)
+
+
+def standardize_slope(grad: Tensor, standard: Tensor, level: Tensor, along: Tensor, scale: Tensor) -> Tensor:
+    """Return the gradient of standardising by `scale`, given the means of `grad` and of `grad * standard`."""
+    return (grad - level - standard * along) * scale

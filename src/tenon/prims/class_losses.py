@@ -1,0 +1,118 @@
+"""Losses of a score for each class. Labels have the shape of the scores, but size 1 along the class axis."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tenon.core.dims import Dim
+from tenon.core.dispatch import Call, Gradients, Primitive
+from tenon.core.errors import OperationError
+from tenon.core.spec import Spec
+from tenon.core.tensor import Tensor
+from tenon.prims.arithmetic import where
+from tenon.prims.base import Composite
+from tenon.prims.creation import Iota, positions
+from tenon.prims.pointwise import cast
+from tenon.prims.reduction import Sum
+
+
+@dataclass(frozen=True)
+class Pick(Composite):
+    """The element of `x` at each checked label. Compiled, it is a masked sum, which joins the loop that made `x`."""
+
+    axis: int
+    saves = (1,)
+
+    def composite(self, x: Tensor, labels: Tensor) -> Tensor:
+        return Sum((self.axis,))(where(positions(x.shape, self.axis) == labels, x, 0))
+
+    def runner(self, inputs: Sequence[Spec], output: Any) -> Callable[..., Any]:
+        return functools.partial(np.take_along_axis, axis=self.axis)
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        x, labels = call.inputs
+        return PickGrad(self.axis, x.shape[self.axis])(grad, labels), None
+
+
+@dataclass(frozen=True)
+class PickGrad(Composite):
+    """The gradient of `Pick`: zeros for all `classes`, with `grad` at each label."""
+
+    axis: int
+    classes: Dim
+
+    def composite(self, grad: Tensor, labels: Tensor) -> Tensor:
+        return where(Iota(self.classes, labels.ndim - 1 - self.axis)() == labels, grad, 0)
+
+
+@dataclass(frozen=True)
+class MultiMargin(Composite):
+    """The sum of `max(0, margin - x[label] + x[i]) ** p` over the other classes of `(batch, classes)`."""
+
+    p: int
+    margin: float
+    saves = (0, 1)
+
+    def composite(self, x: Tensor, labels: Tensor) -> Tensor:
+        excess, is_counted = self.violations(x, labels)
+        return Sum((1,))(where(is_counted, excess if self.p == 1 else excess * excess, 0))
+
+    def violations(self, x: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """Return how far each class is inside the margin, and where that counts."""
+        excess = self.margin - Pick(1).composite(x, labels) + x
+        return excess, (excess > 0) & (positions(x.shape, 1) != labels)
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        return MultiMarginGrad(self)(grad, *call.inputs), None
+
+
+@dataclass(frozen=True)
+class MultiMarginGrad(Composite):
+    """The gradient of `loss`. The label loses what the other classes gain."""
+
+    loss: MultiMargin
+
+    def composite(self, grad: Tensor, x: Tensor, labels: Tensor) -> Tensor:
+        excess, is_counted = self.loss.violations(x, labels)
+        slopes = cast(is_counted, x.dtype) if self.loss.p == 1 else where(is_counted, 2 * excess, 0)
+        return grad * where(positions(x.shape, 1) == labels, -Sum((1,))(slopes), slopes)
+
+
+@dataclass(frozen=True)
+class MultiLabelMargin(Primitive):
+    """The sum of `max(0, 1 - x[label] + x[i])` over each row's labels, and the classes `i` that are not among them.
+
+    Both inputs are `(batch, classes)`, and a row's labels end at its first -1. The further outputs carry no gradient:
+    the slopes, and 1 where a class is a label.
+    """
+
+    saves = (~1,)
+
+    def shape(self, x: Spec, labels: Spec) -> list[Spec]:
+        return [Spec((x.shape[0], 1), x.dtype), x, x]
+
+    def reference(self, x: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
+        if (is_outside := (labels < -1) | (labels >= x.shape[1])).any():
+            raise OperationError(f"target {labels[is_outside][0]} is out of bounds for {x.shape[1]} classes")
+        is_listed = np.logical_and.accumulate(labels >= 0, 1)
+        is_label, slopes = np.zeros(x.shape, x.dtype), np.zeros(x.shape, x.dtype)
+        is_label[np.nonzero(is_listed)[0], labels[is_listed]] = 1
+        rivals, losses = np.where(is_label, -np.inf, x), np.zeros(len(x))
+        for slot in range(is_listed.sum(1).max(initial=0)):
+            rows = np.flatnonzero(is_listed[:, slot])
+            chosen = rows, labels[rows, slot]
+            excess = rivals[rows]
+            excess += (1 - x[chosen])[:, None]
+            is_counted = excess > 0
+            losses[rows] += np.fmax(excess, 0, excess).sum(1)
+            slopes[rows] += is_counted
+            slopes[chosen] -= is_counted.sum(1)
+        return [losses[:, None].astype(x.dtype), slopes, is_label]
+
+    def gradient(self, grad: tuple[Tensor, None, None], call: Call) -> Gradients:
+        return grad[0] * call.output[1].detach(), None

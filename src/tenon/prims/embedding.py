@@ -1,0 +1,124 @@
+"""Reading rows of a table, one by one or in bags. Indices are int64 and already checked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tenon.core import dtypes
+from tenon.core.dims import Dim
+from tenon.core.dispatch import Call, Gradients, Primitive
+from tenon.core.errors import OperationError
+from tenon.core.spec import Spec
+from tenon.core.tensor import Tensor
+from tenon.prims.arithmetic import where
+from tenon.prims.creation import full
+from tenon.prims.indexing import Put, Take
+from tenon.prims.reduction import Total
+from tenon.prims.views import reshape
+
+
+@dataclass(frozen=True)
+class Lookup(Take):
+    """`Take` of rows, where the row `padding` gets no gradient, and `by_frequency` averages that of a repeated row."""
+
+    padding: int | None = None
+    by_frequency: bool = False
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        table, indices = call.inputs
+        return self.by_table(grad, indices, table.shape[0]), None
+
+    def by_table(self, grad: Tensor, indices: Tensor, rows: Dim) -> Tensor:
+        """Return the gradient by a table of that many `rows`."""
+        per_row = (*indices.shape, 1)
+        if self.by_frequency:
+            grad = grad / reshape(_frequencies(indices, rows), per_row)
+        if self.padding is not None:
+            grad = where(reshape(indices, per_row) == self.padding, 0, grad)
+        return Put(0, accumulate=True)(full((rows, grad.shape[-1]), 0, grad.dtype), indices, grad)
+
+
+@dataclass(frozen=True)
+class Bags(Primitive):
+    """The bag that each of `size` positions is in, from the position at which each bag starts."""
+
+    size: Dim
+
+    def shape(self, offsets: Spec) -> Spec:
+        return Spec((self.size,), dtypes.int64)
+
+    def reference(self, offsets: np.ndarray) -> np.ndarray:
+        if not len(offsets):
+            return np.zeros(self.size, np.int64)
+        if offsets[0] != 0:
+            raise OperationError(f"offsets must start at 0, but start at {offsets[0]}")
+        if offsets.max() > self.size or offsets.min() < 0 or ((sizes := np.diff(offsets, append=self.size)) < 0).any():
+            raise OperationError(f"offsets must ascend, and not pass the {self.size} indices, but are {offsets}")
+        return np.repeat(np.arange(len(offsets), dtype=np.int64), sizes)
+
+
+@dataclass(frozen=True)
+class BagSum(Primitive):
+    """For each of `count` bags, the sum of its rows of `table`, each times a scale: a sparse matrix product."""
+
+    count: Dim
+    by_frequency: bool = False
+    saves = (0, 1, 2, 3)
+
+    def shape(self, table: Spec, indices: Spec, bags: Spec, scales: Spec) -> Spec:
+        return Spec((self.count, table.shape[1]), table.dtype)
+
+    def reference(self, table: np.ndarray, indices: np.ndarray, bags: np.ndarray, scales: np.ndarray) -> np.ndarray:
+        from scipy.sparse import coo_array  # Slow, so only on first use.
+
+        if not table.size or not indices.size:
+            return np.zeros((self.count, table.shape[1]), table.dtype)
+        return (coo_array((scales, (bags, indices)), (self.count, len(table))) @ table).reshape(self.count, -1)
+
+    def saved_for(self, wanted: Sequence[bool]) -> Sequence[int]:
+        return self.saves if wanted[3] else self.saves[1:]
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        table, indices, bags, scales = call.inputs
+        table_wanted, _, _, scales_wanted = call.wanted
+        if self.by_frequency:
+            scales = scales / _frequencies(indices, table.shape[0])
+        by_table = BagSum(table.shape[0])(grad, bags, indices, scales) if table_wanted else None
+        by_scales = Total((1,))(Take(0)(table, indices) * Take(0)(grad, bags)) if scales_wanted else None
+        return by_table, None, None, by_scales
+
+
+@dataclass(frozen=True)
+class BagArgMax(Primitive):
+    """For each of `count` bags and each column, the first of its rows of `table` that is largest there, or else 0.
+
+    The bags ascend, but for positions in a bag past the last, which are left out.
+    """
+
+    count: Dim
+
+    def shape(self, table: Spec, indices: Spec, bags: Spec) -> Spec:
+        return Spec((self.count, table.shape[1]), dtypes.int64)
+
+    def reference(self, table: np.ndarray, indices: np.ndarray, bags: np.ndarray) -> np.ndarray:
+        indices, bags = indices[bags < self.count], bags[bags < self.count]
+        result = np.zeros((self.count, table.shape[1]), np.int64)
+        sizes = np.bincount(bags, minlength=self.count)
+        starts = np.cumsum(sizes) - sizes
+        for size in np.unique(sizes[sizes > 0]):  # Bags of one size make a block.
+            members = np.flatnonzero(sizes == size)
+            rows = indices[starts[members, None] + np.arange(size)]
+            result[members] = np.take_along_axis(rows, table[rows].argmax(1), 1)
+        return result
+
+
+def histogram(indices: Tensor, size: Dim) -> Tensor:
+    """Return how often each number below `size` is among `indices`."""
+    return Put(0, accumulate=True)(full((size,), 0, dtypes.int64), indices, full(indices.shape, 1, dtypes.int64))
+
+
+def _frequencies(indices: Tensor, rows: Dim) -> Tensor:
+    return Take(0)(histogram(indices, rows), indices)
