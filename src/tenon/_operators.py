@@ -38,6 +38,7 @@ from tenon.ops.creation import (
     arange, empty, empty_like, eye, full, full_like, linspace, ones, ones_like, zeros, zeros_like,
 )
 from tenon.ops.diagonals import diag_embed, diagflat, diagonal, trace
+from tenon.ops.distance import cdist, cosine_similarity, pairwise_distance, pdist
 from tenon.ops.distinct import unique, unique_consecutive
 from tenon.ops.einsum import einsum
 from tenon.ops.from_data import as_tensor, from_numpy, tensor
@@ -46,6 +47,7 @@ from tenon.ops.indexing import (
     gather, index_add, index_copy, index_fill, index_select, masked_scatter, masked_select, nonzero, put, scatter,
     scatter_add, take, take_along_dim,
 )
+from tenon.ops.normalization import rms_norm
 from tenon.ops.norms import dist, norm_except_dim, renorm
 from tenon.ops.ordering import argmax, argmin, argsort, kthvalue, max, min, msort, sort, topk
 from tenon.ops.products import addmm, baddbmm, bmm, dot, matmul, mm, mv, outer
@@ -97,34 +99,34 @@ __all__ = [
     "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort", "as_tensor", "asin",
     "asinh", "atan", "atan2", "atanh", "baddbmm", "bartlett_window", "bernoulli", "bincount", "binomial", "bitwise_and",
     "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "blackman_window", "bmm",
-    "broadcast_tensors", "broadcast_to", "bucketize", "cat", "ceil", "celu", "channel_shuffle", "channels_last",
-    "chunk", "clamp", "clamp_max", "clamp_min", "clip", "clone", "complex", "concat", "concatenate", "conj",
-    "conj_physical", "constant_pad_nd", "contiguous_format", "conv1d", "conv2d", "conv3d", "conv_tbc",
+    "broadcast_tensors", "broadcast_to", "bucketize", "cat", "cdist", "ceil", "celu", "channel_shuffle",
+    "channels_last", "chunk", "clamp", "clamp_max", "clamp_min", "clip", "clone", "complex", "concat", "concatenate",
+    "conj", "conj_physical", "constant_pad_nd", "contiguous_format", "conv1d", "conv2d", "conv3d", "conv_tbc",
     "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "convolution", "copysign", "corrcoef", "cos", "cosh",
-    "count_nonzero", "cov", "cummax", "cummin", "cumprod", "cumsum", "cumulative_trapezoid", "default_generator",
-    "deg2rad", "diag", "diag_embed", "diagflat", "diagonal", "diff", "digamma", "dist", "div", "divide", "dot",
-    "einsum", "empty", "empty_like", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1", "eye", "fix",
-    "flatten", "flip", "float_power", "floor", "floor_divide", "fmod", "frac", "frexp", "from_numpy", "full",
-    "full_like", "gather", "gcd", "ge", "get_rng_state", "gradient", "greater", "greater_equal", "gru", "gru_cell",
-    "gt", "hamming_window", "hann_window", "hardshrink", "histc", "histogram", "histogramdd", "hstack", "hypot", "i0",
-    "igamma", "igammac", "imag", "index_add", "index_copy", "index_fill", "index_put", "index_reduce", "index_select",
-    "initial_seed", "is_complex", "is_conj", "is_floating_point", "is_neg", "is_tensor", "isclose", "isfinite", "isin",
-    "isinf", "isnan", "isneginf", "isposinf", "isreal", "istft", "kaiser_window", "kthvalue", "lcm", "ldexp", "le",
-    "lerp", "less", "less_equal", "lgamma", "linspace", "log", "log10", "log1p", "log2", "log_softmax", "logaddexp",
-    "logaddexp2", "logcumsumexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logit", "logsumexp",
-    "lstm", "lstm_cell", "lt", "manual_seed", "masked_fill", "masked_scatter", "masked_select", "matmul", "max",
-    "maximum", "mean", "median", "meshgrid", "min", "minimum", "mm", "mode", "moveaxis", "movedim", "msort", "mul",
-    "multinomial", "multiply", "mv", "mvlgamma", "nan_to_num", "nanmean", "nanmedian", "nanquantile", "nansum",
+    "cosine_similarity", "count_nonzero", "cov", "cummax", "cummin", "cumprod", "cumsum", "cumulative_trapezoid",
+    "default_generator", "deg2rad", "diag", "diag_embed", "diagflat", "diagonal", "diff", "digamma", "dist", "div",
+    "divide", "dot", "einsum", "empty", "empty_like", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1",
+    "eye", "fix", "flatten", "flip", "float_power", "floor", "floor_divide", "fmod", "frac", "frexp", "from_numpy",
+    "full", "full_like", "gather", "gcd", "ge", "get_rng_state", "gradient", "greater", "greater_equal", "gru",
+    "gru_cell", "gt", "hamming_window", "hann_window", "hardshrink", "histc", "histogram", "histogramdd", "hstack",
+    "hypot", "i0", "igamma", "igammac", "imag", "index_add", "index_copy", "index_fill", "index_put", "index_reduce",
+    "index_select", "initial_seed", "is_complex", "is_conj", "is_floating_point", "is_neg", "is_tensor", "isclose",
+    "isfinite", "isin", "isinf", "isnan", "isneginf", "isposinf", "isreal", "istft", "kaiser_window", "kthvalue", "lcm",
+    "ldexp", "le", "lerp", "less", "less_equal", "lgamma", "linspace", "log", "log10", "log1p", "log2", "log_softmax",
+    "logaddexp", "logaddexp2", "logcumsumexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logit",
+    "logsumexp", "lstm", "lstm_cell", "lt", "manual_seed", "masked_fill", "masked_scatter", "masked_select", "matmul",
+    "max", "maximum", "mean", "median", "meshgrid", "min", "minimum", "mm", "mode", "moveaxis", "movedim", "msort",
+    "mul", "multinomial", "multiply", "mv", "mvlgamma", "nan_to_num", "nanmean", "nanmedian", "nanquantile", "nansum",
     "narrow", "native_channel_shuffle", "ne", "neg", "negative", "nextafter", "nonzero", "norm", "norm_except_dim",
-    "normal", "not_equal", "numel", "ones", "ones_like", "outer", "permute", "pixel_shuffle", "pixel_unshuffle",
-    "poisson", "polar", "polygamma", "positive", "pow", "prelu", "preserve_format", "prod", "put", "quantile",
-    "rad2deg", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "real", "reciprocal",
-    "relu", "remainder", "renorm", "repeat_interleave", "reshape", "resolve_conj", "resolve_neg", "rnn_relu",
-    "rnn_relu_cell", "rnn_tanh", "rnn_tanh_cell", "roll", "round", "rrelu", "rsqrt", "rsub", "scatter", "scatter_add",
-    "scatter_reduce", "searchsorted", "seed", "select", "selu", "set_rng_state", "sgn", "sigmoid", "sign", "signbit",
-    "sin", "sinc", "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "std_mean", "stft",
-    "sub", "subtract", "sum", "swapaxes", "swapdims", "t", "take", "take_along_dim", "tan", "tanh", "tensor",
-    "threshold", "tile", "topk", "trace", "transpose", "trapezoid", "trapz", "tril", "triu", "true_divide", "trunc",
-    "unbind", "unflatten", "unique", "unique_consecutive", "unsqueeze", "var", "var_mean", "view_as_complex",
-    "view_as_real", "vstack", "where", "xlogy", "zeros", "zeros_like",
+    "normal", "not_equal", "numel", "ones", "ones_like", "outer", "pairwise_distance", "pdist", "permute",
+    "pixel_shuffle", "pixel_unshuffle", "poisson", "polar", "polygamma", "positive", "pow", "prelu", "preserve_format",
+    "prod", "put", "quantile", "rad2deg", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
+    "randperm", "real", "reciprocal", "relu", "remainder", "renorm", "repeat_interleave", "reshape", "resolve_conj",
+    "resolve_neg", "rms_norm", "rnn_relu", "rnn_relu_cell", "rnn_tanh", "rnn_tanh_cell", "roll", "round", "rrelu",
+    "rsqrt", "rsub", "scatter", "scatter_add", "scatter_reduce", "searchsorted", "seed", "select", "selu",
+    "set_rng_state", "sgn", "sigmoid", "sign", "signbit", "sin", "sinc", "sinh", "softmax", "sort", "split", "sqrt",
+    "square", "squeeze", "stack", "std", "std_mean", "stft", "sub", "subtract", "sum", "swapaxes", "swapdims", "t",
+    "take", "take_along_dim", "tan", "tanh", "tensor", "threshold", "tile", "topk", "trace", "transpose", "trapezoid",
+    "trapz", "tril", "triu", "true_divide", "trunc", "unbind", "unflatten", "unique", "unique_consecutive", "unsqueeze",
+    "var", "var_mean", "view_as_complex", "view_as_real", "vstack", "where", "xlogy", "zeros", "zeros_like",
 ]

@@ -13,8 +13,8 @@ from tenon.core import dtypes
 from tenon.core.device import Device
 from tenon.core.errors import ArgumentError
 from tenon.core.tensor import Tensor
+from tenon.nn.channel_norms import _BatchNorm
 from tenon.nn.module import Module
-from tenon.nn.normalization import _BatchNorm
 from tenon.optim.lr_scheduler.base import CURVES, LRScheduler
 from tenon.optim.optimizer import Optimizer
 from tenon.prims.arithmetic import where

@@ -72,7 +72,12 @@ CASES = [
     Case("aten.group_norm", "ordinary", X, 1, *AFFINE),
     Case("aten.native_layer_norm", "ordinary", X, [3, 2], normal(3, 2), None, EPS),
     Case("aten.native_layer_norm", "float16", normal(2, 3, dtype="float16").constant(), [3], None, None, EPS),
-    Case("aten.native_group_norm", "ordinary", X, *AFFINE, 2, 3, 2, 3, EPS).contiguous_only(),
+    Case("aten.native_group_norm", "ordinary", X, *AFFINE, 2, 3, 2, 3, EPS).up_to_order(
+        0, "saved statistics carry no gradient here"
+    ),
+    Case("aten.native_group_norm", "the gradient of the output", X, *AFFINE, 2, 3, 2, 1, EPS).through(
+        lambda torch, *args: torch.native_group_norm(*args)[0]
+    ),
     Case("aten.native_layer_norm_backward", "ordinary", FIXED, FIXED, normal(3, 2).constant()).through(layer_backward),
     Case(
         "aten.native_group_norm_backward", "ordinary", *[normal(2, 4, 2).constant()] * 2, normal(4).constant()

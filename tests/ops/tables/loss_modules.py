@@ -47,7 +47,8 @@ CASES = [
     module("InstanceNorm2d", 2, track_running_stats=True)(normal(2, 2, 2, 2)),
     module("InstanceNorm3d", 2, track_running_stats=True, is_training=False)(normal(2, 1, 2, 1)),
     module("LocalResponseNorm", 2, 0.5)(normal(1, 3, 2)),
-    module("CrossMapLRN2d", 3, 0.5)(normal(1, 4, 1, 2)).up_to_order(1, "PyTorch has no second"),
+    # PyTorch's own never drops channel 0 from the window, though its documented formula does.
+    module("CrossMapLRN2d", 3, 0.5)(normal(1, 4, 1, 2)).like(lambda torch, x: torch.nn.LocalResponseNorm(3, 0.5)(x)),
     module("Embedding", 5, 2, 1, 0.5)(INDICES),
     module("EmbeddingBag", 5, 2, mode="max", padding_idx=1)(INDICES, values(0, 1)),
     module("AdaptiveLogSoftmaxWithLoss", 4, 6, [2, 4], 2.0, True)(FEATURES, TARGETS),
