@@ -249,6 +249,8 @@ class TensorMethods:
     def floor_(self) -> Tensor: raise NotImplementedError
     def floor_divide(self, other: Operand) -> Tensor: raise NotImplementedError
     def floor_divide_(self, other: Operand) -> Tensor: raise NotImplementedError
+    def fmax(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def fmin(self, other: Tensor) -> Tensor: raise NotImplementedError
     def fmod(self, other: Operand) -> Tensor: raise NotImplementedError
     def fmod_(self, other: Operand) -> Tensor: raise NotImplementedError
     def frac(self) -> Tensor: raise NotImplementedError
@@ -268,6 +270,8 @@ class TensorMethods:
     def gt_(self, other: Operand) -> Tensor: raise NotImplementedError
     def half(self) -> Tensor: raise NotImplementedError
     def hardshrink(self, lambd: builtins.float = ...) -> Tensor: raise NotImplementedError
+    def heaviside(self, values: Tensor) -> Tensor: raise NotImplementedError
+    def heaviside_(self, values: Tensor) -> Tensor: raise NotImplementedError
     def histc(self, bins: builtins.int = ..., min: builtins.float = ..., max: builtins.float = ...) -> Tensor: raise NotImplementedError
     def histogram(self, bins: Tensor | builtins.int = ..., *, range: Sequence[builtins.float] | None = ..., weight: Tensor | None = ..., density: builtins.bool = ...) -> Any: raise NotImplementedError
     def hypot(self, other: Tensor) -> Tensor: raise NotImplementedError

@@ -11,7 +11,7 @@ import numpy as np
 
 from tenon.codegen.language import Kernel, Pointer
 from tenon.codegen.values import BOOL, F32, F64, I8, I64, Index, Type, Value, intrinsic, is_constant, select, unify
-from tenon.kernels import vector_math
+from tenon.kernels import derived_math, vector_math
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.program import Operand
 
@@ -173,14 +173,17 @@ def _shift(x: Value, amount: Value, shift: Callable[[Value, Value], Value]) -> V
 
 
 def _call(name: str) -> _Operation:
-    return _Operation(lambda x: intrinsic(name, x), "f")
+    return _Operation(lambda *operands: intrinsic(name, *operands), "f")
 
+
+_ELEMENTARY = "exp expm1 log log1p tanh sigmoid erf sin cos"
+_DERIVED = "exp2 log2 log10 fmod remainder floor_divide hypot tan asin acos atan atan2 sinh cosh asinh acosh atanh erfc"
 
 _COSTLY = {
-    name: _Operation(getattr(vector_math, name), "f")
-    for name in ("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "sin", "cos")
-} | {
-    "power": _Operation(lambda x, y: vector_math.per_lane("pow", x, y), "f"),
+    **{name: _Operation(getattr(vector_math, name), "f") for name in _ELEMENTARY.split()},
+    **{name: _Operation(getattr(derived_math, name), "f") for name in _DERIVED.split()},
+    "power": _Operation(derived_math.pow, "f"),
+    "lgamma": _Operation(lambda x: vector_math.per_lane("lgamma", x), "f"),
     "div": _Operation(operator.truediv, "f"),
     "sqrt": _call("sqrt"),
 }
@@ -189,7 +192,9 @@ _OPERATIONS = {
     **_COSTLY,
     **{name: _Operation(getattr(operator, name)) for name in ("neg", "sub", "mul", "abs", "xor")},
     **{name: _Operation(getattr(operator, name)) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
-    **{name: _call(name) for name in ("floor", "ceil", "trunc")},
+    **{name: _call(name) for name in ("floor", "ceil", "trunc", "copysign")},
+    "signbit": _Operation(lambda x: intrinsic("copysign", 1.0, x) < 0.0),
+    "square": _Operation(lambda x: x * x),
     "round": _call("rint"),
     "copy": _Operation(lambda x: x),
     "cast": _Operation(lambda x: x),  # Every result is converted to its term's dtype.

@@ -39,15 +39,26 @@ def per_lane(name: str, *operands: Value) -> Value:
     return result.value
 
 
-def _float32(function: Callable[[Value], Value]) -> Callable[[Value], Value]:
+def for_float32(function: Callable[..., Value]) -> Callable[..., Value]:
+    """Return `function`, with the C library's function of the same name standing in for float64."""
+
     @functools.wraps(function)
-    def either(x: Value) -> Value:
-        return function(x) if x.dtype == F32 else per_lane(function.__name__, x)
+    def either(*operands: Value) -> Value:
+        return function(*operands) if operands[0].dtype == F32 else per_lane(function.__name__, *operands)
 
     return either
 
 
-@_float32
+def unless_rare(ordinary: Value, is_rare: Value, name: str, *operands: Value) -> Value:
+    """Return `ordinary`, but in the lanes that are rare, what the C library's function `name` gives."""
+    k = ordinary.kernel
+    result = k.variable(ordinary)
+    with k.when(fold_lanes(is_rare, lambda a, b: a | b)):
+        result.value = select(is_rare, per_lane(name, *operands), result.value)
+    return result.value
+
+
+@for_float32
 def exp(x: Value) -> Value:
     """Return `e ** x`."""
     vanishes = x < -104.0  # Computing an underflow takes a slow path in the CPU, and masked softmax is full of them.
@@ -56,7 +67,7 @@ def exp(x: Value) -> Value:
     return select(vanishes, 0.0, (excess + 1.0) * _power_of_two(half) * _power_of_two(n - half))
 
 
-@_float32
+@for_float32
 def expm1(x: Value) -> Value:
     """Return `e ** x - 1`, accurately near 0."""
     n, excess = _reduce_exponent(least(89.0, select(x < -30.0, -30.0, x)))
@@ -64,7 +75,7 @@ def expm1(x: Value) -> Value:
     return select(abs(x) < 1e-8, x, multiply_add(half_scale, excess, half_scale - 0.5) * 2.0)
 
 
-@_float32
+@for_float32
 def log(x: Value) -> Value:
     """Return the natural logarithm."""
     is_subnormal = x < 2.0**-126
@@ -72,13 +83,18 @@ def log(x: Value) -> Value:
     exponent = (bits - 0x3F3504F3) >> _MANTISSA_BITS  # The bits of sqrt(1/2): the mantissa then lies around 1.
     f = (bits - (exponent << _MANTISSA_BITS)).bits_as(F32) - 1.0
     n = select(is_subnormal, exponent - _MANTISSA_BITS, exponent).to(F32)
-    small = multiply_add(f * f, multiply_add(f, _polynomial(f, _LOG), -0.5), n * _LN2_LOW)
+    small = multiply_add(f * f, multiply_add(f, polynomial(f, _LOG), -0.5), n * _LN2_LOW)
     ordinary = multiply_add(n, _LN2_HIGH, f + small)
+    return logarithm_of(x, ordinary)
+
+
+def logarithm_of(x: Value, ordinary: Value) -> Value:
+    """Return `ordinary` where `x` is positive and finite, and elsewhere what every logarithm gives."""
     special = select(x == 0.0, -math.inf, select(x < 0.0, math.nan, x))
     return select((x > 0.0) & (x < math.inf), ordinary, special)
 
 
-@_float32
+@for_float32
 def log1p(x: Value) -> Value:
     """Return `log(1 + x)`, accurately near 0."""
     rounded = x + 1.0
@@ -86,32 +102,32 @@ def log1p(x: Value) -> Value:
     return select(rounded == 1.0, x, log(rounded) + lost)
 
 
-@_float32
+@for_float32
 def tanh(x: Value) -> Value:
     """Return the hyperbolic tangent."""
     size = least(10.0, abs(x))
     square = size * size
-    near_zero = multiply_add(size * square, _polynomial(square, _TANH), size)
+    near_zero = multiply_add(size * square, polynomial(square, _TANH), size)
     far = 1.0 - 2.0 / (_moderate_exp(size + size) + 1.0)
     return intrinsic("copysign", select(size < 0.625, near_zero, far), x)
 
 
-@_float32
+@for_float32
 def erf(x: Value) -> Value:
     """Return the error function."""
     size = least(4.0, abs(x))
-    near_zero = multiply_add(size, _polynomial(size * size, _ERF), size)
-    far = 1.0 - _moderate_exp(size * _polynomial(size, _LOG_ERFC))
+    near_zero = multiply_add(size, polynomial(size * size, _ERF), size)
+    far = 1.0 - _moderate_exp(size * polynomial(size, _LOG_ERFC))
     return intrinsic("copysign", select(size < 0.9375, near_zero, far), x)
 
 
-@_float32
+@for_float32
 def sin(x: Value) -> Value:
     """Return the sine."""
     return select(x == 0.0, x, _sinusoid(x, 0, "sin"))
 
 
-@_float32
+@for_float32
 def cos(x: Value) -> Value:
     """Return the cosine."""
     return _sinusoid(x, 1, "cos")
@@ -122,7 +138,8 @@ def sigmoid(x: Value) -> Value:
     return 1.0 / (exp(-x) + 1.0)
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    """Return the polynomial with these `coefficients`, highest degree first, at `x`."""
     total = multiply_add(x, coefficients[0], coefficients[1])
     for coefficient in coefficients[2:]:
         total = multiply_add(total, x, coefficient)
@@ -134,7 +151,7 @@ def _reduce_exponent(x: Value) -> tuple[Value, Value]:
     shifted = multiply_add(x, 1 / math.log(2), _ROUNDER)
     n = shifted - _ROUNDER
     r = multiply_add(n, -_LN2_LOW, multiply_add(n, -_LN2_HIGH, x))
-    return shifted.bits_as(I32) - 0x4B400000, multiply_add(r * r, _polynomial(r, _EXP), r)  # The bits of _ROUNDER.
+    return shifted.bits_as(I32) - 0x4B400000, multiply_add(r * r, polynomial(r, _EXP), r)  # The bits of _ROUNDER.
 
 
 def _power_of_two(n: Value) -> Value:
@@ -150,20 +167,15 @@ def _moderate_exp(x: Value) -> Value:
 
 def _sinusoid(x: Value, quarter_turns: int, exact: str) -> Value:
     """Return `sin(x + quarter_turns * pi / 2)`. The C library's `exact` takes over where the reduction would fail."""
-    k = x.kernel
     shifted = multiply_add(x, 2 / math.pi, _ROUNDER)
     quadrant = shifted.bits_as(I32) + quarter_turns
     n, quarter = (shifted - _ROUNDER).to(F64), round(math.pi / 2 * 2**32) / 2**32
     r = multiply_add(n, quarter - math.pi / 2 - math.cos(math.pi / 2), multiply_add(n, -quarter, x.to(F64))).to(F32)
     square = r * r
-    sine = multiply_add(r * square, _polynomial(square, _SIN), r)
-    cosine = multiply_add(square, _polynomial(square, _COS), 1.0)
+    sine = multiply_add(r * square, polynomial(square, _SIN), r)
+    cosine = multiply_add(square, polynomial(square, _COS), 1.0)
     magnitude = select((quadrant & 1) == 0, sine, cosine)
-    result = k.variable(select((quadrant & 2) == 0, magnitude, -magnitude))
-    is_large = abs(x) > _LARGEST_REDUCIBLE
-    with k.when(fold_lanes(is_large, lambda a, b: a | b)):
-        result.value = select(is_large, per_lane(exact, x), result.value)
-    return result.value
+    return unless_rare(select((quadrant & 2) == 0, magnitude, -magnitude), abs(x) > _LARGEST_REDUCIBLE, exact, x)
 
 
 def fold_lanes(vector: Value, combine: Callable[[Value, Value], Value]) -> Value:

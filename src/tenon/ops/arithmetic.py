@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from tenon.core import dtypes
 from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import ArgumentTypeError, DTypeError, OperationError, UnsupportedError
@@ -9,20 +11,21 @@ from tenon.core.promotion import LateFloat, Number, Operand, kind_of, result_typ
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_element
 from tenon.ops.registry import operator
-from tenon.prims import pointwise, transcendental
-from tenon.prims.arithmetic import binary, inexact, promote, where
-from tenon.prims.base import is_differentiating
+from tenon.prims import blends, pointwise, transcendental
+from tenon.prims.arithmetic import binary, inexact, promote
+from tenon.prims.bounds import at_least, at_most, between
 from tenon.prims.creation import copy
+from tenon.prims.one_pass import in_one_pass
 from tenon.prims.pointwise import Pointwise, cast
 
 _SMALL_POWERS = {
     1: copy,
-    2: lambda x: x * x,
-    3: lambda x: x * x * x,
+    2: pointwise.square,
+    3: transcendental.cube,
     0.5: pointwise.sqrt,
-    -0.5: lambda x: 1 / pointwise.sqrt(x),
+    -0.5: transcendental.rsqrt,
     -1: lambda x: 1 / x,
-    -2: lambda x: 1 / (x * x),
+    -2: lambda x: 1 / pointwise.square(x),
 }
 
 
@@ -170,23 +173,11 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
     bounds = [bound for bound in (min, max) if bound is not None]
     if not bounds:
         raise OperationError("at least one of min and max must be given")
-    dtype = result_type(input.detach(), *bounds)
-    x = cast(input, dtype)
-    low, high = (_bound(bound, dtype) for bound in (min, max))
-    result = x.detach()
-    if low is not None:
-        result = pointwise.maximum(result, low.detach())
-    if high is not None:
-        result = pointwise.minimum(result, high.detach())
-
-    # The values are final. What follows only routes the gradient to whichever operand was chosen.
-    if is_differentiating([x]):
-        result = where(result == x, x, result) if low is None or high is None else _within(x, low, high, result)
-    if low is not None and is_differentiating([low]):
-        result = where(x < low if high is None else (x < low) & (low < high), low, result)
-    if high is not None and is_differentiating([high]):
-        result = where(x > high if low is None else (x > high) | (high < low), high, result)
-    return result
+    dtype = result_type(*as_tensors(input), *bounds)
+    limits = (
+        cast(each, dtype) if isinstance(each, Tensor) else as_element(each, dtype, "the bound") for each in bounds
+    )
+    return (at_least if max is None else at_most if min is None else between)(cast(input, dtype), *limits)
 
 
 @operator(in_place=True)
@@ -209,11 +200,9 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
         raise DTypeError(f"end and weight must have the dtype of input, which is {dtype}")
     if dtype._kind < Kind.FLOAT:
         raise UnsupportedError(f"not defined for {dtype}")
-    start, end, share = _wide(input, dtype), _wide(end, dtype), _wide(weight, dtype)
-    gap = end - start
-    if not isinstance(weight, Tensor | LateFloat):
-        return cast(start + share * gap if abs(weight) < 0.5 else end - (1 - share) * gap, dtype)
-    return cast(where(pointwise.absolute(share) < 0.5, start + share * gap, end - (1 - share) * gap), dtype)
+    if isinstance(weight, Tensor | LateFloat):
+        return _evaluated(blends.from_nearer, dtype, input, end, weight)
+    return _evaluated(blends.from_start if abs(weight) < 0.5 else blends.from_end, dtype, input, end, weight)
 
 
 @operator(in_place=True)
@@ -223,7 +212,7 @@ def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 
     if dtype is dtypes.bool_:
         raise UnsupportedError(f"not defined for {dtype}")
     scale = as_element(value, dtypes.widened(dtype))
-    return cast(_wide(input, dtype) + scale * _wide(tensor1, dtype) * _wide(tensor2, dtype), dtype)
+    return _evaluated(blends.plus_product, dtype, input, tensor1, tensor2, scale)
 
 
 @operator(in_place=True)
@@ -233,7 +222,7 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 
         raise DTypeError(f"cannot divide {tensor1.dtype} by {tensor2.dtype}; convert one of them to floating point")
     dtype = result_type(*as_tensors(input, tensor1, tensor2))
     scale = as_element(value, dtypes.widened(dtype))
-    return cast(_wide(input, dtype) + scale * _wide(tensor1, dtype) / _wide(tensor2, dtype), dtype)
+    return _evaluated(blends.plus_quotient, dtype, input, tensor1, tensor2, scale)
 
 
 def combine(primitive: Pointwise, x: Operand, y: Operand) -> Tensor:
@@ -261,7 +250,11 @@ def _scaled(primitive: Pointwise, x: Operand, y: Operand, alpha: Number) -> Tens
         raise DTypeError(f"alpha is a {kind.name.lower()}, which cannot scale {dtype}")
     if primitive is pointwise.sub and dtypes.bool_ in (result_type(x), result_type(y)):
         return binary(primitive, x, y)  # Which refuses, and says what to use instead.
-    return cast(primitive(_wide(x, dtype), _wide(y, dtype) * _wide(alpha, dtype)), dtype)
+    return _evaluated(blends.plus_scaled if primitive is pointwise.add else blends.minus_scaled, dtype, x, y, alpha)
+
+
+def _evaluated(formula: Callable[..., Tensor], dtype: DType, *operands: Operand) -> Tensor:
+    return cast(in_one_pass(formula, *[_wide(operand, dtype) for operand in operands]), dtype)
 
 
 def _double(x: Operand, y: Operand) -> DType:
@@ -271,16 +264,6 @@ def _double(x: Operand, y: Operand) -> DType:
 def _wide(x: Operand, dtype: DType) -> Tensor:
     """Return `x` in the dtype that arithmetic on `dtype` is carried out in, so that a formula rounds only once."""
     return cast(x, dtypes.widened(dtype))
-
-
-def _bound(bound: Operand | None, dtype: DType) -> Tensor | None:
-    if bound is None:
-        return None
-    return cast(bound, dtype) if isinstance(bound, Tensor) else as_element(bound, dtype, "the bound")
-
-
-def _within(x: Tensor, low: Tensor, high: Tensor, otherwise: Tensor) -> Tensor:
-    return where((x >= low) & (x <= high), x, otherwise)
 
 
 def as_tensors(*operands: Tensor) -> tuple[Tensor, ...]:

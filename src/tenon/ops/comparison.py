@@ -11,10 +11,11 @@ from tenon.core.errors import ArgumentTypeError, DTypeError, OperationError
 from tenon.core.promotion import Operand
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_element
-from tenon.ops.arithmetic import combine
+from tenon.ops.arithmetic import as_tensors, combine
 from tenon.ops.registry import attach, operator
 from tenon.ops.unary import floating
-from tenon.prims import arithmetic, pointwise
+from tenon.prims import arithmetic, bounds, pointwise
+from tenon.prims.one_pass import in_one_pass
 from tenon.prims.pointwise import cast
 
 
@@ -125,13 +126,13 @@ def isinf(input: Tensor) -> Tensor:
     """Return where the element, or either part of a complex one, is infinite."""
     if input.dtype.is_complex:
         return isinf(pointwise.real(input)) | isinf(pointwise.imag(input))
-    return pointwise.absolute(floating(input.detach())) == math.inf
+    return in_one_pass(_is_infinite, floating(input.detach()))
 
 
 @operator(out=False)
 def isfinite(input: Tensor) -> Tensor:
     """Return where the element is neither infinite nor NaN."""
-    return pointwise.bitwise_not(isnan(input) | isinf(input))
+    return in_one_pass(_is_finite, floating(input.detach()))
 
 
 @operator(out=False)
@@ -147,8 +148,8 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8
     if rtol == 0 and atol == 0:
         return is_same
     x, y = floating(input.detach()), floating(other.detach())
-    error = pointwise.absolute(x - y)
-    return is_same | ((error < math.inf) & (error <= atol + pointwise.absolute(rtol * y)))
+    relative, absolute = cast(rtol, dtypes.widened(x.dtype)), cast(atol, dtypes.real_of(x.dtype))
+    return is_same | in_one_pass(_is_near, x, y, relative, absolute)
 
 
 @operator(out=False)
@@ -187,6 +188,37 @@ def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     if mask.dtype._kind is not Kind.BOOL:
         raise DTypeError(f"mask must be tenon.bool, but is {mask.dtype}")
     return pointwise.select(mask, as_element(value, input._spec.dtype), input)
+
+
+@operator()
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """Return the larger of each pair, passing over a NaN. A tie gives the gradient to `input`."""
+    return arithmetic.binary(bounds.larger_number, *as_tensors(input, other))
+
+
+@operator()
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """Return the smaller of each pair, passing over a NaN. A tie gives the gradient to `input`."""
+    return arithmetic.binary(bounds.smaller_number, *as_tensors(input, other))
+
+
+@operator(in_place=True, out="exact")
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """Return 1 where `input` is positive, `values` where it is 0, and 0 elsewhere. It has no derivative."""
+    return bounds.step(*as_tensors(input, values))
+
+
+def _is_infinite(x: Tensor) -> Tensor:
+    return pointwise.absolute(x) == math.inf
+
+
+def _is_finite(x: Tensor) -> Tensor:
+    return x - x == 0
+
+
+def _is_near(x: Tensor, y: Tensor, rtol: Tensor, atol: Tensor) -> Tensor:
+    error = pointwise.absolute(x - y)
+    return (error < math.inf) & (error <= atol + pointwise.absolute(rtol * y))
 
 
 def _truth(x: Tensor) -> Tensor:

@@ -280,6 +280,7 @@ trunc: Pointwise = Pointwise("trunc", np.trunc, FLOAT, flat)
 round_even = Pointwise("round", np.rint, FLOAT, flat)
 relu = Pointwise("relu", lambda x: np.maximum(x, _ZERO), REAL, lambda grad, out: unless(out <= 0, grad))
 
+square = Pointwise("square", np.square, NUMERIC, lambda grad, x: grad * (x + x))
 sqrt = Pointwise("sqrt", np.sqrt, INEXACT, lambda grad, out: grad / (2 * out))
 exp = Pointwise("exp", np.exp, INEXACT, lambda grad, out: grad * out)
 expm1 = Pointwise("expm1", np.expm1, INEXACT, lambda grad, out: grad * (out + 1))

@@ -12,6 +12,7 @@ from tenon.prims.arithmetic import where
 from tenon.prims.pointwise import (
     FLOAT,
     INEXACT,
+    NUMERIC,
     Compound,
     Pointwise,
     absolute,
@@ -89,6 +90,7 @@ hypot = Pointwise(
 )
 
 rsqrt = Compound("rsqrt", lambda x: 1 / sqrt(x), INEXACT, lambda grad, out: grad * -0.5 * (out * out * out))
+cube = Compound("cube", lambda x: x * x * x, NUMERIC, lambda grad, x: grad * (3 * (x * x)))
 sinc = Compound("sinc", _sinc, INEXACT, _sinc_slope)
 logaddexp = Compound(
     "logaddexp",

@@ -1,6 +1,6 @@
 from tests.ops.cases import INF, NAN, Case, Refusal, each_dtype, integers, normal, scalar, uniform, values
 
-ON_FLOATS = "hypot logaddexp logaddexp2 xlogy copysign nextafter ldexp float_power rsub"
+ON_FLOATS = "hypot logaddexp logaddexp2 xlogy copysign nextafter ldexp float_power rsub fmax fmin"
 EDGES = (NAN, INF, -INF, 0.0, -2.0)
 
 CASES = [
@@ -22,6 +22,12 @@ CASES = [
     Case("float_power", "a complex number", uniform(3), 1j),
     Case("float_power_", "float64", uniform(3, dtype="float64"), normal(3)),
     Refusal("float_power_", "float32", uniform(3), 2),
+    Case("fmax", "the gradient passes over NaN", values(NAN, 1.0, 2.0), values(1.0, NAN, 2.0)),
+    Case("fmin", "the gradient passes over NaN", values(NAN, 1.0, 2.0), values(1.0, NAN, 2.0)),
+    Case("heaviside", "special values", values(*EDGES, 1.0), scalar(0.5)),
+    Case("heaviside", "empty", normal(0, 2), normal(2)),
+    Refusal("heaviside", "two dtypes", normal(2), integers(2)),
+    *each_dtype("heaviside", (2,), (2,)),
     Case("rsub", "alpha scales the first", normal(3), 2.0, alpha=3),
 ]
 for name in ON_FLOATS.split():
