@@ -26,6 +26,7 @@ from tenon.ops.complex import (
     angle, complex, conj, conj_physical, imag, is_conj, is_conj as is_neg, isreal, polar, real, resolve_conj,
     resolve_conj as resolve_neg, sgn, view_as_complex, view_as_real,
 )
+from tenon.ops.contractions import cross, inner, kron, tensordot
 from tenon.ops.conversion import (
     BFloat16Tensor, BoolTensor, ByteTensor, CharTensor, DoubleTensor, FloatTensor, HalfTensor, IntTensor, LongTensor,
     ShortTensor, channels_last, clone, contiguous_format, is_complex, is_floating_point, is_tensor, numel,
@@ -47,10 +48,19 @@ from tenon.ops.indexing import (
     gather, index_add, index_copy, index_fill, index_select, masked_scatter, masked_select, nonzero, put, scatter,
     scatter_add, take, take_along_dim,
 )
+from tenon.ops.linalg.factorizations import cholesky, cholesky_inverse, cholesky_solve, lu, lu_solve, lu_unpack
+from tenon.ops.linalg.least_squares import pinverse
+from tenon.ops.linalg.low_rank import lobpcg, pca_lowrank, svd_lowrank
+from tenon.ops.linalg.norms import frobenius_norm, nuclear_norm
+from tenon.ops.linalg.orthogonal import geqrf, orgqr, ormqr, qr
+from tenon.ops.linalg.powers import chain_matmul, matrix_exp, matrix_power
+from tenon.ops.linalg.solvers import det, inverse, logdet, slogdet, triangular_solve
+from tenon.ops.linalg.spectra import svd
+from tenon.ops.linear import bilinear
 from tenon.ops.normalization import rms_norm
 from tenon.ops.norms import dist, norm_except_dim, renorm
 from tenon.ops.ordering import argmax, argmin, argsort, kthvalue, max, min, msort, sort, topk
-from tenon.ops.products import addmm, baddbmm, bmm, dot, matmul, mm, mv, outer
+from tenon.ops.products import addbmm, addmm, addmv, addr, baddbmm, bmm, dot, outer as ger, matmul, mm, mv, outer, vdot
 from tenon.ops.random import (
     Generator, bernoulli, default_generator, get_rng_state, initial_seed, manual_seed, multinomial, normal, rand,
     rand_like, randint, randint_like, randn, randn_like, randperm, seed, set_rng_state,
@@ -94,40 +104,44 @@ from tenon.ops.views import (
 
 __all__ = [
     "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor", "Generator",
-    "HalfTensor", "IntTensor", "LongTensor", "ShortTensor", "abs", "absolute", "acos", "acosh", "add", "addcdiv",
-    "addcmul", "addmm", "adjoint", "all", "allclose", "amax", "amin", "aminmax", "angle", "any", "arange", "arccos",
-    "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort", "as_tensor", "asin",
-    "asinh", "atan", "atan2", "atanh", "baddbmm", "bartlett_window", "bernoulli", "bincount", "binomial", "bitwise_and",
-    "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "blackman_window", "bmm",
-    "broadcast_tensors", "broadcast_to", "bucketize", "cat", "cdist", "ceil", "celu", "channel_shuffle",
-    "channels_last", "chunk", "clamp", "clamp_max", "clamp_min", "clip", "clone", "complex", "concat", "concatenate",
+    "HalfTensor", "IntTensor", "LongTensor", "ShortTensor", "abs", "absolute", "acos", "acosh", "add", "addbmm",
+    "addcdiv", "addcmul", "addmm", "addmv", "addr", "adjoint", "all", "allclose", "amax", "amin", "aminmax", "angle",
+    "any", "arange", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin",
+    "argsort", "as_tensor", "asin", "asinh", "atan", "atan2", "atanh", "baddbmm", "bartlett_window", "bernoulli",
+    "bilinear", "bincount", "binomial", "bitwise_and", "bitwise_left_shift", "bitwise_not", "bitwise_or",
+    "bitwise_right_shift", "bitwise_xor", "blackman_window", "bmm", "broadcast_tensors", "broadcast_to", "bucketize",
+    "cat", "cdist", "ceil", "celu", "chain_matmul", "channel_shuffle", "channels_last", "cholesky", "cholesky_inverse",
+    "cholesky_solve", "chunk", "clamp", "clamp_max", "clamp_min", "clip", "clone", "complex", "concat", "concatenate",
     "conj", "conj_physical", "constant_pad_nd", "contiguous_format", "conv1d", "conv2d", "conv3d", "conv_tbc",
     "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "convolution", "copysign", "corrcoef", "cos", "cosh",
-    "cosine_similarity", "count_nonzero", "cov", "cummax", "cummin", "cumprod", "cumsum", "cumulative_trapezoid",
-    "default_generator", "deg2rad", "diag", "diag_embed", "diagflat", "diagonal", "diff", "digamma", "dist", "div",
-    "divide", "dot", "einsum", "empty", "empty_like", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1",
-    "eye", "fix", "flatten", "flip", "float_power", "floor", "floor_divide", "fmax", "fmin", "fmod", "frac", "frexp",
-    "from_numpy", "full", "full_like", "gather", "gcd", "ge", "get_rng_state", "gradient", "greater", "greater_equal",
-    "gru", "gru_cell", "gt", "hamming_window", "hann_window", "hardshrink", "heaviside", "histc", "histogram",
-    "histogramdd", "hstack", "hypot", "i0", "igamma", "igammac", "imag", "index_add", "index_copy", "index_fill",
-    "index_put", "index_reduce", "index_select", "initial_seed", "is_complex", "is_conj", "is_floating_point", "is_neg",
-    "is_tensor", "isclose", "isfinite", "isin", "isinf", "isnan", "isneginf", "isposinf", "isreal", "istft",
-    "kaiser_window", "kthvalue", "lcm", "ldexp", "le", "lerp", "less", "less_equal", "lgamma", "linspace", "log",
-    "log10", "log1p", "log2", "log_softmax", "logaddexp", "logaddexp2", "logcumsumexp", "logical_and", "logical_not",
-    "logical_or", "logical_xor", "logit", "logsumexp", "lstm", "lstm_cell", "lt", "manual_seed", "masked_fill",
-    "masked_scatter", "masked_select", "matmul", "max", "maximum", "mean", "median", "meshgrid", "min", "minimum", "mm",
-    "mode", "moveaxis", "movedim", "msort", "mul", "multinomial", "multiply", "mv", "mvlgamma", "nan_to_num", "nanmean",
-    "nanmedian", "nanquantile", "nansum", "narrow", "native_channel_shuffle", "ne", "neg", "negative", "nextafter",
-    "nonzero", "norm", "norm_except_dim", "normal", "not_equal", "numel", "ones", "ones_like", "outer",
-    "pairwise_distance", "pdist", "permute", "pixel_shuffle", "pixel_unshuffle", "poisson", "polar", "polygamma",
-    "positive", "pow", "prelu", "preserve_format", "prod", "put", "quantile", "rad2deg", "rand", "rand_like", "randint",
-    "randint_like", "randn", "randn_like", "randperm", "real", "reciprocal", "relu", "remainder", "renorm",
+    "cosine_similarity", "count_nonzero", "cov", "cross", "cummax", "cummin", "cumprod", "cumsum",
+    "cumulative_trapezoid", "default_generator", "deg2rad", "det", "diag", "diag_embed", "diagflat", "diagonal", "diff",
+    "digamma", "dist", "div", "divide", "dot", "einsum", "empty", "empty_like", "eq", "equal", "erf", "erfc", "erfinv",
+    "exp", "exp2", "expm1", "eye", "fix", "flatten", "flip", "float_power", "floor", "floor_divide", "fmax", "fmin",
+    "fmod", "frac", "frexp", "frobenius_norm", "from_numpy", "full", "full_like", "gather", "gcd", "ge", "geqrf", "ger",
+    "get_rng_state", "gradient", "greater", "greater_equal", "gru", "gru_cell", "gt", "hamming_window", "hann_window",
+    "hardshrink", "heaviside", "histc", "histogram", "histogramdd", "hstack", "hypot", "i0", "igamma", "igammac",
+    "imag", "index_add", "index_copy", "index_fill", "index_put", "index_reduce", "index_select", "initial_seed",
+    "inner", "inverse", "is_complex", "is_conj", "is_floating_point", "is_neg", "is_tensor", "isclose", "isfinite",
+    "isin", "isinf", "isnan", "isneginf", "isposinf", "isreal", "istft", "kaiser_window", "kron", "kthvalue", "lcm",
+    "ldexp", "le", "lerp", "less", "less_equal", "lgamma", "linspace", "lobpcg", "log", "log10", "log1p", "log2",
+    "log_softmax", "logaddexp", "logaddexp2", "logcumsumexp", "logdet", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "logit", "logsumexp", "lstm", "lstm_cell", "lt", "lu", "lu_solve", "lu_unpack", "manual_seed",
+    "masked_fill", "masked_scatter", "masked_select", "matmul", "matrix_exp", "matrix_power", "max", "maximum", "mean",
+    "median", "meshgrid", "min", "minimum", "mm", "mode", "moveaxis", "movedim", "msort", "mul", "multinomial",
+    "multiply", "mv", "mvlgamma", "nan_to_num", "nanmean", "nanmedian", "nanquantile", "nansum", "narrow",
+    "native_channel_shuffle", "ne", "neg", "negative", "nextafter", "nonzero", "norm", "norm_except_dim", "normal",
+    "not_equal", "nuclear_norm", "numel", "ones", "ones_like", "orgqr", "ormqr", "outer", "pairwise_distance",
+    "pca_lowrank", "pdist", "permute", "pinverse", "pixel_shuffle", "pixel_unshuffle", "poisson", "polar", "polygamma",
+    "positive", "pow", "prelu", "preserve_format", "prod", "put", "qr", "quantile", "rad2deg", "rand", "rand_like",
+    "randint", "randint_like", "randn", "randn_like", "randperm", "real", "reciprocal", "relu", "remainder", "renorm",
     "repeat_interleave", "reshape", "resolve_conj", "resolve_neg", "rms_norm", "rnn_relu", "rnn_relu_cell", "rnn_tanh",
     "rnn_tanh_cell", "roll", "round", "rrelu", "rsqrt", "rsub", "scatter", "scatter_add", "scatter_reduce",
     "searchsorted", "seed", "select", "selu", "set_rng_state", "sgn", "sigmoid", "sign", "signbit", "sin", "sinc",
-    "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "std_mean", "stft", "sub",
-    "subtract", "sum", "swapaxes", "swapdims", "t", "take", "take_along_dim", "tan", "tanh", "tensor", "threshold",
-    "tile", "topk", "trace", "transpose", "trapezoid", "trapz", "tril", "triu", "true_divide", "trunc", "unbind",
-    "unflatten", "unique", "unique_consecutive", "unsqueeze", "var", "var_mean", "view_as_complex", "view_as_real",
-    "vstack", "where", "xlogy", "zeros", "zeros_like",
+    "sinh", "slogdet", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "std_mean", "stft",
+    "sub", "subtract", "sum", "svd", "svd_lowrank", "swapaxes", "swapdims", "t", "take", "take_along_dim", "tan",
+    "tanh", "tensor", "tensordot", "threshold", "tile", "topk", "trace", "transpose", "trapezoid", "trapz",
+    "triangular_solve", "tril", "triu", "true_divide", "trunc", "unbind", "unflatten", "unique", "unique_consecutive",
+    "unsqueeze", "var", "var_mean", "vdot", "view_as_complex", "view_as_real", "vstack", "where", "xlogy", "zeros",
+    "zeros_like",
 ]

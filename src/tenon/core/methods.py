@@ -98,12 +98,18 @@ class TensorMethods:
     def acosh_(self) -> Tensor: raise NotImplementedError
     def add(self, other: Operand, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
     def add_(self, other: Operand, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
+    def addbmm(self, batch1: Tensor, batch2: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
+    def addbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
     def addcdiv(self, tensor1: Tensor, tensor2: Tensor, *, value: Number = ...) -> Tensor: raise NotImplementedError
     def addcdiv_(self, tensor1: Tensor, tensor2: Tensor, *, value: Number = ...) -> Tensor: raise NotImplementedError
     def addcmul(self, tensor1: Tensor, tensor2: Tensor, *, value: Number = ...) -> Tensor: raise NotImplementedError
     def addcmul_(self, tensor1: Tensor, tensor2: Tensor, *, value: Number = ...) -> Tensor: raise NotImplementedError
     def addmm(self, mat1: Tensor, mat2: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
     def addmm_(self, mat1: Tensor, mat2: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
+    def addmv(self, mat: Tensor, vec: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
+    def addmv_(self, mat: Tensor, vec: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
+    def addr(self, vec1: Tensor, vec2: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
+    def addr_(self, vec1: Tensor, vec2: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
     def adjoint(self) -> Tensor: raise NotImplementedError
     def all(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def allclose(self, other: Tensor, rtol: builtins.float = ..., atol: builtins.float = ..., equal_nan: builtins.bool = ...) -> builtins.bool: raise NotImplementedError
@@ -168,6 +174,9 @@ class TensorMethods:
     def ceil_(self) -> Tensor: raise NotImplementedError
     def cfloat(self) -> Tensor: raise NotImplementedError
     def char(self) -> Tensor: raise NotImplementedError
+    def cholesky(self, upper: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def cholesky_inverse(self, upper: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def cholesky_solve(self, input2: Tensor, upper: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def chunk(self, chunks: builtins.int, dim: builtins.int = ...) -> tuple[Tensor, ...]: raise NotImplementedError
     def clamp(self, min: Operand | None = ..., max: Operand | None = ...) -> Tensor: raise NotImplementedError
     def clamp_(self, min: Operand | None = ..., max: Operand | None = ...) -> Tensor: raise NotImplementedError
@@ -193,6 +202,7 @@ class TensorMethods:
     def count_nonzero(self, dim: builtins.int | Sequence[builtins.int] | None = ...) -> Tensor: raise NotImplementedError
     def cov(self, *, correction: builtins.int = ..., fweights: Tensor | None = ..., aweights: Tensor | None = ...) -> Tensor: raise NotImplementedError
     def cpu(self) -> Tensor: raise NotImplementedError
+    def cross(self, other: Tensor, dim: builtins.int | None = ...) -> Tensor: raise NotImplementedError
     def cummax(self, dim: builtins.int) -> Any: raise NotImplementedError
     def cummin(self, dim: builtins.int) -> Any: raise NotImplementedError
     def cumprod(self, dim: builtins.int, *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
@@ -202,6 +212,7 @@ class TensorMethods:
     def data_ptr(self) -> builtins.int: raise NotImplementedError
     def deg2rad(self) -> Tensor: raise NotImplementedError
     def deg2rad_(self) -> Tensor: raise NotImplementedError
+    def det(self) -> Tensor: raise NotImplementedError
     def detach_(self) -> Tensor: raise NotImplementedError
     def diag(self, diagonal: builtins.int = ...) -> Tensor: raise NotImplementedError
     def diag_embed(self, offset: builtins.int = ..., dim1: builtins.int = ..., dim2: builtins.int = ...) -> Tensor: raise NotImplementedError
@@ -262,6 +273,8 @@ class TensorMethods:
     def ge(self, other: Operand) -> Tensor: raise NotImplementedError
     def ge_(self, other: Operand) -> Tensor: raise NotImplementedError
     def geometric_(self, p: builtins.float, *, generator: Any = ...) -> Tensor: raise NotImplementedError
+    def geqrf(self) -> Any: raise NotImplementedError
+    def ger(self, vec2: Tensor) -> Tensor: raise NotImplementedError
     def greater(self, other: Operand) -> Tensor: raise NotImplementedError
     def greater_(self, other: Operand) -> Tensor: raise NotImplementedError
     def greater_equal(self, other: Operand) -> Tensor: raise NotImplementedError
@@ -295,7 +308,9 @@ class TensorMethods:
     def index_reduce(self, dim: builtins.int, index: Tensor, source: Tensor, reduce: str, *, include_self: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def index_reduce_(self, dim: builtins.int, index: Tensor, source: Tensor, reduce: str, *, include_self: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def index_select(self, dim: builtins.int, index: Tensor) -> Tensor: raise NotImplementedError
+    def inner(self, other: Tensor) -> Tensor: raise NotImplementedError
     def int(self) -> Tensor: raise NotImplementedError
+    def inverse(self) -> Tensor: raise NotImplementedError
     def is_complex(self) -> builtins.bool: raise NotImplementedError
     def is_conj(self) -> builtins.bool: raise NotImplementedError
     @property
@@ -311,6 +326,7 @@ class TensorMethods:
     def isreal(self) -> Tensor: raise NotImplementedError
     def istft(self, n_fft: builtins.int, hop_length: builtins.int | None = ..., win_length: builtins.int | None = ..., window: Tensor | None = ..., center: builtins.bool = ..., normalized: builtins.bool = ..., onesided: builtins.bool | None = ..., length: builtins.int | None = ..., return_complex: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def item(self) -> Any: raise NotImplementedError
+    def kron(self, other: Tensor) -> Tensor: raise NotImplementedError
     def kthvalue(self, k: builtins.int, dim: builtins.int = ..., keepdim: builtins.bool = ...) -> Any: raise NotImplementedError
     def lcm(self, other: Tensor) -> Tensor: raise NotImplementedError
     def lcm_(self, other: Tensor) -> Tensor: raise NotImplementedError
@@ -339,6 +355,7 @@ class TensorMethods:
     def logaddexp(self, other: Tensor) -> Tensor: raise NotImplementedError
     def logaddexp2(self, other: Tensor) -> Tensor: raise NotImplementedError
     def logcumsumexp(self, dim: builtins.int) -> Tensor: raise NotImplementedError
+    def logdet(self) -> Tensor: raise NotImplementedError
     def logical_and(self, other: Tensor) -> Tensor: raise NotImplementedError
     def logical_and_(self, other: Tensor) -> Tensor: raise NotImplementedError
     def logical_not(self) -> Tensor: raise NotImplementedError
@@ -353,6 +370,8 @@ class TensorMethods:
     def long(self) -> Tensor: raise NotImplementedError
     def lt(self, other: Operand) -> Tensor: raise NotImplementedError
     def lt_(self, other: Operand) -> Tensor: raise NotImplementedError
+    def lu(self, pivot: builtins.bool = ..., get_infos: builtins.bool = ...) -> Any: raise NotImplementedError
+    def lu_solve(self, LU_data: Tensor, LU_pivots: Tensor) -> Tensor: raise NotImplementedError
     @property
     def mH(self) -> Tensor: raise NotImplementedError
     @property
@@ -363,6 +382,8 @@ class TensorMethods:
     def masked_scatter_(self, mask: Tensor, source: Tensor) -> Tensor: raise NotImplementedError
     def masked_select(self, mask: Tensor) -> Tensor: raise NotImplementedError
     def matmul(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def matrix_exp(self) -> Tensor: raise NotImplementedError
+    def matrix_power(self, n: builtins.int) -> Tensor: raise NotImplementedError
     def max(self, dim: builtins.int | Tensor | None = ..., keepdim: builtins.bool = ..., *, other: Tensor | None = ...) -> Any: raise NotImplementedError
     def maximum(self, other: Tensor) -> Tensor: raise NotImplementedError
     def mean(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ..., *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
@@ -409,8 +430,11 @@ class TensorMethods:
     def normal_(self, mean: builtins.float = ..., std: builtins.float = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
     def not_equal(self, other: Operand) -> Tensor: raise NotImplementedError
     def not_equal_(self, other: Operand) -> Tensor: raise NotImplementedError
+    def orgqr(self, input2: Tensor) -> Tensor: raise NotImplementedError
+    def ormqr(self, input2: Tensor, input3: Tensor, left: builtins.bool = ..., transpose: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def outer(self, vec2: Tensor) -> Tensor: raise NotImplementedError
     def permute(self, *dims: Any) -> Tensor: raise NotImplementedError
+    def pinverse(self, rcond: builtins.float = ...) -> Tensor: raise NotImplementedError
     def polygamma(self, n: builtins.int) -> Tensor: raise NotImplementedError
     def polygamma_(self, n: builtins.int) -> Tensor: raise NotImplementedError
     def positive(self) -> Tensor: raise NotImplementedError
@@ -420,6 +444,7 @@ class TensorMethods:
     def prod(self, dim: builtins.int | None = ..., keepdim: builtins.bool = ..., *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def put(self, index: Tensor, source: Tensor, accumulate: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def put_(self, index: Tensor, source: Tensor, accumulate: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def qr(self, some: builtins.bool = ...) -> Any: raise NotImplementedError
     def quantile(self, q: Tensor | builtins.float, dim: builtins.int | None = ..., keepdim: builtins.bool = ..., *, interpolation: str = ...) -> Tensor: raise NotImplementedError
     def rad2deg(self) -> Tensor: raise NotImplementedError
     def rad2deg_(self) -> Tensor: raise NotImplementedError
@@ -471,6 +496,7 @@ class TensorMethods:
     def sinc_(self) -> Tensor: raise NotImplementedError
     def sinh(self) -> Tensor: raise NotImplementedError
     def sinh_(self) -> Tensor: raise NotImplementedError
+    def slogdet(self) -> Any: raise NotImplementedError
     def softmax(self, dim: builtins.int, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def sort(self, dim: builtins.int = ..., descending: builtins.bool = ..., *, stable: builtins.bool = ...) -> Any: raise NotImplementedError
     def split(self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int = ...) -> tuple[Tensor, ...]: raise NotImplementedError
@@ -488,6 +514,7 @@ class TensorMethods:
     def subtract_(self, other: Operand, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
     def sum(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ..., *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def sum_to_size(self, *size: Any) -> Tensor: raise NotImplementedError
+    def svd(self, some: builtins.bool = ..., compute_uv: builtins.bool = ...) -> Any: raise NotImplementedError
     def swapaxes(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: raise NotImplementedError
     def swapdims(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: raise NotImplementedError
     def t(self) -> Tensor: raise NotImplementedError
@@ -503,6 +530,7 @@ class TensorMethods:
     def topk(self, k: builtins.int, dim: builtins.int = ..., largest: builtins.bool = ..., sorted: builtins.bool = ...) -> Any: raise NotImplementedError
     def trace(self) -> Tensor: raise NotImplementedError
     def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: raise NotImplementedError
+    def triangular_solve(self, A: Tensor, upper: builtins.bool = ..., transpose: builtins.bool = ..., unitriangular: builtins.bool = ...) -> Any: raise NotImplementedError
     def tril(self, diagonal: builtins.int = ...) -> Tensor: raise NotImplementedError
     def tril_(self, diagonal: builtins.int = ...) -> Tensor: raise NotImplementedError
     def triu(self, diagonal: builtins.int = ...) -> Tensor: raise NotImplementedError
@@ -522,6 +550,7 @@ class TensorMethods:
     def unsqueeze(self, dim: builtins.int) -> Tensor: raise NotImplementedError
     def unsqueeze_(self, dim: builtins.int) -> Tensor: raise NotImplementedError
     def var(self, dim: builtins.int | Sequence[builtins.int] | None = ..., unbiased: builtins.bool | None = ..., keepdim: builtins.bool = ..., *, correction: builtins.float | None = ...) -> Tensor: raise NotImplementedError
+    def vdot(self, other: Tensor) -> Tensor: raise NotImplementedError
     def view(self, *size: Any) -> Tensor: raise NotImplementedError
     def view_as(self, other: Tensor) -> Tensor: raise NotImplementedError
     def where(self, condition: Tensor, other: Operand) -> Tensor: raise NotImplementedError

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import string
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from tenon.prims.pointwise import cast
 from tenon.prims.reduction import Sum
 from tenon.prims.views import Slice, permute, reshape
 
+_LETTERS = string.ascii_uppercase + string.ascii_lowercase
 _SUBSCRIPTS = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
 
 
@@ -36,8 +38,14 @@ class _Term(NamedTuple):
 
 
 @operator(method=False, out=False)
-def einsum(equation: str, *operands: Any) -> Tensor:
-    """Multiply `operands` and sum over the labels that `equation` leaves out of its result, as in "bij,bjk->bik"."""
+def einsum(equation: str | Tensor, *operands: Any) -> Tensor:
+    """Multiply `operands` and sum over the labels that `equation` leaves out of its result, as in "bij,bjk->bik".
+
+    In place of an equation, a list of numbers below 52 may follow each tensor, and then one for the result:
+    `einsum(a, [..., 0, 1], b, [..., 1, 2], [..., 0, 2])`.
+    """
+    if isinstance(equation, Tensor) and operands:
+        equation, operands = _from_sublists(equation, *operands)
     if len(operands) == 1 and isinstance(operands[0], tuple | list):
         operands = tuple(operands[0])
     if not operands:
@@ -54,6 +62,20 @@ def einsum(equation: str, *operands: Any) -> Tensor:
         term = rest.pop(0)
         result = _contract(result, term, {*output, *(label for later in rest for label in later.labels)})
     return _summed(result, output).grouped(*([label] for label in output))
+
+
+def _from_sublists(*arguments: Any) -> tuple[str, tuple[Any, ...]]:
+    paired = len(arguments) // 2 * 2
+    inputs = ",".join(map(_spelled, arguments[1:paired:2]))
+    return "->".join([inputs, *map(_spelled, arguments[paired:])]), arguments[:paired:2]
+
+
+def _spelled(sublist: Sequence[Any]) -> str:
+    if not isinstance(sublist, Sequence) or not all(each is ... or isinstance(each, int) for each in sublist):
+        raise ArgumentTypeError(f"subscripts must be a list of ints and at most one ..., but got {sublist!r}")
+    if any(each is not ... and not 0 <= each < len(_LETTERS) for each in sublist):
+        raise ArgumentError(f"subscripts must lie between 0 and {len(_LETTERS) - 1}, but are {sublist}")
+    return "".join("..." if each is ... else _LETTERS[each] for each in sublist)
 
 
 def _parse(equation: str, operands: Sequence[Tensor]) -> tuple[list[_Term], list[str]]:

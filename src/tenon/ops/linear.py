@@ -1,4 +1,4 @@
-"""The fully connected layer."""
+"""The fully connected layers."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from tenon.core.errors import DTypeError, ShapeError
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import owned
 from tenon.ops.registry import functional
-from tenon.prims.matmul import Linear
+from tenon.prims.matmul import Linear, MatMul
 from tenon.prims.pointwise import add
 from tenon.prims.views import reshape
 
@@ -34,3 +34,19 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if result._spec.shape != product._spec.shape:
         raise ShapeError(f"bias {bias._spec.shape} does not broadcast to the output {product._spec.shape}")
     return result
+
+
+@functional(function=True)
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return `input1 @ weight[k] @ input2 + bias[k]` for each `k`, over the last axes of two equal batches."""
+    first, second, weight_shape = input1._spec.shape, input2._spec.shape, weight._spec.shape
+    if not (first and second) or first[:-1] != second[:-1]:
+        raise ShapeError(f"input1 {first} and input2 {second} must agree in all but their last dimension")
+    if weight_shape[1:] != (first[-1], second[-1]):
+        raise ShapeError(f"weight must be (out_features, {first[-1]}, {second[-1]}), but is {weight_shape}")
+    batch, (count, height, width) = first[:-1], weight_shape
+    halfway = reshape(_LINEAR(input2, reshape(weight, (count * height, width))), (*batch, count, height))
+    product = owned(reshape(MatMul()(halfway, reshape(input1, (*first, 1))), (*batch, count)))
+    if bias is not None and bias._spec.shape != (count,):
+        raise ShapeError(f"bias must be ({count},) for weight {weight_shape}, but is {bias._spec.shape}")
+    return product if bias is None else product + bias

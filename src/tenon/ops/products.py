@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
+
 from tenon.core import dtypes
+from tenon.core.dtypes import Kind
 from tenon.core.errors import DTypeError, ShapeError
-from tenon.core.promotion import LateFloat, Number
+from tenon.core.promotion import LateFloat, Number, kind_of
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_element, owned
 from tenon.ops.registry import operator
 from tenon.prims.arithmetic import where
 from tenon.prims.matmul import MatMul
-from tenon.prims.pointwise import cast
-from tenon.prims.views import Expand, reshape
+from tenon.prims.pointwise import cast, conjugate
+from tenon.prims.views import Expand, permute, reshape
 
 _multiply = MatMul()
 _KINDS = {1: "a vector", 2: "a matrix", 3: "a batch of matrices"}
@@ -31,6 +34,12 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     rows = input if len(left) > 1 else reshape(input, (1, depth))
     product = _multiply(rows, other if len(right) > 1 else reshape(other, (depth, 1)))
     return owned(reshape(product, (*product._spec.shape[:-2], *left[-2:-1], *right[1:][-1:])))
+
+
+@operator(name="linalg.matmul", out="exact")
+def linalg_matmul(input: Tensor, other: Tensor) -> Tensor:
+    """Return `matmul`."""
+    return matmul(input, other)
 
 
 @operator(out="exact")
@@ -63,7 +72,14 @@ def dot(input: Tensor, tensor: Tensor) -> Tensor:
     return matmul(input, tensor)
 
 
-@operator()
+@operator(out="exact")
+def vdot(input: Tensor, other: Tensor) -> Tensor:
+    """Return `dot` of the conjugate of `input` with `other`."""
+    _check_ranks(input=(input, 1), other=(other, 1))
+    return matmul(conjugate(input), other)
+
+
+@operator(aliases=["ger"])
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """Return the matrix of every element of one vector times every element of another."""
     _check_ranks(input=(input, 1), vec2=(vec2, 1))
@@ -82,6 +98,36 @@ def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, 
     """Return `beta * input + alpha * bmm(batch1, batch2)`. With `beta` 0, even a NaN in `input` is left out."""
     _check_ranks(batch1=(batch1, 3), batch2=(batch2, 3))
     return _blend(input, bmm(batch1, batch2), beta, alpha)
+
+
+@operator(in_place=True, out="exact")
+def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """Return `beta * input + alpha * bmm(batch1, batch2).sum(0)`. With `beta` 0, even a NaN in `input` is left out."""
+    _check_ranks(batch1=(batch1, 3), batch2=(batch2, 3))
+    (count, height, depth), width = batch1._spec.shape, batch2._spec.shape[2]
+    if batch2._spec.shape[:2] != (count, depth):
+        raise ShapeError(f"cannot multiply the batches {batch1._spec.shape} and {batch2._spec.shape}")
+    side_by_side = reshape(permute(batch1, (1, 0, 2)), (height, count * depth))  # So one product also sums the batch.
+    return _blend(input, _multiply(side_by_side, reshape(batch2, (count * depth, width))), beta, alpha)
+
+
+@operator(in_place=True, out="exact")
+def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """Return `beta * input + alpha * (mat @ vec)`. With `beta` 0, even a NaN in `input` is left out."""
+    _check_ranks(mat=(mat, 2), vec=(vec, 1))
+    return _blend(input, matmul(mat, vec), beta, alpha)
+
+
+@operator(in_place=True)
+def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """Return `beta * input + alpha * outer(vec1, vec2)`, in their common dtype. With `beta` 0, `input` is left out."""
+    _check_ranks(vec1=(vec1, 1), vec2=(vec2, 1))
+    dtype = functools.reduce(dtypes.promote_types, (input.dtype, vec1.dtype, vec2.dtype))
+    for argument, scale in {"beta": beta, "alpha": alpha}.items():
+        kind = kind_of(scale)
+        if (kind is Kind.BOOL and dtype._kind is not kind) or (kind is Kind.FLOAT and dtype._kind < kind):
+            raise DTypeError(f"{argument} {scale} cannot scale a result of {dtype}")
+    return _blend(cast(input, dtype), outer(cast(vec1, dtype), cast(vec2, dtype)), beta, alpha)
 
 
 def _blend(x: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:

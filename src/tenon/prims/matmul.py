@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import importlib
 import math
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -132,14 +134,23 @@ def serial_matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return serial_matmul(a.astype(np.float32), b.astype(np.float32)).astype(a.dtype)
     if a.size * b.shape[-1] <= _ALWAYS_SERIAL:
         return np.matmul(a, b, order="C")
-    with _blas_lock, _blas().limit(limits=1):
+    with one_blas_thread():
         return np.matmul(a, b, order="C")
 
 
+@contextlib.contextmanager
+def one_blas_thread(library: str = "numpy") -> Iterator[None]:
+    """Import `library`, and keep its BLAS and NumPy's on one thread inside the block. Blocks do not nest."""
+    controller = _blas(library)
+    with _blas_lock, controller.limit(limits=1):
+        yield
+
+
 @functools.cache
-def _blas() -> Any:
+def _blas(library: str) -> Any:
     import threadpoolctl
 
+    importlib.import_module(library)  # SciPy brings a BLAS of its own, and a controller sees only what is loaded.
     return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 

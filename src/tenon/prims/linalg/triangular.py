@@ -1,0 +1,85 @@
+"""Triangular systems."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tenon.core.dispatch import OUTPUT, Call, Gradients
+from tenon.core.spec import Spec
+from tenon.core.tensor import Tensor
+from tenon.prims.linalg import lapack
+from tenon.prims.linalg.lapack import Lapack
+from tenon.prims.linalg.matrices import adjoint, lower, product, upper
+from tenon.prims.views import transposed
+
+
+@dataclass(frozen=True)
+class SolveTriangular(Lapack):
+    """The `x` of `a @ x = b`, from one triangle of `a`. A zero on its diagonal gives infinity, unless `is_checked`."""
+
+    is_upper: bool
+    is_unit: bool = False
+    """The diagonal is taken to hold ones."""
+    is_checked: bool = False
+    saves = (0, OUTPUT)
+
+    def shape(self, a: Spec, b: Spec) -> Spec:
+        return lapack.solution_of(a, b)
+
+    def compute(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        if self.is_checked:
+            lapack.raise_first(first_zero(a), "the factor is singular: its diagonal element {step} is zero")
+        return substitute(a, b, self.is_upper, self.is_unit)
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        b_grad = SolveTriangular(not self.is_upper, self.is_unit)(adjoint(call.inputs[0]), grad)
+        if not call.wanted[0]:
+            return None, b_grad
+        whole, gap = -product(b_grad, adjoint(call.output)), int(self.is_unit)
+        return upper(whole, gap) if self.is_upper else lower(whole, -gap), b_grad
+
+
+def solve_from_right(a: Tensor, b: Tensor, is_upper: bool, is_unit: bool = False) -> Tensor:
+    """Return the `x` of `x @ a = b`, for triangular `a`."""
+    return transposed(SolveTriangular(not is_upper, is_unit)(transposed(a), transposed(b)))
+
+
+def first_zero(a: np.ndarray) -> np.ndarray:
+    """Return for each matrix the position, from 1, of the first zero on its diagonal, or 0 if there is none."""
+    is_zero = a.diagonal(0, -2, -1) == 0
+    return np.where(is_zero.any(-1), is_zero.argmax(-1) + 1, 0)
+
+
+def substitute(a: np.ndarray, b: np.ndarray, is_upper: bool, is_unit: bool = False) -> np.ndarray:
+    """Solve triangular systems that are not empty. The batches broadcast."""
+    batch, (size, count) = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), b.shape[-2:]
+    if batch and math.prod(a.shape[:-2]) == 1:  # One system, whose right-hand sides stand side by side.
+        sides = np.moveaxis(b, -2, 0).reshape(size, -1)
+        solved = substitute(a.reshape(size, size), sides, is_upper, is_unit)
+        return np.moveaxis(solved.reshape(size, *batch, count), 0, -2)
+    a, b = lapack.spread(a, batch), lapack.spread(b, batch)
+    if lapack.is_swarm(batch, size):
+        order = slice(None, None, -1 if is_upper else 1)  # Read backwards, an upper triangle is a lower one.
+        x = lapack.batch_last(b)
+        _sweep(lapack.batch_last(a)[order, order], x[order], is_unit)
+        return lapack.batch_first(x, batch)
+    trsm = lapack.routine("trsm", a.dtype)
+
+    def solve(a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
+        # BLAS reads by columns, so solve `x.T @ a.T = b.T`, and hand `a` over whichever way needs no copy.
+        if a.flags.f_contiguous:
+            return [trsm(1, a, b.T, side=1, lower=not is_upper, trans_a=1, diag=is_unit).T]
+        return [trsm(1, a.T, b.T, side=1, lower=is_upper, diag=is_unit).T]
+
+    return lapack.each(solve, batch, a, b)[0]
+
+
+def _sweep(a: np.ndarray, x: np.ndarray, is_unit: bool) -> None:
+    """Forward substitution in place, with the batch in the last axis."""
+    for step in range(len(a)):
+        if not is_unit:
+            x[step] /= a[step, step]
+        x[step + 1 :] -= a[step + 1 :, step, None] * x[step]
