@@ -17,6 +17,9 @@ from tenon.ops.arithmetic import (
     fmod, gcd, lcm, lerp, logaddexp, logaddexp2, maximum, minimum, mul, mul as multiply, pow, remainder, rsub, square,
     sub, sub as subtract, div as true_divide, xlogy,
 )
+from tenon.ops.attributes import (
+    get_device, is_complex, is_floating_point, is_nonzero, is_same_size, is_signed, is_tensor, numel,
+)
 from tenon.ops.comparison import (
     allclose, bitwise_and, bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift, bitwise_xor, eq, equal,
     fmax, fmin, ge, gt as greater, ge as greater_equal, gt, heaviside, isclose, isfinite, isinf, isnan, le, lt as less,
@@ -29,24 +32,32 @@ from tenon.ops.complex import (
 from tenon.ops.contractions import cross, inner, kron, tensordot
 from tenon.ops.conversion import (
     BFloat16Tensor, BoolTensor, ByteTensor, CharTensor, DoubleTensor, FloatTensor, HalfTensor, IntTensor, LongTensor,
-    ShortTensor, channels_last, clone, contiguous_format, is_complex, is_floating_point, is_tensor, numel,
-    preserve_format,
+    ShortTensor, clone,
 )
 from tenon.ops.convolution import (
     conv1d, conv2d, conv3d, conv_tbc, conv_transpose1d, conv_transpose2d, conv_transpose3d, convolution,
 )
-from tenon.ops.creation import (
-    arange, empty, empty_like, eye, full, full_like, linspace, ones, ones_like, zeros, zeros_like,
+from tenon.ops.copies import (
+    alias_copy, as_strided_copy, detach_copy, diagonal_copy, diagonal_scatter, expand_copy, narrow_copy, permute_copy,
+    select_copy, select_scatter, slice_copy, slice_scatter, split_copy, split_with_sizes_copy, squeeze_copy, t_copy,
+    transpose_copy, unbind_copy, unfold_copy, unsqueeze_copy, view_copy,
 )
-from tenon.ops.diagonals import diag_embed, diagflat, diagonal, trace
+from tenon.ops.creation import (
+    arange, empty, empty_like, empty_permuted, eye, fill, full, full_like, linspace, logspace, ones, ones_like,
+    closed_range as range, scalar_tensor, zeros, zeros_like,
+)
+from tenon.ops.diagonals import block_diag, diag_embed, diagflat, diagonal, trace, vander
 from tenon.ops.distance import cdist, cosine_similarity, pairwise_distance, pdist
 from tenon.ops.distinct import unique, unique_consecutive
 from tenon.ops.einsum import einsum
-from tenon.ops.from_data import as_tensor, from_numpy, tensor
+from tenon.ops.from_data import as_tensor, asarray, from_dlpack, from_numpy, frombuffer, tensor
 from tenon.ops.gamma import digamma, erf, erfc, erfinv, i0, igamma, igammac, lgamma, mvlgamma, polygamma
 from tenon.ops.indexing import (
     gather, index_add, index_copy, index_fill, index_select, masked_scatter, masked_select, nonzero, put, scatter,
     scatter_add, take, take_along_dim,
+)
+from tenon.ops.layouts import (
+    channels_last, channels_last_3d, contiguous_format, layout, memory_format, preserve_format, strided,
 )
 from tenon.ops.linalg.factorizations import cholesky, cholesky_inverse, cholesky_solve, lu, lu_solve, lu_unpack
 from tenon.ops.linalg.least_squares import pinverse
@@ -57,18 +68,24 @@ from tenon.ops.linalg.powers import chain_matmul, matrix_exp, matrix_power
 from tenon.ops.linalg.solvers import det, inverse, logdet, slogdet, triangular_solve
 from tenon.ops.linalg.spectra import svd
 from tenon.ops.linear import bilinear
+from tenon.ops.memory import as_strided, as_strided_scatter, empty_strided, is_storage
 from tenon.ops.normalization import rms_norm
 from tenon.ops.norms import dist, norm_except_dim, renorm
 from tenon.ops.ordering import argmax, argmin, argsort, kthvalue, max, min, msort, sort, topk
+from tenon.ops.positions import (
+    argwhere, cartesian_prod, combinations, nonzero_static, tril_indices, triu_indices, unravel_index,
+)
 from tenon.ops.products import addbmm, addmm, addmv, addr, baddbmm, bmm, dot, outer as ger, matmul, mm, mv, outer, vdot
 from tenon.ops.random import (
     Generator, bernoulli, default_generator, get_rng_state, initial_seed, manual_seed, multinomial, normal, rand,
     rand_like, randint, randint_like, randn, randn_like, randperm, seed, set_rng_state,
 )
 from tenon.ops.rearranging import (
-    cat, cat as concat, cat as concatenate, constant_pad_nd, diag, flip, hstack, repeat_interleave, roll, stack, tile,
-    tril, triu, vstack,
+    atleast_1d, atleast_2d, atleast_3d, cat, column_stack, cat as concat, cat as concatenate, constant_pad_nd, diag,
+    dstack, flip, fliplr, flipud, hstack, repeat_interleave, roll, rot90, vstack as row_stack, stack, tile, tril, triu,
+    vstack,
 )
+from tenon.ops.rebinding import as_strided_, resize_as_
 from tenon.ops.recurrent import gru, gru_cell, lstm, lstm_cell, rnn_relu, rnn_relu_cell, rnn_tanh, rnn_tanh_cell
 from tenon.ops.reduction import (
     all, amax, amin, aminmax, any, count_nonzero, logsumexp, mean, nanmean, nansum, norm, prod, std, std_mean, sum, var,
@@ -85,6 +102,10 @@ from tenon.ops.scans import (
 from tenon.ops.scatter_reductions import index_reduce, scatter_reduce
 from tenon.ops.searching import bincount, bucketize, histc, histogram, histogramdd, isin, searchsorted
 from tenon.ops.spectrogram import istft, stft
+from tenon.ops.splitting import (
+    chunk, dsplit, hsplit, split, split_with_sizes, tensor_split, unbind, unsafe_chunk, unsafe_split,
+    unsafe_split_with_sizes, vsplit,
+)
 from tenon.ops.statistics import corrcoef, cov, median, mode, nanmedian, nanquantile, quantile
 from tenon.ops.subscripts import index_put
 from tenon.ops.tapers import bartlett_window, blackman_window, hamming_window, hann_window, kaiser_window
@@ -97,51 +118,59 @@ from tenon.ops.unary import (
     neg as negative, positive, reciprocal, relu, round, rsqrt, sigmoid, sign, sqrt, trunc,
 )
 from tenon.ops.views import (
-    adjoint, broadcast_tensors, broadcast_to, chunk, flatten, meshgrid, movedim as moveaxis, movedim, narrow, permute,
-    reshape, select, split, squeeze, transpose as swapaxes, transpose as swapdims, t, transpose, unbind, unflatten,
-    unsqueeze,
+    adjoint, broadcast_shapes, broadcast_tensors, broadcast_to, flatten, meshgrid, movedim as moveaxis, movedim, narrow,
+    permute, ravel, reshape, select, squeeze, swapaxes, transpose as swapdims, t, transpose, unflatten, unsqueeze,
 )
 
 __all__ = [
     "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor", "Generator",
     "HalfTensor", "IntTensor", "LongTensor", "ShortTensor", "abs", "absolute", "acos", "acosh", "add", "addbmm",
-    "addcdiv", "addcmul", "addmm", "addmv", "addr", "adjoint", "all", "allclose", "amax", "amin", "aminmax", "angle",
-    "any", "arange", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argmax", "argmin",
-    "argsort", "as_tensor", "asin", "asinh", "atan", "atan2", "atanh", "baddbmm", "bartlett_window", "bernoulli",
-    "bilinear", "bincount", "binomial", "bitwise_and", "bitwise_left_shift", "bitwise_not", "bitwise_or",
-    "bitwise_right_shift", "bitwise_xor", "blackman_window", "bmm", "broadcast_tensors", "broadcast_to", "bucketize",
-    "cat", "cdist", "ceil", "celu", "chain_matmul", "channel_shuffle", "channels_last", "cholesky", "cholesky_inverse",
-    "cholesky_solve", "chunk", "clamp", "clamp_max", "clamp_min", "clip", "clone", "complex", "concat", "concatenate",
-    "conj", "conj_physical", "constant_pad_nd", "contiguous_format", "conv1d", "conv2d", "conv3d", "conv_tbc",
-    "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "convolution", "copysign", "corrcoef", "cos", "cosh",
-    "cosine_similarity", "count_nonzero", "cov", "cross", "cummax", "cummin", "cumprod", "cumsum",
-    "cumulative_trapezoid", "default_generator", "deg2rad", "det", "diag", "diag_embed", "diagflat", "diagonal", "diff",
-    "digamma", "dist", "div", "divide", "dot", "einsum", "empty", "empty_like", "eq", "equal", "erf", "erfc", "erfinv",
-    "exp", "exp2", "expm1", "eye", "fix", "flatten", "flip", "float_power", "floor", "floor_divide", "fmax", "fmin",
-    "fmod", "frac", "frexp", "frobenius_norm", "from_numpy", "full", "full_like", "gather", "gcd", "ge", "geqrf", "ger",
-    "get_rng_state", "gradient", "greater", "greater_equal", "gru", "gru_cell", "gt", "hamming_window", "hann_window",
-    "hardshrink", "heaviside", "histc", "histogram", "histogramdd", "hstack", "hypot", "i0", "igamma", "igammac",
-    "imag", "index_add", "index_copy", "index_fill", "index_put", "index_reduce", "index_select", "initial_seed",
-    "inner", "inverse", "is_complex", "is_conj", "is_floating_point", "is_neg", "is_tensor", "isclose", "isfinite",
-    "isin", "isinf", "isnan", "isneginf", "isposinf", "isreal", "istft", "kaiser_window", "kron", "kthvalue", "lcm",
-    "ldexp", "le", "lerp", "less", "less_equal", "lgamma", "linspace", "lobpcg", "log", "log10", "log1p", "log2",
-    "log_softmax", "logaddexp", "logaddexp2", "logcumsumexp", "logdet", "logical_and", "logical_not", "logical_or",
-    "logical_xor", "logit", "logsumexp", "lstm", "lstm_cell", "lt", "lu", "lu_solve", "lu_unpack", "manual_seed",
+    "addcdiv", "addcmul", "addmm", "addmv", "addr", "adjoint", "alias_copy", "all", "allclose", "amax", "amin",
+    "aminmax", "angle", "any", "arange", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
+    "argmax", "argmin", "argsort", "argwhere", "as_strided", "as_strided_", "as_strided_copy", "as_strided_scatter",
+    "as_tensor", "asarray", "asin", "asinh", "atan", "atan2", "atanh", "atleast_1d", "atleast_2d", "atleast_3d",
+    "baddbmm", "bartlett_window", "bernoulli", "bilinear", "bincount", "binomial", "bitwise_and", "bitwise_left_shift",
+    "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "blackman_window", "block_diag", "bmm",
+    "broadcast_shapes", "broadcast_tensors", "broadcast_to", "bucketize", "cartesian_prod", "cat", "cdist", "ceil",
+    "celu", "chain_matmul", "channel_shuffle", "channels_last", "channels_last_3d", "cholesky", "cholesky_inverse",
+    "cholesky_solve", "chunk", "clamp", "clamp_max", "clamp_min", "clip", "clone", "column_stack", "combinations",
+    "complex", "concat", "concatenate", "conj", "conj_physical", "constant_pad_nd", "contiguous_format", "conv1d",
+    "conv2d", "conv3d", "conv_tbc", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "convolution",
+    "copysign", "corrcoef", "cos", "cosh", "cosine_similarity", "count_nonzero", "cov", "cross", "cummax", "cummin",
+    "cumprod", "cumsum", "cumulative_trapezoid", "default_generator", "deg2rad", "det", "detach_copy", "diag",
+    "diag_embed", "diagflat", "diagonal", "diagonal_copy", "diagonal_scatter", "diff", "digamma", "dist", "div",
+    "divide", "dot", "dsplit", "dstack", "einsum", "empty", "empty_like", "empty_permuted", "empty_strided", "eq",
+    "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expand_copy", "expm1", "eye", "fill", "fix", "flatten", "flip",
+    "fliplr", "flipud", "float_power", "floor", "floor_divide", "fmax", "fmin", "fmod", "frac", "frexp",
+    "frobenius_norm", "from_dlpack", "from_numpy", "frombuffer", "full", "full_like", "gather", "gcd", "ge", "geqrf",
+    "ger", "get_device", "get_rng_state", "gradient", "greater", "greater_equal", "gru", "gru_cell", "gt",
+    "hamming_window", "hann_window", "hardshrink", "heaviside", "histc", "histogram", "histogramdd", "hsplit", "hstack",
+    "hypot", "i0", "igamma", "igammac", "imag", "index_add", "index_copy", "index_fill", "index_put", "index_reduce",
+    "index_select", "initial_seed", "inner", "inverse", "is_complex", "is_conj", "is_floating_point", "is_neg",
+    "is_nonzero", "is_same_size", "is_signed", "is_storage", "is_tensor", "isclose", "isfinite", "isin", "isinf",
+    "isnan", "isneginf", "isposinf", "isreal", "istft", "kaiser_window", "kron", "kthvalue", "layout", "lcm", "ldexp",
+    "le", "lerp", "less", "less_equal", "lgamma", "linspace", "lobpcg", "log", "log10", "log1p", "log2", "log_softmax",
+    "logaddexp", "logaddexp2", "logcumsumexp", "logdet", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "logit", "logspace", "logsumexp", "lstm", "lstm_cell", "lt", "lu", "lu_solve", "lu_unpack", "manual_seed",
     "masked_fill", "masked_scatter", "masked_select", "matmul", "matrix_exp", "matrix_power", "max", "maximum", "mean",
-    "median", "meshgrid", "min", "minimum", "mm", "mode", "moveaxis", "movedim", "msort", "mul", "multinomial",
-    "multiply", "mv", "mvlgamma", "nan_to_num", "nanmean", "nanmedian", "nanquantile", "nansum", "narrow",
-    "native_channel_shuffle", "ne", "neg", "negative", "nextafter", "nonzero", "norm", "norm_except_dim", "normal",
-    "not_equal", "nuclear_norm", "numel", "ones", "ones_like", "orgqr", "ormqr", "outer", "pairwise_distance",
-    "pca_lowrank", "pdist", "permute", "pinverse", "pixel_shuffle", "pixel_unshuffle", "poisson", "polar", "polygamma",
-    "positive", "pow", "prelu", "preserve_format", "prod", "put", "qr", "quantile", "rad2deg", "rand", "rand_like",
-    "randint", "randint_like", "randn", "randn_like", "randperm", "real", "reciprocal", "relu", "remainder", "renorm",
-    "repeat_interleave", "reshape", "resolve_conj", "resolve_neg", "rms_norm", "rnn_relu", "rnn_relu_cell", "rnn_tanh",
-    "rnn_tanh_cell", "roll", "round", "rrelu", "rsqrt", "rsub", "scatter", "scatter_add", "scatter_reduce",
-    "searchsorted", "seed", "select", "selu", "set_rng_state", "sgn", "sigmoid", "sign", "signbit", "sin", "sinc",
-    "sinh", "slogdet", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "std_mean", "stft",
-    "sub", "subtract", "sum", "svd", "svd_lowrank", "swapaxes", "swapdims", "t", "take", "take_along_dim", "tan",
-    "tanh", "tensor", "tensordot", "threshold", "tile", "topk", "trace", "transpose", "trapezoid", "trapz",
-    "triangular_solve", "tril", "triu", "true_divide", "trunc", "unbind", "unflatten", "unique", "unique_consecutive",
-    "unsqueeze", "var", "var_mean", "vdot", "view_as_complex", "view_as_real", "vstack", "where", "xlogy", "zeros",
-    "zeros_like",
+    "median", "memory_format", "meshgrid", "min", "minimum", "mm", "mode", "moveaxis", "movedim", "msort", "mul",
+    "multinomial", "multiply", "mv", "mvlgamma", "nan_to_num", "nanmean", "nanmedian", "nanquantile", "nansum",
+    "narrow", "narrow_copy", "native_channel_shuffle", "ne", "neg", "negative", "nextafter", "nonzero",
+    "nonzero_static", "norm", "norm_except_dim", "normal", "not_equal", "nuclear_norm", "numel", "ones", "ones_like",
+    "orgqr", "ormqr", "outer", "pairwise_distance", "pca_lowrank", "pdist", "permute", "permute_copy", "pinverse",
+    "pixel_shuffle", "pixel_unshuffle", "poisson", "polar", "polygamma", "positive", "pow", "prelu", "preserve_format",
+    "prod", "put", "qr", "quantile", "rad2deg", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
+    "randperm", "range", "ravel", "real", "reciprocal", "relu", "remainder", "renorm", "repeat_interleave", "reshape",
+    "resize_as_", "resolve_conj", "resolve_neg", "rms_norm", "rnn_relu", "rnn_relu_cell", "rnn_tanh", "rnn_tanh_cell",
+    "roll", "rot90", "round", "row_stack", "rrelu", "rsqrt", "rsub", "scalar_tensor", "scatter", "scatter_add",
+    "scatter_reduce", "searchsorted", "seed", "select", "select_copy", "select_scatter", "selu", "set_rng_state", "sgn",
+    "sigmoid", "sign", "signbit", "sin", "sinc", "sinh", "slice_copy", "slice_scatter", "slogdet", "softmax", "sort",
+    "split", "split_copy", "split_with_sizes", "split_with_sizes_copy", "sqrt", "square", "squeeze", "squeeze_copy",
+    "stack", "std", "std_mean", "stft", "strided", "sub", "subtract", "sum", "svd", "svd_lowrank", "swapaxes",
+    "swapdims", "t", "t_copy", "take", "take_along_dim", "tan", "tanh", "tensor", "tensor_split", "tensordot",
+    "threshold", "tile", "topk", "trace", "transpose", "transpose_copy", "trapezoid", "trapz", "triangular_solve",
+    "tril", "tril_indices", "triu", "triu_indices", "true_divide", "trunc", "unbind", "unbind_copy", "unflatten",
+    "unfold_copy", "unique", "unique_consecutive", "unravel_index", "unsafe_chunk", "unsafe_split",
+    "unsafe_split_with_sizes", "unsqueeze", "unsqueeze_copy", "vander", "var", "var_mean", "vdot", "view_as_complex",
+    "view_as_real", "view_copy", "vsplit", "vstack", "where", "xlogy", "zeros", "zeros_like",
 ]

@@ -32,6 +32,8 @@ class TensorMethods:
     def __contains__(self, element: Any) -> builtins.bool: raise NotImplementedError
     def __copy__(self) -> Tensor: raise NotImplementedError
     def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor: raise NotImplementedError
+    def __dlpack__(self, **options: Any) -> Any: raise NotImplementedError
+    def __dlpack_device__(self) -> tuple[builtins.int, builtins.int]: raise NotImplementedError
     def __eq__(self, other: Any) -> Tensor: raise NotImplementedError  # type: ignore[override]
     def __float__(self) -> builtins.float: raise NotImplementedError
     def __floordiv__(self, other: Any) -> Tensor: raise NotImplementedError
@@ -46,6 +48,7 @@ class TensorMethods:
     def __imod__(self, other: Any) -> Tensor: raise NotImplementedError
     def __imul__(self, other: Any) -> Tensor: raise NotImplementedError
     def __index__(self) -> builtins.int: raise NotImplementedError
+    def __init__(self, *data: Any, device: Device | str | None = ...) -> None: raise NotImplementedError
     def __int__(self) -> builtins.int: raise NotImplementedError
     def __invert__(self) -> Tensor: raise NotImplementedError
     def __ior__(self, other: Any) -> Tensor: raise NotImplementedError
@@ -118,6 +121,7 @@ class TensorMethods:
     def aminmax(self, *, dim: builtins.int | None = ..., keepdim: builtins.bool = ...) -> Any: raise NotImplementedError
     def angle(self) -> Tensor: raise NotImplementedError
     def any(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def apply_(self, callable: Any) -> Tensor: raise NotImplementedError
     def arccos(self) -> Tensor: raise NotImplementedError
     def arccos_(self) -> Tensor: raise NotImplementedError
     def arccosh(self) -> Tensor: raise NotImplementedError
@@ -135,6 +139,11 @@ class TensorMethods:
     def argmax(self, dim: builtins.int | None = ..., keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def argmin(self, dim: builtins.int | None = ..., keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def argsort(self, dim: builtins.int = ..., descending: builtins.bool = ..., *, stable: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def argwhere(self) -> Tensor: raise NotImplementedError
+    def as_strided(self, size: Sequence[builtins.int], stride: Sequence[builtins.int], storage_offset: builtins.int | None = ...) -> Tensor: raise NotImplementedError
+    def as_strided_(self, size: Sequence[builtins.int], stride: Sequence[builtins.int], storage_offset: builtins.int | None = ...) -> Tensor: raise NotImplementedError
+    def as_strided_scatter(self, src: Tensor, size: Sequence[builtins.int], stride: Sequence[builtins.int], storage_offset: builtins.int | None = ...) -> Tensor: raise NotImplementedError
+    def as_subclass(self, cls: Any) -> Tensor: raise NotImplementedError
     def asin(self) -> Tensor: raise NotImplementedError
     def asin_(self) -> Tensor: raise NotImplementedError
     def asinh(self) -> Tensor: raise NotImplementedError
@@ -150,7 +159,7 @@ class TensorMethods:
     def baddbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
     def bernoulli(self, p: builtins.float | Tensor | None = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
     def bernoulli_(self, p: builtins.float | Tensor = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
-    def bfloat16(self) -> Tensor: raise NotImplementedError
+    def bfloat16(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def bincount(self, weights: Tensor | None = ..., minlength: builtins.int = ...) -> Tensor: raise NotImplementedError
     def bitwise_and(self, other: Operand) -> Tensor: raise NotImplementedError
     def bitwise_and_(self, other: Operand) -> Tensor: raise NotImplementedError
@@ -165,15 +174,15 @@ class TensorMethods:
     def bitwise_xor(self, other: Operand) -> Tensor: raise NotImplementedError
     def bitwise_xor_(self, other: Operand) -> Tensor: raise NotImplementedError
     def bmm(self, mat2: Tensor) -> Tensor: raise NotImplementedError
-    def bool(self) -> Tensor: raise NotImplementedError
+    def bool(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def broadcast_to(self, size: Sequence[builtins.int]) -> Tensor: raise NotImplementedError
-    def byte(self) -> Tensor: raise NotImplementedError
+    def byte(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def cauchy_(self, median: builtins.float = ..., sigma: builtins.float = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
-    def cdouble(self) -> Tensor: raise NotImplementedError
+    def cdouble(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def ceil(self) -> Tensor: raise NotImplementedError
     def ceil_(self) -> Tensor: raise NotImplementedError
-    def cfloat(self) -> Tensor: raise NotImplementedError
-    def char(self) -> Tensor: raise NotImplementedError
+    def cfloat(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
+    def char(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def cholesky(self, upper: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def cholesky_inverse(self, upper: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def cholesky_solve(self, input2: Tensor, upper: builtins.bool = ...) -> Tensor: raise NotImplementedError
@@ -191,7 +200,7 @@ class TensorMethods:
     def conj_physical(self) -> Tensor: raise NotImplementedError
     def conj_physical_(self) -> Tensor: raise NotImplementedError
     def contiguous(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
-    def copy_(self, other: Operand, non_blocking: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def copy_(self, src: Operand, non_blocking: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def copysign(self, other: Operand) -> Tensor: raise NotImplementedError
     def copysign_(self, other: Operand) -> Tensor: raise NotImplementedError
     def corrcoef(self) -> Tensor: raise NotImplementedError
@@ -201,8 +210,9 @@ class TensorMethods:
     def cosh_(self) -> Tensor: raise NotImplementedError
     def count_nonzero(self, dim: builtins.int | Sequence[builtins.int] | None = ...) -> Tensor: raise NotImplementedError
     def cov(self, *, correction: builtins.int = ..., fweights: Tensor | None = ..., aweights: Tensor | None = ...) -> Tensor: raise NotImplementedError
-    def cpu(self) -> Tensor: raise NotImplementedError
+    def cpu(self, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def cross(self, other: Tensor, dim: builtins.int | None = ...) -> Tensor: raise NotImplementedError
+    def cuda(self, device: Device | str | None | builtins.int = ..., non_blocking: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def cummax(self, dim: builtins.int) -> Any: raise NotImplementedError
     def cummin(self, dim: builtins.int) -> Any: raise NotImplementedError
     def cumprod(self, dim: builtins.int, *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
@@ -212,22 +222,26 @@ class TensorMethods:
     def data_ptr(self) -> builtins.int: raise NotImplementedError
     def deg2rad(self) -> Tensor: raise NotImplementedError
     def deg2rad_(self) -> Tensor: raise NotImplementedError
+    def dense_dim(self) -> builtins.int: raise NotImplementedError
     def det(self) -> Tensor: raise NotImplementedError
     def detach_(self) -> Tensor: raise NotImplementedError
     def diag(self, diagonal: builtins.int = ...) -> Tensor: raise NotImplementedError
     def diag_embed(self, offset: builtins.int = ..., dim1: builtins.int = ..., dim2: builtins.int = ...) -> Tensor: raise NotImplementedError
     def diagflat(self, offset: builtins.int = ...) -> Tensor: raise NotImplementedError
     def diagonal(self, offset: builtins.int = ..., dim1: builtins.int = ..., dim2: builtins.int = ...) -> Tensor: raise NotImplementedError
+    def diagonal_scatter(self, src: Tensor, offset: builtins.int = ..., dim1: builtins.int = ..., dim2: builtins.int = ...) -> Tensor: raise NotImplementedError
     def diff(self, n: builtins.int = ..., dim: builtins.int = ..., prepend: Tensor | None = ..., append: Tensor | None = ...) -> Tensor: raise NotImplementedError
     def digamma(self) -> Tensor: raise NotImplementedError
     def digamma_(self) -> Tensor: raise NotImplementedError
+    def dim_order(self) -> tuple[builtins.int, ...]: raise NotImplementedError
     def dist(self, other: Tensor, p: builtins.float = ...) -> Tensor: raise NotImplementedError
     def div(self, other: Operand, *, rounding_mode: str | None = ...) -> Tensor: raise NotImplementedError
     def div_(self, other: Operand, *, rounding_mode: str | None = ...) -> Tensor: raise NotImplementedError
     def divide(self, other: Operand, *, rounding_mode: str | None = ...) -> Tensor: raise NotImplementedError
     def divide_(self, other: Operand, *, rounding_mode: str | None = ...) -> Tensor: raise NotImplementedError
     def dot(self, tensor: Tensor) -> Tensor: raise NotImplementedError
-    def double(self) -> Tensor: raise NotImplementedError
+    def double(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
+    def dsplit(self, indices_or_sections: builtins.int | Sequence[builtins.int]) -> tuple[Tensor, ...]: raise NotImplementedError
     def element_size(self) -> builtins.int: raise NotImplementedError
     def eq(self, other: Operand) -> Tensor: raise NotImplementedError
     def eq_(self, other: Operand) -> Tensor: raise NotImplementedError
@@ -253,7 +267,9 @@ class TensorMethods:
     def fix_(self) -> Tensor: raise NotImplementedError
     def flatten(self, start_dim: builtins.int = ..., end_dim: builtins.int = ...) -> Tensor: raise NotImplementedError
     def flip(self, *dims: Any) -> Tensor: raise NotImplementedError
-    def float(self) -> Tensor: raise NotImplementedError
+    def fliplr(self) -> Tensor: raise NotImplementedError
+    def flipud(self) -> Tensor: raise NotImplementedError
+    def float(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def float_power(self, exponent: Operand) -> Tensor: raise NotImplementedError
     def float_power_(self, exponent: Operand) -> Tensor: raise NotImplementedError
     def floor(self) -> Tensor: raise NotImplementedError
@@ -275,18 +291,20 @@ class TensorMethods:
     def geometric_(self, p: builtins.float, *, generator: Any = ...) -> Tensor: raise NotImplementedError
     def geqrf(self) -> Any: raise NotImplementedError
     def ger(self, vec2: Tensor) -> Tensor: raise NotImplementedError
+    def get_device(self) -> builtins.int: raise NotImplementedError
     def greater(self, other: Operand) -> Tensor: raise NotImplementedError
     def greater_(self, other: Operand) -> Tensor: raise NotImplementedError
     def greater_equal(self, other: Operand) -> Tensor: raise NotImplementedError
     def greater_equal_(self, other: Operand) -> Tensor: raise NotImplementedError
     def gt(self, other: Operand) -> Tensor: raise NotImplementedError
     def gt_(self, other: Operand) -> Tensor: raise NotImplementedError
-    def half(self) -> Tensor: raise NotImplementedError
+    def half(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def hardshrink(self, lambd: builtins.float = ...) -> Tensor: raise NotImplementedError
     def heaviside(self, values: Tensor) -> Tensor: raise NotImplementedError
     def heaviside_(self, values: Tensor) -> Tensor: raise NotImplementedError
     def histc(self, bins: builtins.int = ..., min: builtins.float = ..., max: builtins.float = ...) -> Tensor: raise NotImplementedError
     def histogram(self, bins: Tensor | builtins.int = ..., *, range: Sequence[builtins.float] | None = ..., weight: Tensor | None = ..., density: builtins.bool = ...) -> Any: raise NotImplementedError
+    def hsplit(self, indices_or_sections: builtins.int | Sequence[builtins.int]) -> tuple[Tensor, ...]: raise NotImplementedError
     def hypot(self, other: Tensor) -> Tensor: raise NotImplementedError
     def hypot_(self, other: Tensor) -> Tensor: raise NotImplementedError
     def i0(self) -> Tensor: raise NotImplementedError
@@ -309,14 +327,41 @@ class TensorMethods:
     def index_reduce_(self, dim: builtins.int, index: Tensor, source: Tensor, reduce: str, *, include_self: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def index_select(self, dim: builtins.int, index: Tensor) -> Tensor: raise NotImplementedError
     def inner(self, other: Tensor) -> Tensor: raise NotImplementedError
-    def int(self) -> Tensor: raise NotImplementedError
+    def int(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def inverse(self) -> Tensor: raise NotImplementedError
     def is_complex(self) -> builtins.bool: raise NotImplementedError
     def is_conj(self) -> builtins.bool: raise NotImplementedError
+    def is_contiguous(self, memory_format: Any = ...) -> builtins.bool: raise NotImplementedError
+    @property
+    def is_cpu(self) -> builtins.bool: raise NotImplementedError
     @property
     def is_cuda(self) -> builtins.bool: raise NotImplementedError
     def is_floating_point(self) -> builtins.bool: raise NotImplementedError
+    @property
+    def is_meta(self) -> builtins.bool: raise NotImplementedError
+    @property
+    def is_mkldnn(self) -> builtins.bool: raise NotImplementedError
+    @property
+    def is_mps(self) -> builtins.bool: raise NotImplementedError
     def is_neg(self) -> builtins.bool: raise NotImplementedError
+    @property
+    def is_nested(self) -> builtins.bool: raise NotImplementedError
+    def is_nonzero(self) -> builtins.bool: raise NotImplementedError
+    def is_pinned(self) -> builtins.bool: raise NotImplementedError
+    @property
+    def is_quantized(self) -> builtins.bool: raise NotImplementedError
+    def is_same_size(self, other: Tensor) -> builtins.bool: raise NotImplementedError
+    def is_set_to(self, tensor: Tensor) -> builtins.bool: raise NotImplementedError
+    def is_shared(self) -> builtins.bool: raise NotImplementedError
+    def is_signed(self) -> builtins.bool: raise NotImplementedError
+    @property
+    def is_sparse(self) -> builtins.bool: raise NotImplementedError
+    @property
+    def is_sparse_csr(self) -> builtins.bool: raise NotImplementedError
+    @property
+    def is_xla(self) -> builtins.bool: raise NotImplementedError
+    @property
+    def is_xpu(self) -> builtins.bool: raise NotImplementedError
     def isclose(self, other: Tensor, rtol: builtins.float = ..., atol: builtins.float = ..., equal_nan: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def isfinite(self) -> Tensor: raise NotImplementedError
     def isinf(self) -> Tensor: raise NotImplementedError
@@ -326,8 +371,12 @@ class TensorMethods:
     def isreal(self) -> Tensor: raise NotImplementedError
     def istft(self, n_fft: builtins.int, hop_length: builtins.int | None = ..., win_length: builtins.int | None = ..., window: Tensor | None = ..., center: builtins.bool = ..., normalized: builtins.bool = ..., onesided: builtins.bool | None = ..., length: builtins.int | None = ..., return_complex: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def item(self) -> Any: raise NotImplementedError
+    @property
+    def itemsize(self) -> builtins.int: raise NotImplementedError
     def kron(self, other: Tensor) -> Tensor: raise NotImplementedError
     def kthvalue(self, k: builtins.int, dim: builtins.int = ..., keepdim: builtins.bool = ...) -> Any: raise NotImplementedError
+    @property
+    def layout(self) -> Any: raise NotImplementedError
     def lcm(self, other: Tensor) -> Tensor: raise NotImplementedError
     def lcm_(self, other: Tensor) -> Tensor: raise NotImplementedError
     def ldexp(self, other: Tensor) -> Tensor: raise NotImplementedError
@@ -367,7 +416,7 @@ class TensorMethods:
     def logit(self, eps: builtins.float | None = ...) -> Tensor: raise NotImplementedError
     def logit_(self, eps: builtins.float | None = ...) -> Tensor: raise NotImplementedError
     def logsumexp(self, dim: builtins.int | tuple[builtins.int, ...], keepdim: builtins.bool = ...) -> Tensor: raise NotImplementedError
-    def long(self) -> Tensor: raise NotImplementedError
+    def long(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def lt(self, other: Operand) -> Tensor: raise NotImplementedError
     def lt_(self, other: Operand) -> Tensor: raise NotImplementedError
     def lu(self, pivot: builtins.bool = ..., get_infos: builtins.bool = ...) -> Any: raise NotImplementedError
@@ -376,6 +425,8 @@ class TensorMethods:
     def mH(self) -> Tensor: raise NotImplementedError
     @property
     def mT(self) -> Tensor: raise NotImplementedError
+    def map2_(self, x: Tensor, y: Tensor, callable: Any) -> Tensor: raise NotImplementedError
+    def map_(self, tensor: Tensor, callable: Any) -> Tensor: raise NotImplementedError
     def masked_fill(self, mask: Tensor, value: Operand) -> Tensor: raise NotImplementedError
     def masked_fill_(self, mask: Tensor, value: Operand) -> Tensor: raise NotImplementedError
     def masked_scatter(self, mask: Tensor, source: Tensor) -> Tensor: raise NotImplementedError
@@ -410,6 +461,9 @@ class TensorMethods:
     def nanquantile(self, q: Tensor | builtins.float, dim: builtins.int | None = ..., keepdim: builtins.bool = ..., *, interpolation: str = ...) -> Tensor: raise NotImplementedError
     def nansum(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ..., *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def narrow(self, dim: builtins.int, start: builtins.int, length: builtins.int) -> Tensor: raise NotImplementedError
+    def narrow_copy(self, dim: builtins.int, start: builtins.int, length: builtins.int) -> Tensor: raise NotImplementedError
+    @property
+    def nbytes(self) -> builtins.int: raise NotImplementedError
     def ndimension(self) -> builtins.int: raise NotImplementedError
     def ne(self, other: Operand) -> Tensor: raise NotImplementedError
     def ne_(self, other: Operand) -> Tensor: raise NotImplementedError
@@ -418,14 +472,17 @@ class TensorMethods:
     def negative(self) -> Tensor: raise NotImplementedError
     def negative_(self) -> Tensor: raise NotImplementedError
     def nelement(self) -> builtins.int: raise NotImplementedError
-    def new_empty(self, *size: Any, dtype: DType | None = ..., device: Device | str | None = ..., requires_grad: builtins.bool = ...) -> Tensor: raise NotImplementedError
-    def new_full(self, size: Sequence[builtins.int], fill_value: Operand, *, dtype: DType | None = ..., device: Device | str | None = ..., requires_grad: builtins.bool = ...) -> Tensor: raise NotImplementedError
-    def new_ones(self, *size: Any, dtype: DType | None = ..., device: Device | str | None = ..., requires_grad: builtins.bool = ...) -> Tensor: raise NotImplementedError
-    def new_tensor(self, data: Any, *, dtype: DType | None = ..., device: Device | str | None = ..., requires_grad: builtins.bool = ...) -> Tensor: raise NotImplementedError
-    def new_zeros(self, *size: Any, dtype: DType | None = ..., device: Device | str | None = ..., requires_grad: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def new(self, *data: Any, device: Device | str | None = ...) -> Tensor: raise NotImplementedError
+    def new_empty(self, *sizes: Any, size: Sequence[builtins.int] | None = ..., dtype: DType | None = ..., **placement: Any) -> Tensor: raise NotImplementedError
+    def new_empty_strided(self, size: Sequence[builtins.int], stride: Sequence[builtins.int], *, dtype: DType | None = ..., **placement: Any) -> Tensor: raise NotImplementedError
+    def new_full(self, size: Sequence[builtins.int], fill_value: Operand, *, dtype: DType | None = ..., **placement: Any) -> Tensor: raise NotImplementedError
+    def new_ones(self, *sizes: Any, size: Sequence[builtins.int] | None = ..., dtype: DType | None = ..., **placement: Any) -> Tensor: raise NotImplementedError
+    def new_tensor(self, data: Any, *, dtype: DType | None = ..., **placement: Any) -> Tensor: raise NotImplementedError
+    def new_zeros(self, *sizes: Any, size: Sequence[builtins.int] | None = ..., dtype: DType | None = ..., **placement: Any) -> Tensor: raise NotImplementedError
     def nextafter(self, other: Tensor) -> Tensor: raise NotImplementedError
     def nextafter_(self, other: Tensor) -> Tensor: raise NotImplementedError
     def nonzero(self, *, as_tuple: builtins.bool = ...) -> Tensor | tuple[Tensor, ...]: raise NotImplementedError
+    def nonzero_static(self, *, size: builtins.int, fill_value: builtins.int = ...) -> Tensor: raise NotImplementedError
     def norm(self, p: builtins.float | str | None = ..., dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ..., dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def normal_(self, mean: builtins.float = ..., std: builtins.float = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
     def not_equal(self, other: Operand) -> Tensor: raise NotImplementedError
@@ -434,6 +491,7 @@ class TensorMethods:
     def ormqr(self, input2: Tensor, input3: Tensor, left: builtins.bool = ..., transpose: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def outer(self, vec2: Tensor) -> Tensor: raise NotImplementedError
     def permute(self, *dims: Any) -> Tensor: raise NotImplementedError
+    def pin_memory(self, device: Device | str | None = ...) -> Tensor: raise NotImplementedError
     def pinverse(self, rcond: builtins.float = ...) -> Tensor: raise NotImplementedError
     def polygamma(self, n: builtins.int) -> Tensor: raise NotImplementedError
     def polygamma_(self, n: builtins.int) -> Tensor: raise NotImplementedError
@@ -449,6 +507,7 @@ class TensorMethods:
     def rad2deg(self) -> Tensor: raise NotImplementedError
     def rad2deg_(self) -> Tensor: raise NotImplementedError
     def random_(self, *bounds: builtins.int | None, generator: Any = ..., **keywords: builtins.int | None) -> Tensor: raise NotImplementedError
+    def ravel(self) -> Tensor: raise NotImplementedError
     @property
     def real(self) -> Tensor: raise NotImplementedError
     def reciprocal(self) -> Tensor: raise NotImplementedError
@@ -462,15 +521,18 @@ class TensorMethods:
     def renorm(self, p: builtins.float, dim: builtins.int, maxnorm: builtins.float) -> Tensor: raise NotImplementedError
     def renorm_(self, p: builtins.float, dim: builtins.int, maxnorm: builtins.float) -> Tensor: raise NotImplementedError
     def repeat(self, *repeats: Any) -> Tensor: raise NotImplementedError
-    def repeat_interleave(self, repeats: builtins.int | Tensor, dim: builtins.int | None = ..., *, output_size: builtins.int | None = ...) -> Tensor: raise NotImplementedError
+    def repeat_interleave(self, repeats: builtins.int | Tensor | None = ..., dim: builtins.int | None = ..., *, output_size: builtins.int | None = ...) -> Tensor: raise NotImplementedError
     def reshape(self, *shape: Any) -> Tensor: raise NotImplementedError
     def reshape_as(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def resize_(self, *size: Any, memory_format: Any = ...) -> Tensor: raise NotImplementedError
+    def resize_as_(self, the_template: Tensor, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def resolve_conj(self) -> Tensor: raise NotImplementedError
     def resolve_neg(self) -> Tensor: raise NotImplementedError
     def retain_grad(self) -> None: raise NotImplementedError
     @property
     def retains_grad(self) -> builtins.bool: raise NotImplementedError
     def roll(self, shifts: builtins.int | Sequence[builtins.int], dims: builtins.int | Sequence[builtins.int] | None = ...) -> Tensor: raise NotImplementedError
+    def rot90(self, k: builtins.int = ..., dims: Sequence[builtins.int] = ...) -> Tensor: raise NotImplementedError
     def round(self, *, decimals: builtins.int = ...) -> Tensor: raise NotImplementedError
     def round_(self, *, decimals: builtins.int = ...) -> Tensor: raise NotImplementedError
     def rsqrt(self) -> Tensor: raise NotImplementedError
@@ -482,9 +544,12 @@ class TensorMethods:
     def scatter_reduce(self, dim: builtins.int, index: Tensor, src: Tensor, reduce: str, *, include_self: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def scatter_reduce_(self, dim: builtins.int, index: Tensor, src: Tensor, reduce: str, *, include_self: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def select(self, dim: builtins.int, index: builtins.int) -> Tensor: raise NotImplementedError
+    def select_scatter(self, src: Tensor, dim: builtins.int, index: builtins.int) -> Tensor: raise NotImplementedError
+    def set_(self, source: Any = ..., storage_offset: builtins.int | None = ..., size: Sequence[builtins.int] | None = ..., stride: Sequence[builtins.int] | None = ...) -> Tensor: raise NotImplementedError
     def sgn(self) -> Tensor: raise NotImplementedError
     def sgn_(self) -> Tensor: raise NotImplementedError
-    def short(self) -> Tensor: raise NotImplementedError
+    def share_memory_(self) -> Tensor: raise NotImplementedError
+    def short(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def sigmoid(self) -> Tensor: raise NotImplementedError
     def sigmoid_(self) -> Tensor: raise NotImplementedError
     def sign(self) -> Tensor: raise NotImplementedError
@@ -496,10 +561,13 @@ class TensorMethods:
     def sinc_(self) -> Tensor: raise NotImplementedError
     def sinh(self) -> Tensor: raise NotImplementedError
     def sinh_(self) -> Tensor: raise NotImplementedError
+    def slice_scatter(self, src: Tensor, dim: builtins.int = ..., start: builtins.int | None = ..., end: builtins.int | None = ..., step: builtins.int = ...) -> Tensor: raise NotImplementedError
     def slogdet(self) -> Any: raise NotImplementedError
     def softmax(self, dim: builtins.int, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def sort(self, dim: builtins.int = ..., descending: builtins.bool = ..., *, stable: builtins.bool = ...) -> Any: raise NotImplementedError
+    def sparse_dim(self) -> builtins.int: raise NotImplementedError
     def split(self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int = ...) -> tuple[Tensor, ...]: raise NotImplementedError
+    def split_with_sizes(self, split_sizes: Sequence[builtins.int], dim: builtins.int = ...) -> tuple[Tensor, ...]: raise NotImplementedError
     def sqrt(self) -> Tensor: raise NotImplementedError
     def sqrt_(self) -> Tensor: raise NotImplementedError
     def square(self) -> Tensor: raise NotImplementedError
@@ -508,6 +576,8 @@ class TensorMethods:
     def squeeze_(self, dim: builtins.int | Sequence[builtins.int] | None = ...) -> Tensor: raise NotImplementedError
     def std(self, dim: builtins.int | Sequence[builtins.int] | None = ..., unbiased: builtins.bool | None = ..., keepdim: builtins.bool = ..., *, correction: builtins.float | None = ...) -> Tensor: raise NotImplementedError
     def stft(self, n_fft: builtins.int, hop_length: builtins.int | None = ..., win_length: builtins.int | None = ..., window: Tensor | None = ..., center: builtins.bool = ..., pad_mode: str = ..., normalized: builtins.bool = ..., onesided: builtins.bool | None = ..., return_complex: builtins.bool | None = ..., align_to_window: builtins.bool | None = ...) -> Tensor: raise NotImplementedError
+    def storage(self) -> Any: raise NotImplementedError
+    def storage_offset(self) -> builtins.int: raise NotImplementedError
     def sub(self, other: Operand, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
     def sub_(self, other: Operand, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
     def subtract(self, other: Operand, *, alpha: Number = ...) -> Tensor: raise NotImplementedError
@@ -515,21 +585,27 @@ class TensorMethods:
     def sum(self, dim: builtins.int | Sequence[builtins.int] | None = ..., keepdim: builtins.bool = ..., *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def sum_to_size(self, *size: Any) -> Tensor: raise NotImplementedError
     def svd(self, some: builtins.bool = ..., compute_uv: builtins.bool = ...) -> Any: raise NotImplementedError
-    def swapaxes(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: raise NotImplementedError
+    def swapaxes(self, axis0: builtins.int, axis1: builtins.int) -> Tensor: raise NotImplementedError
+    def swapaxes_(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: raise NotImplementedError
     def swapdims(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: raise NotImplementedError
+    def swapdims_(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: raise NotImplementedError
     def t(self) -> Tensor: raise NotImplementedError
+    def t_(self) -> Tensor: raise NotImplementedError
     def take(self, index: Tensor) -> Tensor: raise NotImplementedError
     def take_along_dim(self, indices: Tensor, dim: builtins.int | None = ...) -> Tensor: raise NotImplementedError
     def tan(self) -> Tensor: raise NotImplementedError
     def tan_(self) -> Tensor: raise NotImplementedError
     def tanh(self) -> Tensor: raise NotImplementedError
     def tanh_(self) -> Tensor: raise NotImplementedError
+    def tensor_split(self, indices_or_sections: builtins.int | Sequence[builtins.int] | Tensor | None = ..., dim: builtins.int = ..., *, sections: builtins.int | None = ..., indices: Sequence[builtins.int] | None = ...) -> tuple[Tensor, ...]: raise NotImplementedError
     def tile(self, *dims: Any) -> Tensor: raise NotImplementedError
     def to(self, *targets: Any, dtype: DType | None = ..., device: Device | str | None = ..., non_blocking: builtins.bool = ..., copy: builtins.bool = ..., memory_format: Any = ...) -> Tensor: raise NotImplementedError
+    def to_dense(self) -> Tensor: raise NotImplementedError
     def tolist(self) -> Any: raise NotImplementedError
     def topk(self, k: builtins.int, dim: builtins.int = ..., largest: builtins.bool = ..., sorted: builtins.bool = ...) -> Any: raise NotImplementedError
     def trace(self) -> Tensor: raise NotImplementedError
     def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: raise NotImplementedError
+    def transpose_(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: raise NotImplementedError
     def triangular_solve(self, A: Tensor, upper: builtins.bool = ..., transpose: builtins.bool = ..., unitriangular: builtins.bool = ...) -> Any: raise NotImplementedError
     def tril(self, diagonal: builtins.int = ...) -> Tensor: raise NotImplementedError
     def tril_(self, diagonal: builtins.int = ...) -> Tensor: raise NotImplementedError
@@ -539,7 +615,7 @@ class TensorMethods:
     def true_divide_(self, other: Operand, *, rounding_mode: str | None = ...) -> Tensor: raise NotImplementedError
     def trunc(self) -> Tensor: raise NotImplementedError
     def trunc_(self) -> Tensor: raise NotImplementedError
-    def type(self, dtype: Any = ...) -> Any: raise NotImplementedError
+    def type(self, dtype: Any = ..., non_blocking: builtins.bool = ...) -> Any: raise NotImplementedError
     def type_as(self, other: Tensor) -> Tensor: raise NotImplementedError
     def unbind(self, dim: builtins.int = ...) -> tuple[Tensor, ...]: raise NotImplementedError
     def unflatten(self, dim: builtins.int, sizes: Sequence[builtins.int]) -> Tensor: raise NotImplementedError
@@ -547,12 +623,17 @@ class TensorMethods:
     def uniform_(self, low: builtins.float = ..., to: builtins.float = ..., *, generator: Any = ..., **keywords: builtins.float) -> Tensor: raise NotImplementedError
     def unique(self, sorted: builtins.bool = ..., return_inverse: builtins.bool = ..., return_counts: builtins.bool = ..., dim: builtins.int | None = ...) -> Any: raise NotImplementedError
     def unique_consecutive(self, return_inverse: builtins.bool = ..., return_counts: builtins.bool = ..., dim: builtins.int | None = ...) -> Any: raise NotImplementedError
+    def unsafe_chunk(self, chunks: builtins.int, dim: builtins.int = ...) -> tuple[Tensor, ...]: raise NotImplementedError
+    def unsafe_split(self, split_size: builtins.int, dim: builtins.int = ...) -> tuple[Tensor, ...]: raise NotImplementedError
+    def unsafe_split_with_sizes(self, split_sizes: Sequence[builtins.int], dim: builtins.int = ...) -> tuple[Tensor, ...]: raise NotImplementedError
     def unsqueeze(self, dim: builtins.int) -> Tensor: raise NotImplementedError
     def unsqueeze_(self, dim: builtins.int) -> Tensor: raise NotImplementedError
+    def untyped_storage(self) -> Any: raise NotImplementedError
     def var(self, dim: builtins.int | Sequence[builtins.int] | None = ..., unbiased: builtins.bool | None = ..., keepdim: builtins.bool = ..., *, correction: builtins.float | None = ...) -> Tensor: raise NotImplementedError
     def vdot(self, other: Tensor) -> Tensor: raise NotImplementedError
-    def view(self, *size: Any) -> Tensor: raise NotImplementedError
+    def view(self, *size: Any, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def view_as(self, other: Tensor) -> Tensor: raise NotImplementedError
+    def vsplit(self, indices_or_sections: builtins.int | Sequence[builtins.int]) -> tuple[Tensor, ...]: raise NotImplementedError
     def where(self, condition: Tensor, other: Operand) -> Tensor: raise NotImplementedError
     def xlogy(self, other: Operand) -> Tensor: raise NotImplementedError
     def xlogy_(self, other: Operand) -> Tensor: raise NotImplementedError

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict
 
 from tenon.core import dtypes
 from tenon.core.device import Device
@@ -16,12 +16,22 @@ from tenon.core.limits import finfo, iinfo
 from tenon.core.promotion import LateFloat, Operand, kind_of, literal
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
+from tenon.ops.layouts import Layout, strided
 from tenon.prims.pointwise import cast
 
 Axes: TypeAlias = int | Sequence[int] | None
 Place: TypeAlias = Device | str | None
 
 _PYTHON_TYPES = {bool: dtypes.bool_, int: dtypes.int64, float: dtypes.float64, complex: dtypes.complex128}
+
+
+class Placement(TypedDict, total=False):
+    """The keywords that every factory takes. With no accelerator to copy to, pinned memory is ordinary memory."""
+
+    device: Place
+    requires_grad: bool
+    layout: Layout | None
+    pin_memory: bool | None
 
 
 def as_int(value: Any, argument: str) -> Dim:
@@ -103,10 +113,21 @@ def fits(number: Any, dtype: DType) -> bool:
     return not finfo(dtype).max < abs(float(number.real)) < math.inf
 
 
-def placed(result: Tensor, device: Place, requires_grad: bool) -> Tensor:
-    """Return a factory's `result`, having checked its `device` and applied its `requires_grad`."""
+def placed(
+    result: Tensor,
+    device: Place = None,
+    requires_grad: bool = False,
+    layout: Layout | None = None,
+    pin_memory: bool | None = None,
+    **unknown: Any,
+) -> Tensor:
+    """Return a factory's `result`, having checked and applied its `Placement`."""
+    if unknown:
+        raise ArgumentTypeError(f"there is no argument {next(iter(unknown))!r}")
     if device is not None:
         Device(device)
+    if layout is not None and layout is not strided:
+        raise ArgumentTypeError(f"layout must be tenon.strided, but got {layout!r}")
     return result.requires_grad_() if requires_grad else result
 
 

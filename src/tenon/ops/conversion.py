@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import enum
 from typing import Any
 
 from tenon.core import dtypes
 from tenon.core.device import Device
 from tenon.core.dtypes import DType
 from tenon.core.errors import ArgumentError, ArgumentTypeError, ShapeError
+from tenon.core.promotion import kind_of
 from tenon.core.spec import Size
 from tenon.core.tensor import Tensor
-from tenon.ops.arguments import Place, as_dtype, owned
+from tenon.ops.arguments import Place, as_dtype, placed
 from tenon.ops.creation import zeros
-from tenon.ops.from_data import tensor
-from tenon.ops.registry import attach, attach_property, operator
+from tenon.ops.from_data import as_tensor
+from tenon.ops.layouts import MemoryFormat, contiguous_format, laid_out, order_of, preserve_format
+from tenon.ops.registry import attach, operator
 from tenon.prims.creation import copy
 from tenon.prims.pointwise import Cast, cast
 from tenon.prims.views import permute
@@ -30,32 +31,7 @@ __all__ = [
     "IntTensor",
     "LongTensor",
     "ShortTensor",
-    "channels_last",
-    "contiguous_format",
-    "is_complex",
-    "is_floating_point",
-    "is_tensor",
-    "numel",
-    "preserve_format",
 ]
-
-
-class MemoryFormat(enum.Enum):
-    """The order in which a tensor's elements lie in memory."""
-
-    contiguous_format = enum.auto()
-    channels_last = enum.auto()
-    preserve_format = enum.auto()
-
-    def __repr__(self) -> str:
-        return f"tenon.{self.name}"
-
-    __str__ = __repr__
-
-
-contiguous_format = MemoryFormat.contiguous_format
-channels_last = MemoryFormat.channels_last
-preserve_format = MemoryFormat.preserve_format
 
 
 class TensorType:
@@ -66,11 +42,9 @@ class TensorType:
         self._name = name
         _TENSOR_TYPES[name] = self
 
-    def __call__(self, *data: Any) -> Tensor:
+    def __call__(self, *data: Any, device: Place = None) -> Tensor:
         """Return a tensor from its sizes, as in `LongTensor(2, 3)`, or from its values, as in `LongTensor([2, 3])`."""
-        if len(data) == 1 and not isinstance(data[0], int | Size):
-            return tensor(data[0], dtype=self.dtype)
-        return zeros(*data or [0], dtype=self.dtype)
+        return _constructed(data, self.dtype, device)
 
     def __instancecheck__(self, instance: object) -> bool:
         return isinstance(instance, Tensor) and instance.dtype is self.dtype
@@ -93,6 +67,31 @@ FloatTensor = TensorType("FloatTensor", dtypes.float32)
 DoubleTensor = TensorType("DoubleTensor", dtypes.float64)
 
 
+@attach
+def __init__(self: Tensor, *data: Any, device: Place = None) -> None:
+    is_alias = len(data) == 1 and isinstance(data[0], Tensor)
+    source = _constructed(data, data[0].dtype if is_alias else dtypes.get_default_dtype(), device)
+    self._point_at(source)
+    self._requires_grad, self._edge, self._cut = source.requires_grad, source._edge, source._cut
+
+
+@operator(function=False, out=False)
+def new(input: Tensor, *data: Any, device: Place = None) -> Tensor:
+    """Return a tensor of this one's dtype from its sizes, as in `x.new(2, 3)`, or its values, as in `x.new([2, 3])`."""
+    return _constructed(data, input.dtype, device)
+
+
+def _constructed(data: tuple[Any, ...], dtype: DType, device: Place) -> Tensor:
+    if len(data) != 1 or isinstance(data[0], Size) or kind_of(data[0]) is not None:
+        return zeros(*data or [0], dtype=dtype, device=device)
+    (values,) = data
+    if not isinstance(values, Tensor):
+        return as_tensor(values, dtype, device)
+    if values.dtype is not dtype:
+        raise ArgumentTypeError(f"expected a tensor of {dtype}, but got one of {values.dtype}; convert it with to()")
+    return placed(permute(values, range(values.ndim)), device)
+
+
 @operator(function=False, out=False)
 def to(
     input: Tensor,
@@ -101,7 +100,7 @@ def to(
     device: Place = None,
     non_blocking: bool = False,
     copy: bool = False,
-    memory_format: MemoryFormat = preserve_format,
+    memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     """Return this tensor with a dtype, on a device, or like another tensor: itself if it is so already, unless `copy`.
 
@@ -113,12 +112,14 @@ def to(
             flags.append(target)
         elif isinstance(target, str | Device):
             device = target
+        elif isinstance(target, MemoryFormat):
+            memory_format = target
         elif target is not None:
             dtype = target.dtype if isinstance(target, Tensor) else target
     if device is not None:
         Device(device)
     result = cast(input, as_dtype(dtype, input._spec.dtype))
-    if memory_format is not preserve_format:
+    if memory_format not in (None, preserve_format):
         result = contiguous(result, memory_format=memory_format)
     return clone(input) if result is input and (copy or flags[1:] == [True]) else result
 
@@ -130,7 +131,7 @@ def type_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 @operator(function=False, out=False, name="type")
-def to_type(input: Tensor, dtype: DType | TensorType | str | None = None) -> Any:
+def to_type(input: Tensor, dtype: DType | TensorType | str | None = None, non_blocking: bool = False) -> Any:
     """Return `to(dtype)`, where `dtype` may also be a tensor type or its name; with no argument, that name."""
     if dtype is None:
         names = (repr(kind) for kind in _TENSOR_TYPES.values() if kind.dtype is input.dtype)
@@ -144,8 +145,8 @@ def to_type(input: Tensor, dtype: DType | TensorType | str | None = None) -> Any
 
 
 def _register_cast(name: str, dtype: DType) -> None:
-    def convert(input: Tensor) -> Tensor:
-        return cast(input, dtype)
+    def convert(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
+        return cast(input, dtype) if memory_format is None else to(input, dtype, memory_format=memory_format)
 
     convert.__doc__ = f"Return `to({dtype})`."
     operator(function=False, out=False, name=name)(convert)
@@ -158,9 +159,9 @@ _register_cast("cdouble", dtypes.complex128)
 
 
 @operator(function=False, out=False)
-def cpu(input: Tensor) -> Tensor:
-    """Return this tensor, which is on the CPU already."""
-    return input
+def cpu(input: Tensor, memory_format: MemoryFormat = preserve_format) -> Tensor:
+    """Return this tensor, which is on the CPU already, in `memory_format`."""
+    return to(input, memory_format=memory_format)
 
 
 @operator(function=False, out=False)
@@ -168,15 +169,16 @@ def contiguous(input: Tensor, *, memory_format: MemoryFormat = contiguous_format
     """Return this tensor with no gaps and in the order of `memory_format`: itself if it is so already, or a copy."""
     if memory_format is contiguous_format:
         return input if input.is_contiguous() else copy(input)
-    return input if _channels_moved_last(input, memory_format).is_contiguous() else _copy_as(input, memory_format)
+    order = order_of(memory_format, input._spec.shape)
+    return input if input.is_contiguous(memory_format) else laid_out(input, input._spec.shape, order)
 
 
 @operator(out=False)
-def clone(input: Tensor, *, memory_format: MemoryFormat = preserve_format) -> Tensor:
+def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
     """Return a copy that keeps the history. By default its dimensions lie in memory in the order of the input's."""
-    if memory_format is preserve_format:
+    if memory_format is None or memory_format is preserve_format:
         return Cast(input._spec.dtype)(input)
-    return copy(input) if memory_format is contiguous_format else _copy_as(input, memory_format)
+    return laid_out(input, input._spec.shape, order_of(memory_format, input._spec.shape))
 
 
 @operator(function=False, out=False)
@@ -191,67 +193,3 @@ def item(input: Tensor) -> Any:
 def tolist(input: Tensor) -> Any:
     """Return the elements as nested lists of Python numbers, or one number for a 0-dim tensor."""
     return input._array("tolist()").tolist()
-
-
-def is_tensor(obj: object) -> bool:
-    """Return whether `obj` is a tensor."""
-    return isinstance(obj, Tensor)
-
-
-def numel(input: Tensor) -> int:
-    """Return the number of elements."""
-    return input.numel()
-
-
-@attach
-def is_floating_point(input: Tensor) -> bool:
-    """Return whether the elements are real floating-point numbers."""
-    return input.dtype.is_floating_point
-
-
-@attach
-def is_complex(input: Tensor) -> bool:
-    """Return whether the elements are complex numbers."""
-    return input.dtype.is_complex
-
-
-@attach
-def data_ptr(input: Tensor) -> int:
-    """Return the address of the first element, to tell whether two tensors start at the same place."""
-    return input._array("data_ptr()").ctypes.data
-
-
-@attach
-def element_size(input: Tensor) -> int:
-    """Return the number of bytes in one element."""
-    return input.dtype.itemsize
-
-
-@attach
-def nelement(input: Tensor) -> int:
-    """Return `numel()`."""
-    return input.numel()
-
-
-@attach
-def ndimension(input: Tensor) -> int:
-    """Return `dim()`."""
-    return input.ndim
-
-
-@attach_property
-def is_cuda(input: Tensor) -> bool:
-    """False, since every tensor is on the CPU."""
-    return input.device.type == "cuda"
-
-
-def _channels_moved_last(x: Tensor, memory_format: MemoryFormat) -> Tensor:
-    if memory_format is not channels_last:
-        raise ArgumentTypeError(f"memory_format must be contiguous_format or channels_last, not {memory_format!r}")
-    if x.ndim != 4:
-        raise ShapeError(f"channels_last needs 4 dimensions, but input is {x._spec.shape}")
-    return permute(x, (0, 2, 3, 1))
-
-
-def _copy_as(x: Tensor, memory_format: MemoryFormat) -> Tensor:
-    return owned(permute(copy(_channels_moved_last(x, memory_format)), (0, 3, 1, 2)))

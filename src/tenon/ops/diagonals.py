@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import functools
+
+from tenon.core.dtypes import get_default_dtype, int64, promote_types
 from tenon.core.errors import ShapeError
 from tenon.core.promotion import Operand
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
-from tenon.ops.arguments import as_int
+from tenon.ops.arguments import as_int, as_shape
 from tenon.ops.reduction import sum as total
 from tenon.ops.registry import operator
 from tenon.ops.writes import fill_
+from tenon.prims.creation import Iota, full
+from tenon.prims.pointwise import cast, power
 from tenon.prims.strided import Diagonal
-from tenon.prims.views import Slice, Spread, reshape
+from tenon.prims.views import Concat, Slice, Spread, reshape
 
 
 @operator(out=False)
@@ -34,6 +39,32 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
 def diagflat(input: Tensor, offset: int = 0) -> Tensor:
     """Return the matrix that has the flattened input on one diagonal."""
     return diag_embed(reshape(input, (input.numel(),)), offset)
+
+
+@operator(method=False, out=False)
+def block_diag(*tensors: Tensor) -> Tensor:
+    """Return the matrix with `tensors` along its diagonal and zeros elsewhere. A vector is one row."""
+    if any(tensor.ndim > 2 for tensor in tensors):
+        raise ShapeError(f"each block must have at most 2 dimensions, but they are {[x._spec.shape for x in tensors]}")
+    if not tensors:
+        return full((1, 0), 0, get_default_dtype())
+    shapes = [(1, 1, *tensor._spec.shape)[-2:] for tensor in tensors]
+    dtype = functools.reduce(promote_types, [tensor.dtype for tensor in tensors])
+    width, left, bands = sum(columns for _, columns in shapes), 0, []
+    for tensor, (rows, columns) in zip(tensors, shapes, strict=True):
+        bands.append(Spread(Slice(1, left, columns), (rows, width))(reshape(cast(tensor, dtype), (rows, columns))))
+        left += columns
+    return Concat(0)(*bands)
+
+
+@operator(method=False, out=False)
+def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
+    """Return the matrix whose columns are the powers of the vector `x`, from `N - 1` down to 0, or `increasing`."""
+    if x.ndim != 1:
+        raise ShapeError(f"x must be a vector, but is {x._spec.shape}")
+    (count,), dtype = as_shape([x.size(0) if N is None else N]), promote_types(x.dtype, int64)
+    exponents = Iota(count)() if increasing else count - 1 - Iota(count)()
+    return power(reshape(cast(x, dtype), (x.size(0), 1)), cast(exponents, dtype))
 
 
 @operator(out=False)

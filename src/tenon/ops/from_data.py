@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import array as typed_arrays
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -14,10 +15,10 @@ from tenon.core.dtypes import DType, Kind, default_of, from_numpy_dtype, promote
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError
 from tenon.core.promotion import LateFloat, kind_of
 from tenon.core.tensor import Tensor, from_array
-from tenon.ops.arguments import Place, as_dtype, fits, placed
+from tenon.ops.arguments import Place, Placement, as_dtype, as_int, fits, placed
 from tenon.ops.registry import operator
 from tenon.prims.creation import copy, full
-from tenon.prims.pointwise import cast
+from tenon.prims.pointwise import Cast, cast
 from tenon.prims.views import Concat, reshape
 
 _PYTHON_NUMBERS = {bool: Kind.BOOL, int: Kind.INTEGER, float: Kind.FLOAT, complex: Kind.COMPLEX}
@@ -26,14 +27,14 @@ _RAGGED = "data is ragged: the sequences at one depth must all have the same len
 
 
 @operator(method=False, out=False)
-def tensor(data: Any, *, dtype: DType | None = None, device: Place = None, requires_grad: bool = False) -> Tensor:
+def tensor(data: Any, *, dtype: DType | None = None, **placement: Unpack[Placement]) -> Tensor:
     """Return a copy of `data`: a number, a NumPy array, a tensor, or nested sequences of these.
 
     Python floats take the default dtype and Python ints `int64`; arrays and tensors keep theirs.
     """
     survey = _Survey(data)
     dtype = survey.dtype() if dtype is None else as_dtype(dtype)
-    return placed(_stacked(data, dtype) if survey.has_tensors else _converted(data, dtype), device, requires_grad)
+    return placed(_stacked(data, dtype) if survey.has_tensors else _converted(data, dtype), **placement)
 
 
 @operator(method=False, out=False)
@@ -43,7 +44,7 @@ def as_tensor(data: Any, dtype: DType | None = None, device: Place = None) -> Te
         data = from_numpy(data)
     if not isinstance(data, Tensor):
         return tensor(data, dtype=dtype, device=device)
-    return placed(cast(data, as_dtype(dtype, data.dtype)), device, False)
+    return placed(cast(data, as_dtype(dtype, data.dtype)), device)
 
 
 @operator(method=False, out=False)
@@ -61,12 +62,59 @@ def from_numpy(array: np.ndarray) -> Tensor:
     return from_array(array, is_shared=True)
 
 
-@operator(function=False, out=False)
-def new_tensor(
-    input: Tensor, data: Any, *, dtype: DType | None = None, device: Place = None, requires_grad: bool = False
+@operator(method=False, out=False)
+def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, requires_grad: bool = False) -> Tensor:
+    """Return a vector on the memory of a Python buffer: `count` elements, or all, from `offset` bytes in."""
+    dtype, count, offset = as_dtype(dtype), as_int(count, "count"), as_int(offset, "offset")
+    try:
+        raw = np.frombuffer(buffer, np.uint8)
+    except (TypeError, ValueError, BufferError):
+        raise ArgumentError(f"buffer must be contiguous memory, but got {type(buffer).__name__}") from None
+    length = raw.size - offset if count < 0 else count * dtype.itemsize
+    if offset < 0 or length <= 0 or length % dtype.itemsize or offset + length > raw.size:
+        wanted = f"{count} elements" if count >= 0 else "a whole number of elements"
+        raise ArgumentError(f"a buffer of {raw.size} bytes does not hold {wanted} of {dtype} from offset {offset}")
+    return placed(from_numpy(raw[offset : offset + length].view(dtype._numpy)), None, requires_grad)
+
+
+@operator(method=False, out=False)
+def from_dlpack(ext_tensor: Any) -> Tensor:
+    """Return a tensor on the memory of another library's array, which supports the DLPack protocol."""
+    if not hasattr(ext_tensor, "__dlpack__"):
+        raise OperationError(f"{type(ext_tensor).__name__} does not support the DLPack protocol")
+    return ext_tensor.detach() if isinstance(ext_tensor, Tensor) else from_numpy(np.from_dlpack(ext_tensor))
+
+
+@operator(method=False, out=False)
+def asarray(
+    obj: Any,
+    *,
+    dtype: DType | None = None,
+    device: Place = None,
+    copy: bool | None = None,
+    requires_grad: bool | None = None,
 ) -> Tensor:
+    """Return `as_tensor`, which also reads Python buffers. `copy` True always copies, and False refuses to."""
+    if isinstance(obj, np.ndarray):
+        obj = from_numpy(obj)
+    elif isinstance(obj, bytes | bytearray | memoryview | typed_arrays.array):
+        obj = frombuffer(obj, dtype=as_dtype(dtype))
+    result = as_tensor(obj, dtype, device)
+    if result is not obj and copy is False:
+        raise ArgumentError(f"copy is False, but this {type(obj).__name__} cannot be shared as {result.dtype}")
+    if result is obj and copy:
+        result = Cast(result.dtype)(result)
+    return (
+        result.detach()
+        if requires_grad is False and result.requires_grad
+        else placed(result, None, bool(requires_grad))
+    )
+
+
+@operator(function=False, out=False)
+def new_tensor(input: Tensor, data: Any, *, dtype: DType | None = None, **placement: Unpack[Placement]) -> Tensor:
     """Return `tensor(data)`, by default in this tensor's dtype."""
-    return tensor(data, dtype=as_dtype(dtype, input.dtype), device=device, requires_grad=requires_grad)
+    return tensor(data, dtype=as_dtype(dtype, input.dtype), **placement)
 
 
 class _Survey:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dims import Shape
-from tenon.core.errors import ArgumentTypeError, DTypeError, OperationError, RangeError, ShapeError
+from tenon.core.errors import ArgumentTypeError, DTypeError, OperationError, RangeError, ShapeError, UnsupportedError
 from tenon.core.promotion import Number, Operand
 from tenon.core.spec import broadcast, resolve_axis
 from tenon.core.tensor import Tensor, from_array
@@ -82,10 +82,8 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Edit:
 @operator(out="exact")
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     """Return, at each position of `index`, the element of `input` there but at that index along `dim`."""
-    if sparse_grad:
-        raise OperationError("sparse_grad must be False: the gradient is always dense")
-    axis, x = resolve_axis(dim, input.ndim), with_an_axis(input)
-    result = Gather(axis, bounds_of(axis, OperationError))(x, aligned_index(x, axis, index))
+    read, x, aligned = _gathering(input, dim, index, sparse_grad)
+    result = read(x, aligned)
     return result if result._spec.shape == index._spec.shape else owned(reshape(result, index._spec.shape))
 
 
@@ -182,6 +180,13 @@ def gathered(x: Tensor, axis: int, index: Tensor) -> Tensor:
     return Gather(axis)(x, index)
 
 
+def gather_gradient(grad: Tensor, input: Tensor, dim: int, index: Tensor, sparse_grad: bool) -> Tensor:
+    """Return the gradient that `gather` gives `input`."""
+    read, x, index = _gathering(input, dim, index, sparse_grad)
+    spread = read.spread(aligned_values(grad, index, grad), x, index)
+    return spread if input.ndim else owned(reshape(spread, ()))
+
+
 def scattering(input: Tensor, dim: int, index: Tensor, src: Tensor, combine: str) -> Edit:
     """Check the arguments of `scatter`, and return the change that it makes."""
     axis, x = resolve_axis(dim, input.ndim), with_an_axis(input)
@@ -200,6 +205,13 @@ def under_mask(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
 def true_positions(mask: Tensor, reader: str) -> Tensor:
     """Return the row-major positions at which `mask` holds. `reader` names what needs its values."""
     return from_array(np.flatnonzero(mask._array(reader)).astype(np.int64, copy=False))
+
+
+def _gathering(input: Tensor, dim: int, index: Tensor, sparse_grad: bool) -> tuple[Gather, Tensor, Tensor]:
+    if sparse_grad:
+        raise UnsupportedError("sparse_grad must be False: the gradient is always dense")
+    axis, x = resolve_axis(dim, input.ndim), with_an_axis(input)
+    return Gather(axis, bounds_of(axis, OperationError)), x, aligned_index(x, axis, index)
 
 
 def _resized(shape: Shape, axis: int, size: int) -> Shape:

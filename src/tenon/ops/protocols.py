@@ -12,7 +12,7 @@ from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError
 from tenon.core.printing import describe
 from tenon.core.promotion import kind_of
 from tenon.core.tensor import Tensor, from_array
-from tenon.ops import arithmetic, comparison, products, rearranging, subscripts, unary, views
+from tenon.ops import arithmetic, comparison, products, rearranging, splitting, subscripts, unary
 from tenon.ops.registry import OPERATORS, attach
 
 _WITHOUT_SIGNS = {
@@ -106,7 +106,7 @@ def __len__(input: Tensor) -> int:
 def __iter__(input: Tensor) -> Iterator[Tensor]:
     if not input._spec.shape:
         raise ArgumentTypeError("cannot iterate over a 0-dim tensor")
-    return iter(views.unbind(input))
+    return iter(splitting.unbind(input))
 
 
 @attach
@@ -129,6 +129,25 @@ def __format__(input: Tensor, format_spec: str) -> str:
     if not input._spec.shape:
         return format(input._array("formatting").item(), format_spec)
     return object.__format__(input, format_spec)
+
+
+@attach
+def __dlpack__(input: Tensor, **options: Any) -> Any:
+    return input.numpy().__dlpack__(**options)
+
+
+@attach
+def __dlpack_device__(input: Tensor) -> tuple[int, int]:
+    return np.empty(0).__dlpack_device__()
+
+
+@attach
+def as_subclass(input: Tensor, cls: type[Tensor]) -> Tensor:
+    """Return a view of this tensor that is an instance of `cls`, and keeps its history."""
+    view, result = subscripts.getitem(input, ...), object.__new__(cls)
+    result._point_at(view)
+    result._requires_grad, result._edge, result._cut = view._requires_grad, view._edge, view._cut
+    return result
 
 
 def _only_element(x: Tensor, reader: str) -> Any:

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
-
-import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dims import Shape, known, require
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError, RangeError, ShapeError, UnsupportedError
 from tenon.core.promotion import Operand
 from tenon.core.spec import resolve_axis
-from tenon.core.tensor import Tensor, from_array
+from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_axes, as_element, as_int, as_ints, as_shape, owned
 from tenon.ops.diagonals import diag_embed, diagonal_of
 from tenon.ops.registry import operator
+from tenon.ops.views import transpose
 from tenon.prims import views
 from tenon.prims.creation import Fill, Iota, copy
 from tenon.prims.indexing import Take
 from tenon.prims.pointwise import cast, select
+from tenon.prims.ranges import RepeatedPositions
 from tenon.prims.views import Concat, Paste, Slice, reshape
 
 
@@ -59,10 +59,41 @@ def hstack(tensors: Sequence[Tensor]) -> Tensor:
     return cat(parts, 0 if parts[0].ndim == 1 else 1)
 
 
-@operator(method=False)
+@operator(method=False, aliases=["row_stack"])
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along dimension 0, taking each vector as a row."""
     return cat([_at_least(part, 2) for part in _promoted(tensors, OperationError)])
+
+
+@operator(method=False)
+def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join tensors along dimension 2, each as `atleast_3d` shapes it."""
+    return cat([_with_depth(part) for part in _promoted(tensors, OperationError)], 2)
+
+
+@operator(method=False)
+def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join tensors along dimension 1, taking each vector as a column."""
+    parts = _promoted(tensors, OperationError)
+    return cat([part if part.ndim > 1 else reshape(part, (part.numel(), 1)) for part in parts], 1)
+
+
+@operator(method=False, out=False)
+def atleast_1d(*tensors: Any) -> Any:
+    """Return each tensor, with a 0-dim one viewed as `(1,)`. Several give a tuple."""
+    return _each(tensors, lambda x: _at_least(x, 1))
+
+
+@operator(method=False, out=False)
+def atleast_2d(*tensors: Any) -> Any:
+    """Return each tensor, with a smaller one viewed as one row. Several give a tuple."""
+    return _each(tensors, lambda x: _at_least(x, 2))
+
+
+@operator(method=False, out=False)
+def atleast_3d(*tensors: Any) -> Any:
+    """Return each tensor, with `(n,)` viewed as `(1, n, 1)` and `(m, n)` as `(m, n, 1)`. Several give a tuple."""
+    return _each(tensors, _with_depth)
 
 
 @operator(function=False, out=False)
@@ -85,17 +116,22 @@ def tile(input: Tensor, *dims: Any) -> Tensor:
 
 @operator(out=False)
 def repeat_interleave(
-    input: Tensor, repeats: int | Tensor, dim: int | None = None, *, output_size: int | None = None
+    input: Tensor, repeats: int | Tensor | None = None, dim: int | None = None, *, output_size: int | None = None
 ) -> Tensor:
     """Repeat each slice along `dim` in place, or each element of the flattened input.
 
-    `repeats` is one count, or a tensor with a count for each slice, whose values then decide the result's size.
+    `repeats` is one count, or a tensor with a count for each slice, whose values then decide the result's size
+    unless `output_size` states it. Given only such a tensor, it repeats the positions 0, 1, 2...
     """
+    if repeats is None:
+        if input.ndim != 1:
+            raise ShapeError(f"repeats must be a vector, but is {input._spec.shape}")
+        return cast(_repeated_positions(input, input.size(0), output_size), input.dtype)
     x = reshape(input, (input.numel(),)) if dim is None or not input.ndim else input
     axis = 0 if dim is None else resolve_axis(dim, input.ndim)
     before, size, after = x._spec.shape[:axis], x._spec.shape[axis], x._spec.shape[axis + 1 :]
     if isinstance(repeats, Tensor):
-        result = Take(axis)(x, _repeated_positions(repeats, size))
+        result = Take(axis)(x, _repeated_positions(repeats, size, output_size))
     else:
         (count,) = as_shape([as_int(repeats, "repeats")])
         copies = Fill((*before, size, count, *after))(reshape(x, (*before, size, 1, *after)))
@@ -109,6 +145,33 @@ def repeat_interleave(
 def flip(input: Tensor, *dims: Any) -> Tensor:
     """Return a copy that runs backwards along each of `dims`."""
     return copy(functools.reduce(views.reverse, as_axes(as_ints(dims, "dims"), input.ndim, "dims"), input))
+
+
+@operator(out=False)
+def fliplr(input: Tensor) -> Tensor:
+    """Return `flip` along dimension 1."""
+    if input.ndim < 2:
+        raise ShapeError(f"input {input._spec.shape} must have at least 2 dimensions")
+    return flip(input, 1)
+
+
+@operator(out=False)
+def flipud(input: Tensor) -> Tensor:
+    """Return `flip` along dimension 0."""
+    if not input.ndim:
+        raise ShapeError("a 0-dim tensor has no rows to flip")
+    return flip(input, 0)
+
+
+@operator(out=False)
+def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
+    """Return a copy turned by `k` right angles, from the first of `dims` towards the second."""
+    plane, ndim, turns = as_ints([dims], "dims"), input.ndim, as_int(k, "k") % 4
+    if len(plane) != 2 or not all(-ndim <= dim < ndim for dim in plane):
+        raise ShapeError(f"dims {plane} must name two dimensions of input {input._spec.shape}")
+    first, second = as_axes(plane, ndim, "dims")
+    flipped = flip(input, [(), (second,), (first, second), (first,)][turns])
+    return owned(transpose(flipped, first, second)) if turns % 2 else flipped
 
 
 @operator(out=False)
@@ -131,13 +194,13 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] |
 @operator(in_place=True, out="exact")
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Zero each matrix above its `diagonal`: 0 is the main one, and positive ones lie above it."""
-    return select(_diagonal_numbers(input) <= as_int(diagonal, "diagonal"), input, cast(0, input.dtype))
+    return select(_columns(input) <= _columns_of_diagonal(input, diagonal), input, cast(0, input.dtype))
 
 
 @operator(in_place=True, out="exact")
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Zero each matrix below its `diagonal`: 0 is the main one, and positive ones lie above it."""
-    return select(_diagonal_numbers(input) >= as_int(diagonal, "diagonal"), input, cast(0, input.dtype))
+    return select(_columns(input) >= _columns_of_diagonal(input, diagonal), input, cast(0, input.dtype))
 
 
 @operator(out="exact")
@@ -194,19 +257,32 @@ def _at_least(x: Tensor, ndim: int) -> Tensor:
     return x if x.ndim >= ndim else reshape(x, _padded(x._spec.shape, ndim))
 
 
-def _repeated_positions(repeats: Tensor, size: int) -> Tensor:
+def _with_depth(x: Tensor) -> Tensor:
+    return x if x.ndim > 2 else reshape(x, (*_padded(x._spec.shape, 2), 1))
+
+
+def _each(tensors: Sequence[Any], change: Callable[[Tensor], Tensor]) -> Any:
+    if len(tensors) == 1:
+        return change(tensors[0]) if isinstance(tensors[0], Tensor) else tuple(map(change, tensors[0]))
+    return tuple(map(change, tensors))
+
+
+def _repeated_positions(repeats: Tensor, size: int, total: int | None) -> Tensor:
     if repeats.dtype not in (dtypes.int32, dtypes.int64):
         raise UnsupportedError(f"repeats must be tenon.int64 or tenon.int32, but is {repeats.dtype}")
     if repeats._spec.shape not in ((), (1,), (size,)):
         raise ShapeError(f"repeats {repeats._spec.shape} must hold one count, or one for each of {size} slices")
-    counts = repeats._array("repeat_interleave() with a tensor of repeats")
-    if (counts < 0).any():
-        raise OperationError("repeats cannot be negative")
-    return from_array(np.repeat(np.arange(size, dtype=np.int64), counts))
+    counts = views.expand(cast(repeats, dtypes.int64), (size,))
+    if total is None:
+        total = max(int(counts._array("repeat_interleave() with a tensor of repeats").sum()), 0)
+    return RepeatedPositions(*as_shape([total]))(counts)
 
 
-def _diagonal_numbers(x: Tensor) -> Tensor:
-    """Return, for each position in the matrices of `x`, which diagonal it lies on."""
+def _columns(x: Tensor) -> Tensor:
     if x.ndim < 2:
         raise ShapeError(f"input {x._spec.shape} is not a matrix or a batch of them")
-    return Iota(x._spec.shape[-1])() - Iota(x._spec.shape[-2], 1)()
+    return Iota(x._spec.shape[-1])()
+
+
+def _columns_of_diagonal(x: Tensor, diagonal: int) -> Tensor:
+    return Iota(x._spec.shape[-2], 1)() + as_int(diagonal, "diagonal")

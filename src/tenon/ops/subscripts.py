@@ -51,7 +51,7 @@ def getitem(input: Tensor, subscript: Any) -> Tensor:
     if type(subscript) is int and input._spec.shape:
         return selected(input, 0, subscript, 0)
     is_slice = type(subscript) is slice and input._spec.shape
-    view, picks = (_sliced(input, 0, subscript), []) if is_slice else _read(input, subscript)
+    view, picks = (slice_of(input, 0, subscript), []) if is_slice else _read(input, subscript)
     if picks:
         merged = _Merged(view, picks)
         return merged.take(merged.source, merged.index)
@@ -151,7 +151,7 @@ def _cut(x: Tensor, entries: list[Any]) -> tuple[Tensor, list[_Pick]]:
     axis = dim = 0  # The next axis of the view, and of the tensor as the user knows it.
     for entry in entries:
         if type(entry) is slice:
-            x = _sliced(x, axis, entry)
+            x = slice_of(x, axis, entry)
             axis, dim = axis + 1, dim + 1
         elif entry is None:
             x, axis = _with_new_axis(x, axis), axis + 1
@@ -181,7 +181,8 @@ def _with_new_axis(x: Tensor, axis: int) -> Tensor:
     return Reshape((*shape[:axis], 1, *shape[axis:])).cut(x)
 
 
-def _sliced(x: Tensor, axis: int, span: slice) -> Tensor:
+def slice_of(x: Tensor, axis: int, span: slice) -> Tensor:
+    """Return the view of `x` at `span` along `axis`. A bare `:` gives `x` itself."""
     size = x._spec.shape[axis]
     if span.step is None:
         if span.start is None and span.stop is None:

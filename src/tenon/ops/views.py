@@ -7,28 +7,32 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from tenon.core.dims import Dim, Shape, known, require
 from tenon.core.dtypes import DType
-from tenon.core.errors import ArgumentTypeError, OperationError, RangeError, ShapeError, UnsupportedError
-from tenon.core.spec import broadcast, resolve_axis
-from tenon.core.state import rewiring
+from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError, RangeError, ShapeError
+from tenon.core.spec import Size, broadcast, resolve_axis
 from tenon.core.tensor import Tensor
-from tenon.ops.arguments import Axes, as_axes, as_int, as_ints, owned
-from tenon.ops.registry import attach, attach_property, operator
+from tenon.ops.arguments import Axes, as_axes, as_dtype, as_int, as_ints, owned
+from tenon.ops.registry import attach_property, operator
 from tenon.prims import views
 from tenon.prims.creation import copy
 from tenon.prims.pointwise import conjugate
-from tenon.prims.strided import Slide
+from tenon.prims.strided import Reinterpret, Slide
 from tenon.prims.views import Expand, Permute, Reshape, Select, Slice, can_view
-
-_ONE_OF_SEVERAL = "it is one of several views that one operator returned; use an out-of-place operator, or indexing"
 
 
 @operator(function=False, out=False)
-def view(input: Tensor, *size: Any) -> Tensor:
-    """Return the same memory under another shape, in which one size may be -1. It refuses where it would copy."""
-    if size and type(size[0]) is DType:
-        raise UnsupportedError("memory cannot be viewed as another dtype; convert it with to()")
+def view(input: Tensor, *size: Any, dtype: DType | None = None) -> Tensor:
+    """Return the same memory under another shape, in which one size may be -1. It refuses where it would copy.
+
+    Given a dtype instead, it reads the same bytes as that, with no history.
+    """
+    if dtype is not None or (size and type(size[0]) is DType):
+        if len(size) + (dtype is not None) != 1:
+            raise ArgumentTypeError("pass either a shape or a dtype")
+        return _reinterpreted(input, as_dtype(dtype or size[0]))
     shape = _complete(size, input._spec.shape)
     if not can_view(input, shape):
         raise ShapeError(
@@ -69,6 +73,13 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 @operator(out=False)
+def ravel(input: Tensor) -> Tensor:
+    """Return the elements as a contiguous vector: a view if the input is contiguous, and otherwise a copy."""
+    line = Reshape((input.numel(),))
+    return line.cut(input) if input.is_contiguous() else owned(line.cut(copy(input)))
+
+
+@operator(out=False)
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """Split dimension `dim` into several of `sizes`, one of which may be -1."""
     shape, axis = input._spec.shape, resolve_axis(dim, input.ndim)
@@ -96,18 +107,6 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
     return Reshape((*shape[:axis], 1, *shape[axis:])).cut(input)
 
 
-@operator(function=False, out=False)
-def squeeze_(input: Tensor, dim: Axes = None) -> Tensor:
-    """Apply `squeeze` to this tensor itself."""
-    return _become(input, squeeze, dim)
-
-
-@operator(function=False, out=False)
-def unsqueeze_(input: Tensor, dim: int) -> Tensor:
-    """Apply `unsqueeze` to this tensor itself."""
-    return _become(input, unsqueeze, dim)
-
-
 @operator(out=False)
 def permute(input: Tensor, *dims: Any) -> Tensor:
     """Return the view whose dimension `i` is the input's `dims[i]`."""
@@ -117,11 +116,17 @@ def permute(input: Tensor, *dims: Any) -> Tensor:
     return Permute(as_axes(order, ndim, "dims")).cut(input)
 
 
-@operator(out=False, aliases=["swapaxes", "swapdims"])
+@operator(out=False, aliases=["swapdims"])
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Return the view with two dimensions swapped."""
     ndim = len(input._spec.shape)
     return _swap(ndim, resolve_axis(dim0, ndim, "dim0"), resolve_axis(dim1, ndim, "dim1")).cut(input)
+
+
+@operator(out=False)
+def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """Return `transpose`, under NumPy's names."""
+    return transpose(input, axis0, axis1)
 
 
 @operator(out=False, aliases=["moveaxis"])
@@ -219,6 +224,15 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
 
 
 @operator(method=False, out=False)
+def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
+    """Return the shape that tensors of `shapes` broadcast to."""
+    listed = [as_ints([shape], "a shape") for shape in shapes]
+    if any(known(size < 0) for shape in listed for size in shape):
+        raise ArgumentError(f"shapes {listed} hold a negative number")
+    return Size(broadcast(*listed))
+
+
+@operator(method=False, out=False)
 def meshgrid(*tensors: Any, indexing: str | None = "ij") -> tuple[Tensor, ...]:
     """Return a view of each vector, spread along its own dimension of one grid. "xy" swaps the first two dimensions."""
     if len(tensors) == 1 and isinstance(tensors[0], tuple | list):
@@ -235,7 +249,7 @@ def meshgrid(*tensors: Any, indexing: str | None = "ij") -> tuple[Tensor, ...]:
 @operator(out=False)
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """Return the view of `length` positions along `dim`, from `start`."""
-    axis, size = _axis_and_size(input, dim)
+    axis, size = axis_and_size(input, dim)
     start, length = as_int(start, "start"), as_int(length, "length")
     require(length >= 0, lambda: f"length cannot be negative, but is {length}")
     for bound in (start >= -size, start <= size):
@@ -254,52 +268,6 @@ def select(input: Tensor, dim: int, index: int) -> Tensor:
     return selected(input, axis, as_int(index, "index"), axis)
 
 
-@operator(method=False, out=False)
-def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
-    """Cut `tensor` along `dim` into views: of one size, but for a shorter last one, or of the listed sizes."""
-    axis, size = _axis_and_size(tensor, dim)
-    if isinstance(split_size_or_sections, tuple | list):
-        sizes = as_ints([split_size_or_sections], "the sizes")
-        if sum(sizes) != size or any(known(each < 0) for each in sizes):
-            raise ShapeError(f"sizes {sizes} must add up to {size}, the size of dimension {dim}, and none be negative")
-        return _pieces(tensor, axis, sizes)
-    step = as_int(split_size_or_sections, "the size")
-    if known(step < 0) or (step == 0 and size != 0):
-        raise ShapeError(f"cannot cut dimension {dim} of size {size} into pieces of size {step}")
-    if size == 0:
-        return _pieces(tensor, axis, [0])
-    whole, rest = size // step, size % step
-    return _pieces(tensor, axis, [step] * whole + ([rest] if rest != 0 else []))
-
-
-def _split_method(input: Tensor, split_size: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
-    """Cut this tensor along `dim` into views: of one size, but for a shorter last one, or of the listed sizes."""
-    return split(input, split_size, dim)
-
-
-attach(_split_method, "split")
-
-
-@operator(out=False)
-def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
-    """Cut `input` along `dim` into at most `chunks` views, all of one size but for a shorter last one."""
-    axis, size = _axis_and_size(input, dim)
-    if as_int(chunks, "chunks") <= 0:
-        raise OperationError(f"chunks must be positive, but is {chunks}")
-    if size % chunks == 0:
-        return _pieces(input, axis, [size // chunks] * chunks)
-    return split(input, (size + chunks - 1) // chunks, axis)
-
-
-@operator(out=False)
-def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
-    """Return the views at each index along `dim`."""
-    if not input._spec.shape:
-        raise RangeError("a 0-dim tensor has no dimension to unbind")
-    axis, size = _axis_and_size(input, dim)
-    return _several([Select(axis, index).cut(input) for index in range(size)])
-
-
 def reshaped(x: Tensor, shape: Shape) -> Tensor:
     """Return `x` under `shape`: a view if its strides allow, and otherwise a tensor of its own."""
     return Reshape(shape).cut(x) if can_view(x, shape) else owned(Reshape(shape).cut(copy(x)))
@@ -312,6 +280,17 @@ def selected(x: Tensor, axis: int, index: Dim, dim: int) -> Tensor:
         for bound in (index >= -size, index < size):
             require(bound, lambda: f"index {index} is out of range for dimension {dim} of size {size}", RangeError)
     return Select(axis, index + size if known(index < 0) else index).cut(x)
+
+
+def _reinterpreted(x: Tensor, dtype: DType) -> Tensor:
+    step, layout = Reinterpret(dtype), x._layout()
+    step.shape(x._spec)
+    is_aligned = (
+        not isinstance(x._data, np.ndarray) or not x.numel() or x._data.ctypes.data % dtype._numpy.alignment == 0
+    )
+    if not is_aligned or (layout is not None and step.locate(layout) is None):
+        raise ShapeError(f"input must have contiguous rows that start on elements of {dtype}; clone() it first")
+    return step.cut(x.detach())
 
 
 def _complete(sizes: Sequence[Any], source: Shape) -> Shape:
@@ -340,33 +319,10 @@ def _swap(ndim: int, first: int, second: int) -> Permute:
     return Permute(tuple({first: second, second: first}.get(axis, axis) for axis in range(ndim)))
 
 
-def _axis_and_size(x: Tensor, dim: int) -> tuple[int, Dim]:
+def axis_and_size(x: Tensor, dim: int) -> tuple[int, Dim]:
+    """Return the axis that `dim` names, and its size, for a tensor that is to be cut along it."""
     shape = x._spec.shape
     if not shape:
         raise ShapeError("a 0-dim tensor cannot be cut")
     axis = resolve_axis(dim, len(shape))
     return axis, shape[axis]
-
-
-def _pieces(x: Tensor, axis: int, sizes: Sequence[Dim]) -> tuple[Tensor, ...]:
-    return _several(views.split(x, axis, sizes))
-
-
-def _several(pieces: list[Tensor]) -> tuple[Tensor, ...]:
-    for piece in pieces:
-        assert piece._cut is not None
-        piece._cut.refusal = piece._cut.refusal or _ONE_OF_SEVERAL
-    return tuple(pieces)
-
-
-def _become(x: Tensor, reshaping: Any, dim: Any) -> Tensor:
-    """Give the tensor `x` itself the shape that `reshaping` gives a view of it."""
-    if x.requires_grad:
-        raise UnsupportedError("cannot change the shape of a tensor that requires grad; use the out-of-place form")
-    rewiring(x, "an in-place change of shape alters")
-    before = x._alias()  # What earlier views of `x` were cut from has to keep its shape.
-    before._cut = x._cut
-    after = reshaping(before, dim)
-    x._point_at(after)
-    x._cut = after._cut
-    return x

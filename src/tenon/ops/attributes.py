@@ -1,0 +1,153 @@
+"""Questions about a tensor that compute nothing: what it holds, and where."""
+
+from __future__ import annotations
+
+from tenon.core.device import Device
+from tenon.core.errors import OperationError
+from tenon.core.tensor import Tensor
+from tenon.ops.arguments import Place
+from tenon.ops.conversion import clone
+from tenon.ops.registry import attach, attach_property, operator
+
+__all__ = [
+    "get_device",
+    "is_complex",
+    "is_floating_point",
+    "is_nonzero",
+    "is_same_size",
+    "is_signed",
+    "is_tensor",
+    "numel",
+]
+
+
+def is_tensor(obj: object) -> bool:
+    """Return whether `obj` is a tensor."""
+    return isinstance(obj, Tensor)
+
+
+def numel(input: Tensor) -> int:
+    """Return the number of elements."""
+    return input.numel()
+
+
+@attach
+def is_floating_point(input: Tensor) -> bool:
+    """Return whether the elements are real floating-point numbers."""
+    return input.dtype.is_floating_point
+
+
+@attach
+def is_complex(input: Tensor) -> bool:
+    """Return whether the elements are complex numbers."""
+    return input.dtype.is_complex
+
+
+@attach
+def data_ptr(input: Tensor) -> int:
+    """Return the address of the first element, to tell whether two tensors start at the same place."""
+    return input._array("data_ptr()").ctypes.data
+
+
+@attach
+def element_size(input: Tensor) -> int:
+    """Return the number of bytes in one element."""
+    return input.dtype.itemsize
+
+
+@attach
+def nelement(input: Tensor) -> int:
+    """Return `numel()`."""
+    return input.numel()
+
+
+@attach
+def ndimension(input: Tensor) -> int:
+    """Return `dim()`."""
+    return input.ndim
+
+
+@attach
+def is_signed(input: Tensor) -> bool:
+    """Return whether the elements can be negative."""
+    return input.dtype.is_signed
+
+
+@attach
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """Return whether the two have one shape."""
+    return input._spec.shape == other._spec.shape
+
+
+@attach
+def is_nonzero(input: Tensor) -> bool:
+    """Return whether the only element is not zero."""
+    return bool(input)
+
+
+@attach_property
+def itemsize(input: Tensor) -> int:
+    """The number of bytes in one element."""
+    return input.dtype.itemsize
+
+
+@attach_property
+def nbytes(input: Tensor) -> int:
+    """The number of bytes in all the elements."""
+    return input.numel() * input.dtype.itemsize
+
+
+@attach
+def get_device(input: Tensor) -> int:
+    """Return the number of the accelerator that holds the elements: -1, for the CPU."""
+    return -1
+
+
+@attach
+def cuda(input: Tensor, device: Place | int = None, non_blocking: bool = False) -> Tensor:
+    """Raise, since Tenon runs on the CPU."""
+    raise OperationError("cuda: there is no such device; Tenon runs on 'cpu'")
+
+
+@operator(function=False, out=False)
+def pin_memory(input: Tensor, device: Place = None) -> Tensor:
+    """Return a copy in ordinary memory. Pinning speeds up transfers to an accelerator, and there is none."""
+    if device is not None:
+        Device(device)
+    return clone(input)
+
+
+@attach
+def is_pinned(input: Tensor) -> bool:
+    """Return False: see `pin_memory`."""
+    return False
+
+
+@attach
+def dense_dim(input: Tensor) -> int:
+    """Return the number of dimensions that are stored densely: all of them."""
+    return input.ndim
+
+
+@attach
+def sparse_dim(input: Tensor) -> int:
+    """Return the number of dimensions that are stored sparsely: none."""
+    return 0
+
+
+@attach
+def to_dense(input: Tensor) -> Tensor:
+    """Return this tensor, which is dense already."""
+    return input
+
+
+def _attach_test(kind: str) -> None:
+    def test(input: Tensor) -> bool:
+        return kind in (input.device.type, input.layout.name)
+
+    test.__name__, test.__doc__ = f"is_{kind}", f"Whether this is a {kind.replace('_', ' ')} tensor."
+    attach_property(test)
+
+
+for _kind in ("cpu", "cuda", "meta", "mps", "xpu", "xla", "mkldnn", "nested", "quantized", "sparse", "sparse_csr"):
+    _attach_test(_kind)
