@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tenon.codegen.values import I64, ceil_div
-from tenon.kernels import loops, sliding
+from tenon.kernels import depthwise, loops, sliding
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.contraction import contract
 from tenon.kernels.formula import Fused
@@ -56,11 +56,13 @@ def convolve_weight_grad(
 ) -> None:
     """Append the gradient of `convolve` for its weight. `result` is best in `weight_grad_order`."""
     grad, x, rank = _vectorisable(program, _channels_last(grad)), _channels_last(x), len(slides)
-    if result.shape[:2] == (groups, 1) and rank <= 2 and sliding.tap_count(slides) <= sliding.MOST_UNROLLED_TAPS:
-        x, grad = _as_plane(_vectorisable(program, x)), _as_plane(grad)
-        sliding.depthwise_weight_grad(program, x, grad, _plane_slides(slides), _plane_taps(_filters(result, groups)))
-        return
     margins = _margins(slides, x.shape[1:-1], grad.shape[1:-1])
+    is_unrolled = sliding.tap_count(slides[-2:]) <= sliding.MOST_UNROLLED_TAPS
+    if result.shape[:2] == (groups, 1) and rank <= 3 and is_unrolled:
+        depthwise.weight_grad(
+            program, _for_depthwise(program, x, margins), grad, slides, result.permute((*range(2, rank + 2), 0))
+        )
+        return
     windows = _windows(program, x, slides, margins, grad.shape[1:-1], groups)
     pixels, taps, channel = range(1, rank + 2), range(rank + 2, 2 * rank + 2), 2 * rank + 2
     grad = _by_group(grad, groups)
@@ -134,9 +136,9 @@ def _phase_of(image: Buffer, slides: Slides, start: Sequence[int]) -> Buffer:
 def _correlate(program: Program, x: Buffer, filters: Buffer, slides: Slides, margins: Margins, epilogue: Fused) -> None:
     """`filters` is `(groups, *taps, channels, filters)`, and the images are channels-last."""
     groups = filters.shape[0]
-    if filters.shape[-2:] == (1, 1) and len(slides) <= 2:
-        x = _as_plane(_vectorisable(program, x))
-        sliding.depthwise(program, x, _plane_taps(filters), _plane_slides(slides), epilogue.map(_as_plane))
+    if filters.shape[-2:] == (1, 1) and len(slides) <= 3:
+        taps = filters.permute((*range(1, len(slides) + 1), 0))
+        depthwise.correlate(program, _for_depthwise(program, x, margins), taps, slides, epilogue)
         return
     windows = _windows(program, x, slides, margins, _extent(epilogue), groups)
     contract(program, windows, filters, epilogue.map(lambda y: _by_group(y, groups)), 1, row_rank=len(slides) + 1)
@@ -154,18 +156,11 @@ def _by_group(image: Buffer, groups: int) -> Buffer:
     return image.split(last, groups).permute((last, *range(last), last + 1))
 
 
-def _as_plane(image: Buffer) -> Buffer:
-    """The sliding kernels take two axes, so a channels-last sequence becomes an image of one row."""
-    return image if len(image.shape) == 4 else image.split(1, 1)
-
-
-def _plane_slides(slides: Slides) -> Slides:
-    return (Slide(1, 1, 1, 0), *slides)[-2:]
-
-
-def _plane_taps(filters: Buffer) -> Buffer:
-    """Return depthwise `filters` as `(rows, columns, channels)`."""
-    return (filters if len(filters.shape) == 5 else filters.split(1, 1)).permute((1, 2, 0))
+def _for_depthwise(program: Program, x: Buffer, margins: Margins) -> Buffer:
+    """Return the image `x` as `depthwise` reads it: a volume has zeros before and after its planes."""
+    if len(margins) < 3:
+        return _vectorisable(program, x)
+    return _padded(program, x, (margins[0], (0, 0), (0, 0))).slice(1, margins[0][0], x.shape[1])
 
 
 def _extent(epilogue: Fused) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ import math
 from tenon.core import dtypes
 from tenon.core.errors import DTypeError, OperationError, ShapeError, UnsupportedError
 from tenon.core.spec import broadcast
+from tenon.core.state import thread
 from tenon.core.tensor import Tensor
 from tenon.ops.dropout import dropout
 from tenon.ops.registry import functional
@@ -15,7 +16,9 @@ from tenon.prims.creation import positions
 from tenon.prims.matmul import MatMul
 from tenon.prims.pointwise import cast
 from tenon.prims.softmax import Softmax
-from tenon.prims.views import expand, reshape, transposed
+from tenon.prims.views import Concat, Slice, expand, reshape, transposed
+
+_BLOCK, _MANY_SCORES = 128, 1 << 21
 
 
 @functional()
@@ -44,14 +47,53 @@ def scaled_dot_product_attention(
     if scale is None:
         scale = 1 / math.sqrt(query.shape[-1] or 1)
 
-    scores = MatMul()(widen(query), transposed(widen(key))) * scale
-    shape = scores._spec.shape
     if attn_mask is not None:
-        scores = _masked(scores, attn_mask, query.dtype)
-    if is_causal:
-        scores = where(positions(shape, len(shape) - 1) <= positions(shape, len(shape) - 2), scores, -math.inf)
+        _check_mask(attn_mask, query, key)
+    wide = widen(query), transposed(widen(key)), widen(value)
+    # The compiler fuses and reuses the scores' memory itself. Dropout must draw as it would there.
+    if thread.interpreter is None and not dropout_p and _is_long(query, key):
+        return cast(_attend_in_blocks(*wide, attn_mask, is_causal, scale), query.dtype)
+    return cast(_attend(*wide, attn_mask, 0 if is_causal else None, scale, dropout_p), query.dtype)
+
+
+def _attend(
+    query: Tensor, keys: Tensor, value: Tensor, mask: Tensor | None, first: int | None, scale: float, dropout_p: float
+) -> Tensor:
+    """`keys` is transposed. If attention is causal, `first` is the position of the first query."""
+    scores = MatMul()(query, keys) * scale
+    shape = scores._spec.shape
+    if mask is not None:
+        scores = where(mask, scores, -math.inf) if mask.dtype is dtypes.bool_ else scores + cast(mask, scores.dtype)
+    if first is not None:
+        own = positions(shape, len(shape) - 2)
+        scores = where(positions(shape, len(shape) - 1) <= (own + first if first else own), scores, -math.inf)
     weights = scores if shape[-1] == 0 else Softmax(len(shape) - 1, masked=True)(scores)
-    return cast(MatMul()(dropout(weights, dropout_p), widen(value)), query.dtype)
+    return MatMul()(dropout(weights, dropout_p), value)
+
+
+def _is_long(query: Tensor, key: Tensor) -> bool:
+    *rows, _ = query._spec.shape
+    return rows[-1] >= 2 * _BLOCK and math.prod(rows) * key._spec.shape[-2] >= _MANY_SCORES
+
+
+def _attend_in_blocks(
+    query: Tensor, keys: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool, scale: float
+) -> Tensor:
+    """Take a few queries at a time: so only their scores need memory, and causal ones skip the later keys."""
+    queries, length, results = query.shape[-2], value.shape[-2], []
+    if mask is not None:
+        mask = expand(mask, (*mask.shape[:-2], queries, length))
+    for first in range(0, queries, _BLOCK):
+        count = min(_BLOCK, queries - first)
+        seen = min(first + count, length) if is_causal else length
+        block = _part(query, -2, first, count), _part(keys, -1, 0, seen), _part(value, -2, 0, seen)
+        own_mask = None if mask is None else _part(_part(mask, -2, first, count), -1, 0, seen)
+        results.append(_attend(*block, own_mask, first if is_causal else None, scale, 0.0))
+    return Concat(results[0].ndim - 2)(*results)
+
+
+def _part(x: Tensor, axis: int, start: int, size: int) -> Tensor:
+    return x if size == x.shape[axis] else Slice(x.ndim + axis, start, size).cut(x)
 
 
 def _check(query: Tensor, key: Tensor, value: Tensor) -> None:
@@ -82,9 +124,12 @@ def _shared_heads(name: str, x: Tensor, query: Tensor) -> Tensor:
     return reshape(repeated, (*batch, wanted, length, features))
 
 
-def _masked(scores: Tensor, mask: Tensor, dtype: dtypes.DType) -> Tensor:
-    if mask.dtype not in (dtypes.bool_, dtypes.float32, dtype):
-        raise DTypeError(f"attn_mask must be tenon.bool, tenon.float32 or {dtype} like query, but is {mask.dtype}")
-    if broadcast(mask._spec.shape, scores._spec.shape) != scores._spec.shape:
-        raise ShapeError(f"attn_mask {mask._spec.shape} does not broadcast to the scores {scores._spec.shape}")
-    return where(mask, scores, -math.inf) if mask.dtype is dtypes.bool_ else scores + cast(mask, scores.dtype)
+def _check_mask(mask: Tensor, query: Tensor, key: Tensor) -> None:
+    if mask.dtype not in (dtypes.bool_, dtypes.float32, query.dtype):
+        raise DTypeError(
+            f"attn_mask must be tenon.bool, tenon.float32 or {query.dtype} like query, but is {mask.dtype}"
+        )
+    queries, keys = query._spec.shape, key._spec.shape
+    scores = *broadcast(queries[:-2], keys[:-2]), queries[-2], keys[-2]
+    if broadcast(mask._spec.shape, scores) != scores:
+        raise ShapeError(f"attn_mask {mask._spec.shape} does not broadcast to the scores {scores}")

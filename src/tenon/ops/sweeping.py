@@ -61,6 +61,8 @@ def run_packed(
     """Return the packed outputs, and the states after each sequence's own last step."""
     if data.ndim != 2:
         raise ShapeError(f"packed data must have 2 dimensions, but is {data._spec.shape}")
+    if data.dtype.is_complex:  # Padding relies on infinite gate inputs, which saturate only a real sigmoid.
+        raise UnsupportedError(f"packed sequences must be real, but are {data.dtype}")
     packing = Packing.of(data, batch_sizes)
     return _run(cell, data, packing, hx, params, has_biases, num_layers, dropout if train else 0.0, bidirectional)
 
@@ -143,7 +145,7 @@ def _sweep(
     projection: Tensor | None = None,
 ) -> tuple[Tensor, ...]:
     """Run one layer in one direction, and return its hidden states and its last `states`."""
-    if not x.dtype.is_floating_point:
+    if not (x.dtype.is_floating_point or x.dtype.is_complex):
         raise UnsupportedError(f"not defined for {x.dtype}")
     gates = _gate_inputs(cell, reverse(x, 0) if is_backward and packing is None else x, input_weight, input_bias, bias)
     if packing is not None:
@@ -153,7 +155,9 @@ def _sweep(
         # Recur on the state before its projection, which folds into the weight. The first state has no such form.
         gates = Paste(Select(0, 0), accumulate=True)(gates, linear(h, weight))
         h, weight = zeros_like(memory), MatMul()(weight, projection)
-    hiddens, memory, _, _ = Recurrence(cell)(gates, h, memory, weight)
+    # The cells' own gradients are for real numbers, so complex ones are differentiated step by step.
+    recur = Recurrence(cell).composite if x.dtype.is_complex else Recurrence(cell)
+    hiddens, memory, _, _ = recur(gates, h, memory, weight)
     if projection is not None:
         hiddens = linear(hiddens, projection)
 

@@ -86,3 +86,21 @@ def test_a_packed_sequence_converts_and_pickles():
     restored = pickle.loads(pickle.dumps(packed.double()))
     assert restored.data.dtype is tenon.float64
     assert [each.tolist() for each in restored] == [[2, 1, 3], [2, 1], [1, 0], [1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_causal", "mask_shape"), [(900, True, None), (520, True, (520,)), (700, False, (600, 1))]
+)
+def test_long_attention_is_its_definition(keys, is_causal, mask_shape):
+    tenon.manual_seed(0)
+    q, k, v = (tenon.randn(7, length, 3, dtype=tenon.float64, requires_grad=True) for length in (600, keys, keys))
+    mask = None if mask_shape is None else tenon.randn(mask_shape, dtype=tenon.float64)
+    scores = q @ k.mT / 3**0.5 + (0 if mask is None else mask)
+    if is_causal:
+        scores = scores.masked_fill(tenon.ones(600, keys).triu(1).bool(), float("-inf"))
+    found, expected = (
+        nn.functional.scaled_dot_product_attention(q, k, v, mask, is_causal=is_causal),
+        scores.softmax(-1) @ v,
+    )
+    results = ([y, *tenon.autograd.grad(y.sin().sum(), (q, k, v))] for y in (found, expected))
+    assert all(tenon.allclose(a, b, atol=1e-10) for a, b in zip(*results, strict=True))

@@ -49,6 +49,7 @@ def miopen(torch, input, weight, count, hx, cx, mode, hidden, *rest):
 
 
 CASES = [
+    Case("lstm", "complex", normal(3, 1, 3, dtype="complex128"), *network("lstm", 1, dtype="complex128"), False),
     Case("lstm", "projected", normal(3, 2, 3), *network("lstm", 2, 2, 2, projected=1), False),
     Case(
         "lstm", "projected and packed", normal(7, 3), BATCH_SIZES, *network("lstm", 3, 1, 2, False, 1)
@@ -98,8 +99,8 @@ for name in GATES:
         Case(f"{name}_cell", "ordinary", *step(name)),
         Case(f"aten.{name}_cell", "no biases", *step(name, has_biases=False)),
         *(
-            Probe(f"{name}_cell", dtype, *step(name, dtype=dtype)).up_to_order(1, "16 bits")
-            for dtype in ("float16", "float64")
+            Probe(f"{name}_cell", dtype, *step(name, dtype=dtype)).up_to_order(1, "16 bits are too few for more")
+            for dtype in ("float16", "float64", "complex128")
         ),
     ]
 

@@ -19,6 +19,11 @@ def operands(draw, rank, is_transposed, batches, dtypes=INEXACT):
     return x, filled((*leading, *setting(draw, rank, 1, 3)), dtype), bias, groups
 
 
+def padding_for(draw, x, rank):
+    """Transposed, it must leave some output: some of PyTorch's backends refuse an empty one, and others return it."""
+    return tuple(draw(sizes(0, (size - 1) // 2)) for size in x.shape[-rank:])
+
+
 @draws("conv1d", "conv2d", "conv3d")
 def convolutions(draw, name):
     rank = int(name[-2])
@@ -34,14 +39,14 @@ def transposed(draw, name):
     x, weight, bias, groups = operands(draw, rank, True, [(2,), (1,), (), (0,)])
     stride, dilation = setting(draw, rank, 1, 3), setting(draw, rank, 1, 2)
     extra = tuple(draw(sizes(0, max(pair) - 1)) for pair in zip(stride, dilation, strict=True))
-    return call(name, x, weight, bias, stride, setting(draw, rank, 0, 1), extra, groups, dilation).loosely(*SUMS)
+    return call(name, x, weight, bias, stride, padding_for(draw, x, rank), extra, groups, dilation).loosely(*SUMS)
 
 
 @draws("convolution")
 def general(draw, name):
     rank, is_transposed = draw(sizes(1, 3)), draw(st.booleans())
     x, weight, bias, groups = operands(draw, rank, is_transposed, [(2,), (1,)], FLOATS)
-    settings = setting(draw, rank, 1, 3), setting(draw, rank, 0, 1), setting(draw, rank, 1, 2)
+    settings = setting(draw, rank, 1, 3), padding_for(draw, x, rank), setting(draw, rank, 1, 2)
     return call(name, x, weight, bias, *settings, is_transposed, (0,) * rank, groups).loosely(*SUMS)
 
 

@@ -15,10 +15,13 @@ def networks(draw, name):
     rest = network(name, batch, *stack, hidden, dtype)
     if draw(st.booleans()):
         counts = sorted([batch, *(draw(sizes(1, batch)) for _ in range(time - 1))], reverse=True)
-        return call(name, filled((sum(counts), 3), dtype), values(*counts), *rest).reading_values().loosely(*LARGE)
-    batch_first = draw(st.booleans())
-    x = filled((batch, time, 3) if batch_first else (time, batch, 3), dtype)
-    return call(name, x, *rest, batch_first).loosely(*LARGE)
+        case = call(name, filled((sum(counts), 3), dtype), values(*counts), *rest).reading_values()
+    else:
+        batch_first = draw(st.booleans())
+        case = call(name, filled((batch, time, 3) if batch_first else (time, batch, 3), dtype), *rest, batch_first)
+    if name == "rnn_relu" and time == 1:
+        case.up_to_order(1, "the biases' gradients are constants, to which only PyTorch gives a history")
+    return case.loosely(*LARGE)
 
 
 @draws(*(f"{name}_cell" for name in GATES))
