@@ -14,7 +14,7 @@ from tenon.core.errors import DTypeError, OperationError, ShapeError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_shape, owned
-from tenon.ops.windows import PerAxis, per_axis
+from tenon.ops.windows import PerAxis, check_gradient, check_rank, per_axis
 from tenon.prims.convolution import Convolution, ConvolutionInputGrad
 from tenon.prims.reduction import Sum
 from tenon.prims.views import Slice, Spread, reshape
@@ -64,8 +64,7 @@ def convolution_grads(
     x_spec, weight_spec = (Spec(tuple(each.shape), each.dtype) for each in (input, weight))
     primitive, fed = _plan(x_spec, weight_spec, stride, padding, dilation, groups, output_padding)
     output = primitive.shape(Spec(fed, x_spec.dtype), weight_spec)
-    if grad_output._spec.shape != output.shape:
-        raise ShapeError(f"grad_output is {grad_output._spec.shape}, but the convolution's output is {output.shape}")
+    check_gradient(grad_output, output.shape)
     x = _extended(input, fed) if isinstance(input, Tensor) else input
     x_grad, weight_grad = primitive.gradient(grad_output, Call((x, weight), output, wanted[:2]))
     if x_grad is not None and fed != x_spec.shape:
@@ -117,9 +116,7 @@ def convolution_bias_grad(grad_output: Tensor) -> Tensor:
 def batched(input: Tensor, rank: int) -> Tensor:
     """Return an input of channels and `rank` more axes with a batch axis before them: itself, if it has one."""
     shape = input._spec.shape
-    if len(shape) - rank not in (1, 2):
-        axes = "length" if rank == 1 else ", ".join(("depth", "height", "width")[-rank:])
-        raise ShapeError(f"input must be (batch, channels, {axes}) or (channels, {axes}), but is {shape}")
+    check_rank(shape, rank)
     return input if len(shape) == rank + 2 else reshape(input, (1, *shape))
 
 
