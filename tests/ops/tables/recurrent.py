@@ -49,7 +49,9 @@ def miopen(torch, input, weight, count, hx, cx, mode, hidden, *rest):
 
 
 CASES = [
-    Case("lstm", "complex", normal(3, 1, 3, dtype="complex128"), *network("lstm", 1, dtype="complex128"), False),
+    Case(
+        "lstm", "complex", normal(3, 1, 3, dtype="complex128"), *network("lstm", 1, dtype="complex128"), False
+    ).loosely(1000, "complex gates have poles"),
     Case("lstm", "projected", normal(3, 2, 3), *network("lstm", 2, 2, 2, projected=1), False),
     Case(
         "lstm", "projected and packed", normal(7, 3), BATCH_SIZES, *network("lstm", 3, 1, 2, False, 1)

@@ -49,7 +49,7 @@ class PackedSequence(_Fields):
             data, batch_sizes = data
         if unsorted_indices is None:
             unsorted_indices = invert_permutation(sorted_indices)
-        return super().__new__(cls, data, batch_sizes, sorted_indices, unsorted_indices)  # type: ignore[arg-type]
+        return super().__new__(cls, data, batch_sizes, sorted_indices, unsorted_indices)
 
     def to(self, *args: Any, **kwargs: Any) -> PackedSequence:
         """Return the same sequences with `data.to(...)`."""
@@ -94,7 +94,8 @@ def pack_padded_sequence(
     if not enforce_sorted:
         lengths, order = lengths.sort(descending=True, stable=True)
         input = input.index_select(0 if batch_first else 1, order)
-    return PackedSequence(*_pack(input, lengths, batch_first), order)
+    data, batch_sizes = _pack(input, lengths, batch_first)
+    return PackedSequence(data, batch_sizes, order)
 
 
 def pad_packed_sequence(
