@@ -13,7 +13,6 @@ from tenon.core.errors import ShapeError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels.buffer import Buffer
-from tenon.prims.views import Reshape
 
 
 @dataclass(frozen=True)
@@ -80,19 +79,3 @@ def reinterpret(x: Tensor, dtype: DType) -> Tensor:
 def _is_aligned(x: Tensor, dtype: DType) -> bool:
     """An array's layout starts at its first element, so only its address tells where in its storage that is."""
     return type(x._data) is not np.ndarray or not x._data.size or x._data.ctypes.data % dtype.itemsize == 0
-
-
-def view_as_dtype(x: Tensor, dtype: DType) -> Tensor:
-    """Return the bytes of `x` as `dtype`, with no history. The last size changes with the width of an element."""
-    old, new, x = x.dtype.itemsize, dtype.itemsize, x.detach()
-    if old == new:
-        return reinterpret(x, dtype)
-    layout = x._layout()
-    if not x.ndim or (layout is not None and layout.size and layout.shape[-1] > 1 and layout.strides[-1] != 1):
-        raise ShapeError(f"to view {x.dtype} as {dtype}, input needs a last dimension whose stride is 1")
-    *leading, last = x._spec.shape
-    if old > new:
-        return Reshape((*leading, last * (old // new))).cut(reinterpret(x, dtype))
-    parts = new // old
-    require(last % parts == 0, lambda: f"to view {x.dtype} as {dtype}, {parts} must divide the last size, {last}")
-    return reinterpret(Reshape((*leading, last // parts, parts)).cut(x), dtype)

@@ -26,7 +26,7 @@ SETTINGS = {
 @draws(*SETTINGS)
 def elementwise(draw, name):
     x = draw(INPUTS)
-    case = call(name, x, **draw(st.fixed_dictionaries(SETTINGS[name])))
+    case = call(name, x, **{key: draw(choices) for key, choices in SETTINGS[name].items()})
     return (
         case.loosely(1000, "PyTorch's slope is a float32 sixth")
         if (name, x.dtype) == ("hardsigmoid", "float64")
