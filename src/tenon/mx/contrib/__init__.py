@@ -1,0 +1,7 @@
+"""`mx.contrib`: the older path to `mx.nd.contrib` and `mx.sym.contrib`."""
+
+from tenon.mx import ndarray as _arrays
+from tenon.mx import symbol as _symbols
+
+nd = ndarray = vars(_arrays)["contrib"]
+sym = symbol = vars(_symbols)["contrib"]

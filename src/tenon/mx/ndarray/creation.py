@@ -1,0 +1,60 @@
+"""The functions of `mx.nd` that have no counterpart for symbols."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tenon.core.tensor import Tensor, from_array
+from tenon.mx.base import as_dtype, blaming
+from tenon.mx.context import Context
+from tenon.mx.ndarray.ndarray import NDArray, call, check_dense
+from tenon.ops import from_data
+from tenon.ops.views import movedim
+from tenon.prims.creation import copy
+
+
+def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
+    """Return a copy of anything like an array. It is float32 unless `dtype` is given, or the source is an NDArray."""
+    if isinstance(source_array, NDArray):
+        result = source_array.astype(source_array.dtype if dtype is None else dtype)
+        return NDArray(result._tensor, ctx)
+    if isinstance(source_array, Tensor):
+        source_array = source_array.numpy(force=True)
+    return NDArray(from_array(np.array(source_array, as_dtype(dtype)._numpy, order="C")), ctx)
+
+
+def empty(shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str | None = None) -> NDArray:
+    """Return an array whose values are yet to be written."""
+    check_dense(stype)
+    return NDArray(from_array(np.zeros(shape, as_dtype(dtype)._numpy)), ctx)
+
+
+def from_numpy(ndarray: np.ndarray, zero_copy: bool = True) -> NDArray:
+    """Return an array on the memory of a NumPy array, or without `zero_copy` on a copy of it."""
+    with blaming("from_numpy"):
+        return NDArray(from_data.from_numpy(ndarray if zero_copy else ndarray.copy()))
+
+
+def from_tenon(tensor: Tensor) -> NDArray:
+    """Return an array that has the memory and the history of a Tenon tensor. `to_tenon` goes back."""
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"from_tenon: expected a tensor, but got {type(tensor).__name__}")
+    return NDArray(tensor)
+
+
+def concatenate(arrays: Sequence[NDArray], axis: int = 0, always_copy: bool = True) -> NDArray:
+    """Join `arrays` along `axis`. Without `always_copy`, a lone array is returned itself."""
+    return arrays[0] if len(arrays) == 1 and not always_copy else call("Concat", *arrays, dim=axis)
+
+
+def moveaxis(tensor: NDArray, source: Any, destination: Any) -> NDArray:
+    """Return a copy in which the axes `source` stand at `destination`."""
+    with blaming("moveaxis"):
+        return tensor._derive(lambda x: copy(movedim(x, source, destination)))
+
+
+def waitall() -> None:
+    """Do nothing: an operation has finished by the time it returns."""

@@ -1,0 +1,332 @@
+"""`NDArray`: a tensor under MXNet's rules, and the call of an operator on arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tenon.autograd.mutation import assign
+from tenon.core.errors import RangeError, TenonError
+from tenon.core.state import thread
+from tenon.core.storage import LITERALS
+from tenon.core.tensor import Tensor, from_array
+from tenon.mx.adapting import expect_shape
+from tenon.mx.base import MXNetError, as_dtype, blame, blaming, numeric_types
+from tenon.mx.context import Context, current_context
+from tenon.mx.fluent import Fluent
+from tenon.mx.modes import modes, switched
+from tenon.mx.namespaces import operator_named, sort_arguments
+from tenon.mx.ndarray import history
+from tenon.mx.ndarray.subscripts import translate
+from tenon.mx.registry import Operator, Settings
+from tenon.ops.arguments import owned
+from tenon.ops.subscripts import getitem, setitem
+from tenon.prims.creation import copy, zeros_like
+from tenon.prims.pointwise import cast
+from tenon.prims.views import permute, reshape
+
+
+class NDArray(Fluent):
+    """An n-dimensional array. Make one with `mx.nd.array`, or around a Tenon tensor with `mx.nd.from_tenon`."""
+
+    _home = "tenon.mx.ndarray"
+    _grad: NDArray | None = None
+    _sink: history.Sink | None = None
+    _is_recorded = False
+
+    stype = "default"
+    writable = True
+
+    def __init__(self, tensor: Tensor, ctx: Context | None = None) -> None:
+        self._tensor = tensor
+        self._context = ctx or current_context()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The size of each dimension."""
+        return tuple(self._tensor._spec.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self._tensor._spec.shape)
+
+    @property
+    def ndim(self) -> int:
+        """The number of dimensions."""
+        return len(self._tensor._spec.shape)
+
+    @property
+    def dtype(self) -> Any:
+        """The NumPy type of the elements."""
+        return self._tensor._spec.dtype._numpy.type
+
+    @property
+    def context(self) -> Context:
+        """The device that this array is labelled with."""
+        return self._context
+
+    ctx = context
+
+    @property
+    def T(self) -> NDArray:
+        """A copy with the axes reversed, or this array if it has only one."""
+        return self if self.ndim < 2 else self._derive(lambda x: copy(permute(x, range(x.ndim)[::-1])))
+
+    @property
+    def grad(self) -> NDArray | None:
+        """The buffer that `attach_grad` made, or None."""
+        return self._grad
+
+    def to_tenon(self) -> Tensor:
+        """Return the Tenon tensor that has this array's memory and history."""
+        return self._tensor
+
+    def asnumpy(self) -> np.ndarray:
+        """Return a copy as a NumPy array."""
+        return np.array(self._tensor._array("asnumpy()"), order="C")
+
+    def asscalar(self) -> Any:
+        """Return the only element, as a NumPy scalar."""
+        if self.size != 1:
+            raise ValueError(f"asscalar: the array must have one element, but is {self.shape}")
+        return self.asnumpy().flat[0]
+
+    def astype(self, dtype: Any, copy: bool = True) -> NDArray:
+        """Return a copy in `dtype`. Without `copy`, an array that has that dtype is returned itself."""
+        return self if not copy and as_dtype(dtype) is self._tensor.dtype else call("Cast", self, dtype=dtype)
+
+    def copy(self) -> NDArray:
+        """Return a copy."""
+        return self._derive(copy)
+
+    def copyto(self, other: NDArray | Context) -> NDArray:
+        """Copy the values into an array of this shape, or to a new one on a context, and return that array."""
+        if isinstance(other, Context):
+            result = self.copy()
+            result._context = other
+            return result
+        if not isinstance(other, NDArray):
+            raise TypeError(f"copyto: expected an NDArray or a Context, but got {type(other).__name__}")
+        with blaming("copyto"):
+            expect_shape("the destination", other._tensor, self.shape)
+            other._write(assign, self._tensor)
+        return other
+
+    def as_in_context(self, context: Context) -> NDArray:
+        """Return this array if it is on `context`, and otherwise a copy that is."""
+        return self if context == self._context else self.copyto(context)
+
+    as_in_ctx = as_in_context
+
+    def as_nd_ndarray(self) -> NDArray:
+        """Return this array."""
+        return self
+
+    def tostype(self, stype: str) -> NDArray:
+        """Return a copy in the storage type "default", which is the only one."""
+        check_dense(stype)
+        return self.copy()
+
+    def wait_to_read(self) -> None:
+        """Do nothing: an operation has finished by the time it returns."""
+
+    def reshape(self, *shape: Any, **kwargs: Any) -> NDArray:
+        """Return a view under another shape, in which the codes of `Reshape` may stand for sizes."""
+        if shape:
+            kwargs["shape"] = shape[0] if len(shape) == 1 else shape
+        with blaming("reshape"):
+            operator = operator_named("Reshape")
+            return self._derive(lambda x: operator.run([x], operator.parse(kwargs))[0])
+
+    def expand_dims(self, axis: int, inplace: bool = False) -> NDArray:
+        """Return a copy with a new axis of size 1, or with `inplace` a view."""
+        if not -self.ndim - 1 <= axis <= self.ndim:
+            raise MXNetError(f"expand_dims: axis {axis} is out of range for an array {self.shape}")
+        position = axis % (self.ndim + 1)
+        shape = (*self.shape[:position], 1, *self.shape[position:])
+        return self._derive(lambda x: reshape(x if inplace else copy(x), shape))
+
+    def flatten(self, inplace: bool = False) -> NDArray:
+        """Return a copy with all axes after the first merged, or with `inplace` a view."""
+        return self.reshape(0, -1) if inplace else call("Flatten", self)
+
+    def broadcast_to(self, shape: Sequence[int]) -> NDArray:
+        """Return a copy broadcast to `shape`, which may have more axes."""
+        return call("broadcast_to", self.reshape((1,) * (len(shape) - self.ndim) + self.shape), shape=shape)
+
+    def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
+        """Make this array a variable with no history, whose gradient `backward` writes or adds to `grad`."""
+        check_dense(stype)
+        self._mark(NDArray(zeros_like(self._tensor), self._context), grad_req)
+
+    def detach(self) -> NDArray:
+        """Return an array that shares this one's memory but not its history."""
+        return NDArray(self._tensor.detach(), self._context)
+
+    def backward(self, out_grad: NDArray | None = None, retain_graph: bool = False, train_mode: bool = True) -> None:
+        """Send the gradient of the sum of this array, weighted by `out_grad`, to the variables that it depends on."""
+        with blaming("backward"), switched(recording=False, training=train_mode):
+            history.backward([self._head()], [None if out_grad is None else out_grad._tensor], retain_graph)
+
+    def _mark(self, grad: NDArray, request: str) -> None:
+        self._sink = history.Sink(grad._tensor, request)
+        self._tensor = history.as_variable(self._tensor, self._sink)
+        self._grad = None if request == "null" else grad
+
+    def _head(self) -> Tensor:
+        if not (self._is_recorded or self._tensor.requires_grad):
+            raise MXNetError("this array was not computed inside autograd.record(), so it cannot be differentiated")
+        return self._tensor
+
+    def _derive(self, function: Callable[[Tensor], Tensor]) -> NDArray:
+        """Return `function` of the tensor, which is recorded if MXNet would record it."""
+        was_enabled, thread.grad_enabled = thread.grad_enabled, modes.is_recording
+        try:
+            result = NDArray(function(self._tensor), self._context)
+        finally:
+            thread.grad_enabled = was_enabled
+        result._is_recorded = modes.is_recording
+        return result
+
+    def _write(self, write: Callable[..., Any], *arguments: Any) -> None:
+        """Call `write` on the tensor. Outside a recording, what has been recorded takes no notice."""
+        was_enabled, thread.grad_enabled = thread.grad_enabled, modes.is_recording
+        try:
+            write(self._tensor if modes.is_recording else self._tensor.data, *arguments)
+        finally:
+            thread.grad_enabled = was_enabled
+        self._is_recorded |= modes.is_recording
+
+    def __getitem__(self, key: Any) -> NDArray:
+        def pick(tensor: Tensor) -> Tensor:
+            part = getitem(tensor, key) if type(key) is int else getitem(*translate(tensor, _entries(key)))
+            part = part if part.ndim else reshape(part, (1,))
+            return part if part.is_contiguous() else copy(part)  # MXNet has no strides, so it shares only these.
+
+        return self._derive(pick)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        dtype = self._tensor.dtype
+        if not isinstance(value, (NDArray, *numeric_types)):
+            value = NDArray(from_array(np.array(value, dtype._numpy)))
+
+        def write(tensor: Tensor) -> None:
+            source = cast(value._tensor if isinstance(value, NDArray) else value, dtype)
+            setitem(*translate(tensor, _entries(key)), copy(source) if source._storage is tensor._storage else source)
+
+        try:
+            self._write(write)
+        except RangeError:
+            raise
+        except TenonError as error:
+            raise blame(error, "assignment") from None
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[NDArray]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __bool__(self) -> bool:
+        if self.size > 1:
+            raise ValueError(f"an array {self.shape} is neither true nor false, since it has several elements")
+        return self.size == 1 and bool(self.asscalar())
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.asnumpy(), dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.asnumpy(), self._context)
+
+    def __repr__(self) -> str:
+        return f"\n{self.asnumpy()}\n<NDArray {'x'.join(map(str, self.shape))} @{self._context}>"
+
+
+def check_dense(stype: str | None) -> None:
+    """Refuse any storage type but the dense one."""
+    if stype not in (None, "default"):
+        raise MXNetError(f"the storage type {stype!r} is not supported; use 'default'")
+
+
+def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Run the operator that is called `name`."""
+    return apply(operator_named(name), name, args, kwargs)
+
+
+def apply(operator: Operator, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Run `operator` on the arguments of a call of `mx.nd.<name>`."""
+    out = kwargs.pop("out", None)
+    kwargs.pop("name", None)
+    if isinstance(out, NDArray) and not (operator.input_slots or operator.is_variadic):
+        like = {"shape": out.shape, "dtype": out.dtype}  # What is made from nothing is made to fit `out`.
+        kwargs |= {
+            key: like[key] for key in [*operator.parsers][len(args) :] if key in like and _is_unset(kwargs.get(key))
+        }
+    try:
+        inputs, _, settings = sort_arguments(operator, NDArray, args, kwargs)
+        for key, array in inputs.items():
+            if array is None:
+                raise MXNetError(f"the input {key} is missing")
+    except TenonError as error:
+        raise blame(error, name) from None
+    return invoke(operator, name, list(inputs.values()), settings, out)
+
+
+def invoke(operator: Operator, name: str, inputs: Sequence[NDArray], settings: Settings, out: Any = None) -> Any:
+    """Return the result of `operator`, or a list of them, in memory of its own or in `out`."""
+    tensors = [array._tensor for array in inputs]
+    is_recording = modes.is_recording
+    was_enabled, thread.grad_enabled = thread.grad_enabled, is_recording
+    try:
+        results = operator.run(tensors, settings)
+        if out is not None:
+            return _write_out(out, results)
+        context = inputs[0]._context if inputs else settings.get("ctx")
+        taken = [LITERALS, *[tensor._storage for tensor in tensors]]
+        arrays = []
+        for result in results:
+            result = copy(result) if result._storage in taken or not result.is_contiguous() else owned(result)
+            taken.append(result._storage)
+            arrays.append(array := NDArray(result, context))
+            if is_recording:
+                array._is_recorded = True
+                if not result._requires_grad:
+                    history.link_without_gradient(result, tensors)
+    except TenonError as error:
+        raise blame(error, name) from None
+    finally:
+        thread.grad_enabled = was_enabled
+    return arrays[0] if len(arrays) == 1 else arrays
+
+
+def _is_unset(setting: Any) -> bool:
+    return setting is None or (isinstance(setting, tuple) and not setting)
+
+
+def _write_out(out: Any, results: list[Tensor]) -> Any:
+    targets = out if isinstance(out, list | tuple) else [out]
+    if len(targets) != len(results) or not all(isinstance(target, NDArray) for target in targets):
+        raise MXNetError(f"out must be {len(results)} NDArray{'s' * (len(results) > 1)}")
+    for target, result in zip(targets, results, strict=True):
+        expect_shape("out", target._tensor, result._spec.shape)
+        if target._tensor.dtype is not result.dtype:
+            raise MXNetError(f"out is {target._tensor.dtype._numpy}, but the result is {result.dtype._numpy}")
+    for target, result in zip(targets, results, strict=True):
+        target._write(assign, result)
+    return out
+
+
+def _entries(key: Any) -> list[Any]:
+    entries = key if isinstance(key, tuple) else (key,)
+    return [entry._tensor if isinstance(entry, NDArray) else entry for entry in entries]
+
+
+def _unpickle(values: np.ndarray, context: Context) -> NDArray:
+    return NDArray(from_array(values.copy()), context)

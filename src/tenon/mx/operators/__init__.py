@@ -1,0 +1,1 @@
+"""MXNet's operators, a family to a file. The registry imports every module here."""

@@ -1,0 +1,109 @@
+"""Runs a graph on tensors: step by step, or as generated code."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Mapping
+from typing import Any
+
+from tenon.core.errors import CompileError, TenonError
+from tenon.core.state import thread
+from tenon.core.tensor import Tensor
+from tenon.graph.compiled import compile
+from tenon.mx.base import MXNetError, blame
+from tenon.mx.modes import switched
+from tenon.mx.symbol.graph import Entry, Graph, Node
+from tenon.mx.symbol.inference import infer_specs
+from tenon.prims.creation import copy
+
+FREE_COMPILATIONS = 4
+"""A graph is compiled at once for this many kinds of call."""
+USES_TO_EARN_ONE = 64
+MOST_COMPILATIONS = 24
+
+_WEIGHTS = {"weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters"}
+
+
+def evaluate(graph: Graph, inputs: Mapping[str, Tensor | None], is_training: bool) -> list[Tensor]:
+    """Return the heads of `graph`, each contiguous and in memory of its own, for a tensor for each variable.
+
+    This is ordinary Tenon code: it is differentiated if gradients are on, and `tenon.compile` can record it. Auxiliary
+    states are written in place. The label of a loss layer may be None.
+    """
+    if missing := [name for name in graph.variables if name not in inputs]:
+        raise MXNetError(f"there is no value for {', '.join(missing)}")
+    values: dict[Any, Any] = dict(inputs)
+    sized = _sized_sources(graph, inputs) if graph.open_sources else {}
+    last_readers = graph.last_readers
+    with switched(recording=False, training=is_training):
+        for node, operator in graph.steps:
+            keys = [entry.key for entry in node.inputs]
+            try:
+                outputs = operator.run([values[key] for key in keys], sized.get(node, node.settings))
+            except TenonError as error:
+                raise blame(error, str(node)) from None
+            values.update(zip(node.outputs, outputs, strict=True))
+            for key in keys:
+                if last_readers.get(key) is node:
+                    values.pop(key, None)
+    return [copy(values[head.key]) for head in graph.heads]
+
+
+def _sized_sources(graph: Graph, inputs: Mapping[str, Tensor | None]) -> dict[Node, dict[str, Any]]:
+    present = {name: tensor for name, tensor in inputs.items() if tensor is not None}
+    shapes, types = {key: x.shape for key, x in present.items()}, {key: x.dtype for key, x in present.items()}
+    specs = infer_specs(graph, shapes, types)
+    sized = {}
+    for node in graph.open_sources:
+        if 0 in (shape := specs[Entry(node, 0)].shape):
+            raise MXNetError(f"{node}: nothing decides the sizes that are 0 in its shape {shape}")
+        sized[node] = node.settings | {"shape": shape}
+    return sized
+
+
+def weights_of(graph: Graph) -> list[str]:
+    """Return the variables that serve only as layers' weights and statistics, which seldom change between calls."""
+    uses = (pair for node in graph.nodes for pair in zip(node.input_names, node.inputs, strict=True))
+    others = {entry.key for slot, entry in uses if slot not in _WEIGHTS} | {head.key for head in graph.heads}
+    return [name for name in graph.variables if name not in others]
+
+
+class CompiledGraph:
+    """`evaluate` as generated code, for these very `weights`, which are packed once and again after a write.
+
+    Past a few kinds of call, a new shape runs step by step on the kernels that take their sizes at run time, until it
+    has come often enough to be worth compiling. So does a graph that cannot be recorded.
+    """
+
+    def __init__(self, graph: Graph, weights: Mapping[str, Tensor]) -> None:
+        self.graph, self.weights = graph, dict(weights)
+        names = self._names = [name for name in graph.variables if name not in weights]
+        fixed = self.weights
+
+        def run(is_training: bool, *tensors: Tensor) -> list[Tensor]:
+            return evaluate(graph, fixed | dict(zip(names, tensors, strict=True)), is_training)
+
+        self._run, self._compiled = run, compile(run, fullgraph=True)
+        self._is_recordable = not any(operator.runs_python for _, operator in graph.steps)
+        self._uses: collections.Counter[tuple[Any, ...]] = collections.Counter()
+        self._admitted: set[tuple[Any, ...]] = set()
+
+    def __call__(self, inputs: Mapping[str, Tensor], is_training: bool) -> list[Tensor]:
+        """Return the heads, for a tensor for each variable that is not one of the weights."""
+        tensors = [inputs[name] for name in self._names]
+        if self._is_recordable and self._admits((is_training, thread.grad_enabled, *[x._spec for x in tensors])):
+            try:
+                return self._compiled(is_training, *tensors)
+            except CompileError:  # Nothing has been written.
+                self._is_recordable = False
+        return self._run(is_training, *tensors)
+
+    def _admits(self, kind: tuple[Any, ...]) -> bool:
+        if kind not in self._admitted and len(self._admitted) < MOST_COMPILATIONS:
+            if len(self._uses) > 4096:
+                self._uses.clear()
+            self._uses[kind] += 1
+            if self.graph.compilations < FREE_COMPILATIONS or self._uses[kind] >= USES_TO_EARN_ONE:
+                self.graph.compilations += 1
+                self._admitted.add(kind)
+        return kind in self._admitted

@@ -1,0 +1,62 @@
+"""Elementwise functions that only MXNet has, or that it defines in its own way. Operands have one dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tenon.core.tensor import Tensor
+from tenon.prims import pointwise
+from tenon.prims.arithmetic import where
+from tenon.prims.base import Composite
+from tenon.prims.pointwise import FLOAT, Pointwise, absolute, cast, floor, from_scipy, trunc
+from tenon.prims.special import polygamma
+
+
+@dataclass(frozen=True)
+class Formula(Composite):
+    """A function of tensors, written in elementwise steps and reductions, as one loop. It serves as a decorator."""
+
+    function: Callable[..., Tensor]
+
+    def composite(self, *inputs: Tensor) -> Tensor:
+        return self.function(*inputs)
+
+
+cbrt = Pointwise("cbrt", np.cbrt, FLOAT, lambda grad, out: grad / (3 * out * out))
+gamma = Pointwise("gamma", from_scipy("gamma"), FLOAT, lambda grad, x, out: grad * out * polygamma(0)(x))
+
+
+@Formula
+def round_half_away(x: Tensor) -> Tensor:
+    """The nearest integer, with halves sent away from zero."""
+    whole = trunc(x)
+    return where(absolute(x - whole) >= 0.5, whole + pointwise.sign(x), whole)
+
+
+@Formula
+def round_half_down(x: Tensor) -> Tensor:
+    """The nearest integer, with halves sent down."""
+    below = floor(x)
+    return where(x - below > 0.5, below + 1, below)
+
+
+@Formula
+def modulo(x: Tensor, y: Tensor) -> Tensor:
+    """The remainder with the sign of `y`, or 0 where `y` is."""
+    is_zero = y == 0
+    return where(is_zero, cast(0, x.dtype), pointwise.remainder(x, where(is_zero, cast(1, y.dtype), y)))
+
+
+@Formula
+def left_maximum(x: Tensor, y: Tensor) -> Tensor:
+    """The larger, or NaN if either is. A tie gives `x` the whole gradient."""
+    return where((x >= y) | (x != x), x, y)
+
+
+@Formula
+def left_minimum(x: Tensor, y: Tensor) -> Tensor:
+    """The smaller, or NaN if either is. A tie gives `x` the whole gradient."""
+    return where((x <= y) | (x != x), x, y)

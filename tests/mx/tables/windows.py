@@ -1,0 +1,38 @@
+from tests.mx.cases import Case, normal, uniform
+
+IMAGE, PLANE = normal(1, 2, 4, 5), normal(1, 1, 5, 6)
+WINDOW = {"kernel": (3, 2), "stride": (2, 3), "pad": (1, 1)}
+
+CASES = [
+    Case("Convolution", "ordinary", IMAGE, normal(2, 2, 3, 2), normal(2), num_filter=2, **WINDOW).compiled(),
+    Case(
+        "Convolution",
+        "groups and dilation",
+        IMAGE,
+        normal(2, 1, 2, 2),
+        kernel=(2, 2),
+        dilate=(2, 1),
+        num_filter=2,
+        num_group=2,
+        no_bias=True,
+    ),
+    Case("Convolution", "sequence", normal(1, 2, 5), normal(1, 2, 2), normal(1), kernel=2, stride=2, num_filter=1),
+    Case(
+        "Convolution", "kernel too large", IMAGE, normal(1, 2, 5, 5), normal(1), kernel=(5, 5), num_filter=1
+    ).refused(),
+    *(
+        Case("Pooling", f"{kind} {convention}", PLANE, pool_type=kind, pooling_convention=convention, **WINDOW)
+        for kind in ("max", "avg", "sum")
+        for convention in ("valid", "full")
+    ),
+    *(Case("Pooling", f"global {kind}", IMAGE, pool_type=kind, global_pool=True).compiled() for kind in ("max", "avg")),
+    Case("Pooling", "padding uncounted", PLANE, pool_type="avg", count_include_pad=False, **WINDOW).compiled(),
+    Case("Pooling", "overhang", PLANE, pool_type="avg", pooling_convention="full", kernel=(2, 3), stride=(2, 2)),
+    Case("Pooling", "stride is 1", IMAGE, kernel=(3, 3)),
+    Case("Pooling", "norm", uniform(0.5, 2, 1, 1, 3, 3), pool_type="lp", p_value=3, kernel=(2, 2)),
+    Case("Pooling", "sequence", normal(1, 2, 5), kernel=(2,), stride=(2,), pooling_convention="full"),
+    Case("Pooling", "volume", normal(1, 1, 3, 3, 2), kernel=(2, 2, 2), pool_type="avg"),
+    Case("Pooling", "volume maxima", normal(1, 1, 3, 3, 2), kernel=(2, 2, 2)),
+    Case("Pooling", "channels last", normal(1, 3, 3, 2), kernel=(2, 2), layout="NHWC"),
+    Case("Pooling", "kernel too large", IMAGE, kernel=(5, 5)).refused(),
+]
