@@ -57,13 +57,15 @@ def _fft_c2r(self: Tensor, dim: Sequence[int], normalization: int, last_dim_size
 @aten()
 def fft(self: Tensor, signal_ndim: int, normalized: bool = False) -> Tensor:
     """Return the transform of the last `signal_ndim` dimensions of complex numbers that are held as pairs."""
-    return view_as_real(fourier.fftn(x := view_as_complex(copy(self)), None, *_settings(x, signal_ndim, normalized)))
+    x = view_as_complex(copy(self))
+    return view_as_real(fourier.fftn(x, None, *_settings(x, signal_ndim, normalized)))
 
 
 @aten()
 def ifft(self: Tensor, signal_ndim: int, normalized: bool = False) -> Tensor:
     """Return the inverse of `fft`."""
-    return view_as_real(fourier.ifftn(x := view_as_complex(copy(self)), None, *_settings(x, signal_ndim, normalized)))
+    x = view_as_complex(copy(self))
+    return view_as_real(fourier.ifftn(x, None, *_settings(x, signal_ndim, normalized)))
 
 
 @aten()

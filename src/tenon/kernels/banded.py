@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from tenon.kernels.program import Operand, Program, Task, unravel
 
 _ELEMENTS_PER_TASK = 1 << 14
 _MOST_COLUMNS = 1 << 10
+_MOST_KEPT_BYTES = 1 << 16
 
 
 class Band(NamedTuple):
@@ -39,30 +40,38 @@ class Band(NamedTuple):
         return Band(starts, lengths, self.weights[rows, taps])
 
 
-def multiply(program: Program, band: Band, x: Buffer, axis: int, result: Buffer) -> None:
-    """Append the product of `band` with `x` along `axis`. Both buffers are dense and row-major."""
+def multiply(program: Program, make_band: Callable[[], Band], x: Buffer, axis: int, result: Buffer) -> None:
+    """Append the product of a band with `x` along `axis`. Both buffers are dense and row-major."""
     outer, inner = math.prod(x.shape[:axis]), math.prod(x.shape[axis + 1 :])
-    operands = [
-        each.restride((outer, n, inner), (n * inner, inner, 1)) for each in (x, result) for n in [each.shape[axis]]
-    ]
+    sizes = (x, x.shape[axis]), (result, result.shape[axis])
+    operands = [each.restride((outer, size, inner), (size * inner, inner, 1)) for each, size in sizes]
     # Vectors lie along the axes after `axis`, unless those would leave most lanes idle.
     is_across = 2 * inner < program.lanes(x.dtype) and outer > inner
     if is_across:
         operands = [operand.permute((2, 1, 0)) for operand in operands]
     planes, rows, columns = operands[1].shape
     width = min(columns, program.lanes(x.dtype) if is_across else _MOST_COLUMNS)
-    budget = max(_ELEMENTS_PER_TASK // (width * max(int(band.lengths.max()), 1)), 1)
+    budget = max(_ELEMENTS_PER_TASK // (width * max(int(make_band().lengths.max()), 1)), 1)
     height = min(rows, budget)
     pieces, task_pieces = ceil_div(columns, width) * ceil_div(rows, height) * planes, budget // height
-    tables = Band(*(None if table is None else _constant(program, table) for table in band))
-    arguments = tables, *operands, (pieces, task_pieces, height, width), is_across, columns == 1
+    arguments = _tables(program, make_band, x), *operands, (pieces, task_pieces, height, width), is_across, columns == 1
     program.launch(_multiply_task, ceil_div(pieces, task_pieces), *arguments)
 
 
-def _constant(program: Program, table: np.ndarray) -> Buffer:
-    buffer = Buffer.dense(table.shape, table.dtype)
-    program.call_python(lambda target: np.copyto(target, table), [buffer], [])  # It reads nothing, so it runs once.
-    return buffer
+def _tables(program: Program, make_band: Callable[[], Band], x: Buffer) -> Band:
+    """Return the band as buffers, and append the step that fills them."""
+    arrays = [table for table in make_band() if table is not None]
+    buffers = [Buffer.dense(table.shape, table.dtype) for table in arrays]
+
+    def fill(*targets: np.ndarray) -> None:
+        for target, table in zip(targets[: len(buffers)], make_band(), strict=False):
+            target[...] = table
+
+    # A step that reads nothing runs once, and its results are kept. Eager programs are many, one for each length of
+    # a signal, so those with long tables depend on `x` and fill them anew.
+    is_kept = program.specialise or sum(table.nbytes for table in arrays) <= _MOST_KEPT_BYTES
+    program.call_python(fill, buffers, [] if is_kept else [x])
+    return Band(*buffers)
 
 
 def _multiply_task(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tenon.core.dims import require
+from tenon.core.dims import known, require
 from tenon.core.dtypes import DType, real_of
 from tenon.core.errors import DTypeError, OperationError, ShapeError
 from tenon.core.tensor import Tensor
@@ -95,7 +95,9 @@ def istft(
     frames = transform(transposed(input), n_fft, norm="ortho" if normalized else None) * window
 
     total, start = n_fft + hop * (count - 1), n_fft // 2 if center else 0
-    kept = total - 2 * start if length is None else min(as_int(length, "length"), total - start)
+    kept = total - 2 * start if length is None else as_int(length, "length")
+    if known(kept > total - start):
+        kept = total - start
     require(kept >= 1, lambda: f"the signal would have {kept} samples")
     signal = OverlapAdd(Slide(len(batch), n_fft, hop), (*batch, total))(frames)
     envelope = OverlapAdd(Slide(0, n_fft, hop), (total,))(expand(window * window, (count, n_fft)))

@@ -90,7 +90,12 @@ def _unpooled_shape(input: Tensor, indices: Tensor, sizes: Sequence[int]) -> Sha
 
 
 def _output_sizes(
-    input: Tensor, rank: int, kernel_size: PerAxis, stride: PerAxis | None, padding: PerAxis, output_size: Shape | None
+    input: Tensor,
+    rank: int,
+    kernel_size: PerAxis,
+    stride: PerAxis | None,
+    padding: PerAxis,
+    output_size: Sequence[int] | None,
 ) -> Shape:
     kernel = per_axis("kernel_size", kernel_size, rank, 1)
     steps = kernel if stride is None else per_axis("stride", stride, rank, 1)

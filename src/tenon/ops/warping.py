@@ -51,8 +51,8 @@ def grid_sample_gradients(
     check_gradient(grad, warp.shape, input)
     call = Call([widen(input), *warp.pixels], None, [wants_input, *[True] * len(warp.pixels)])
     by_input, *by_pixels = warp.sample.gradient(reshape(widen(grad), (*input.shape[:2], warp.points)), call)
-    axes = zip(warp.scalings, by_pixels, warp.coordinates, strict=True)
-    by_grid = stack([ToPixelsGrad(scaling)(share, x) for scaling, share, x in axes][::-1], -1)  # type: ignore[arg-type]
+    axes = zip(by_pixels, warp.axes, strict=True)
+    by_grid = stack([ToPixelsGrad(warp.to_pixels)(share, *axis) for share, axis in axes][::-1], -1)  # type: ignore[arg-type]
     return None if by_input is None else cast(by_input, input.dtype), reshape(cast(by_grid, grid.dtype), grid.shape)
 
 
@@ -79,9 +79,9 @@ class _Warp:
         of_points, of_taps = ("zeros", padding_mode) if mode == "bicubic" else (padding_mode, "zeros")
         self.sample = Sample(Filter(mode, of_taps, align_corners, (0,) * rank))
         flat = reshape(widen(grid), (shape[0], self.points, rank))
-        self.coordinates = [Select(2, axis).cut(flat) for axis in reversed(range(rank))]
-        self.scalings = [ToPixels(size, of_points, align_corners) for size in shape[2:]]
-        self.pixels = [scaling(x) for scaling, x in zip(self.scalings, self.coordinates, strict=True)]
+        self.to_pixels = ToPixels(of_points, align_corners)
+        self.axes = [(Select(2, at).cut(flat), cast(shape[-1 - at] - 1, flat.dtype)) for at in reversed(range(rank))]
+        self.pixels = [self.to_pixels(*axis) for axis in self.axes]
 
 
 @functional()

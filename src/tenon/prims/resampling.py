@@ -75,7 +75,8 @@ class Resample(Planar):
     def lower(self, program: Program, outputs: Sequence[Buffer], x: Buffer) -> None:
         order = outputs[0].order
         source = loops.in_order(program, x, order).permute(order)
-        banded.multiply(program, _band(self, x.dtype), source, order.index(self.axis), outputs[0].permute(order))
+        band = functools.partial(_band, self, x.dtype)
+        banded.multiply(program, band, source, order.index(self.axis), outputs[0].permute(order))
 
 
 def resample(x: Tensor, stencils: Sequence[Stencil], is_transposed: bool = False) -> Tensor:
@@ -90,7 +91,7 @@ def resample(x: Tensor, stencils: Sequence[Stencil], is_transposed: bool = False
     return x if steps else copy(x)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=64)
 def _band(primitive: Resample, dtype: np.dtype[Any]) -> Band:
     band = primitive.stencil.band(dtype)
     if band.weights is not None:

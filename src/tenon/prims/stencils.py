@@ -98,7 +98,8 @@ class Filtered(Stencil):
         return self.size == self.count and (self.scale in (None, 1) or not is_plain_cubic)
 
     def _clamped(self, outputs: np.ndarray, step: Any) -> Band:
-        centres = outputs * step if self.aligns_corners else (outputs + 0.5) * step - 0.5
+        margin = 0.0 if self.aligns_corners else 0.5
+        centres = ((outputs + margin) * np.float64(step) - margin).astype(outputs.dtype)  # Rounded only once.
         radius = _RADII[self.filter]
         centres = np.clip(centres, 0 if self.filter == "linear" else -1, self.size)
         places = np.minimum(np.floor(centres), self.size - 1) + np.arange(1 - radius, 1 + radius, dtype=centres.dtype)

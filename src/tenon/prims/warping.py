@@ -6,10 +6,11 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from tenon.core.dims import Dim, Shape
+from tenon.core.dims import Shape
 from tenon.core.dispatch import Call, Gradients
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
@@ -19,7 +20,7 @@ from tenon.kernels.program import Program
 from tenon.kernels.warping import Filter
 from tenon.prims.arithmetic import where
 from tenon.prims.base import Composite, Native
-from tenon.prims.pointwise import absolute, cast, floor
+from tenon.prims.pointwise import absolute, floor
 from tenon.prims.reduction import Sum
 from tenon.prims.views import reshape
 
@@ -28,22 +29,24 @@ _LARGEST_SIDE = 1 << 24  # Past this, float32 cannot tell a position from the ne
 
 @dataclass(frozen=True)
 class ToPixels(Composite):
-    """Coordinates from -1 to 1 as positions among `size` pixels, brought inside the image as `padding` says."""
+    """Coordinates from -1 to 1 as positions from 0 to `last`, brought inside the image as `padding` says.
 
-    size: Dim
+    `last` is a 0-dim tensor rather than a setting, so that one kernel serves every size.
+    """
+
     padding: str
     aligns_corners: bool
-    saves = (0,)
+    saves = (0, 1)
 
-    def composite(self, x: Tensor) -> Tensor:
-        return self.with_slope(x)[0]
+    def composite(self, x: Tensor, last: Tensor) -> Tensor:
+        return self.with_slope(x, last)[0]
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
-        return (ToPixelsGrad(self)(grad, call.inputs[0]),)
+        return ToPixelsGrad(self)(grad, *call.inputs), None
 
-    def with_slope(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def with_slope(self, x: Tensor, last: Tensor) -> tuple[Tensor, Tensor]:
         """Return the positions, and their derivatives."""
-        last, margin = cast(self.size - 1, x.dtype), 0.0 if self.aligns_corners else 0.5
+        margin = 0.0 if self.aligns_corners else 0.5
         span = last + 2 * margin
         slope = span / 2
         x = (x + 1) * slope - margin
@@ -59,12 +62,12 @@ class ToPixels(Composite):
 
 @dataclass(frozen=True)
 class ToPixelsGrad(Composite):
-    """The gradient of `forward`, from the output's gradient and the input."""
+    """The gradient of `forward`, from the output's gradient and the inputs."""
 
     forward: ToPixels
 
-    def composite(self, grad: Tensor, x: Tensor) -> Tensor:
-        return grad * self.forward.with_slope(x)[1]
+    def composite(self, grad: Tensor, x: Tensor, last: Tensor) -> Tensor:
+        return grad * self.forward.with_slope(x, last)[1]
 
 
 class _Warp(Native):
@@ -141,7 +144,7 @@ def _by_coordinates(filter: Filter, image: Tensor, values: Tensor, call: Call) -
         yield reshape(Sum((1,))(slopes * values), coordinates[axis].shape)
 
 
-def _corners(filter: Filter, shape: Shape, coordinates: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, ...]]:
+def _corners(filter: Filter, shape: Shape, coordinates: Sequence[np.ndarray]) -> Iterator[tuple[Any, ...]]:
     """Yield each tap's positions in the flattened images, whether they are inside, and their weights."""
     planes = np.arange(shape[0] * shape[1]).reshape(*shape[:2], 1)
     axes = (filter.taps(axis, x[:, None], x.dtype.type(shape[2 + axis])) for axis, x in enumerate(coordinates))

@@ -45,9 +45,10 @@ def sliding_mean(draw, name):
 
 @draws(*each_rank("lp_pool{}d"))
 def sliding_norm(draw, name):
-    x = draw(planes(rank := rank_of(name), low=2, high=3))
-    x = uniform(*x.shape, dtype=x.dtype)
-    return call(name, x, draw(st.sampled_from([1, 2, 2.5, math.inf])), *window(draw, x, rank)[:2], draw(st.booleans()))
+    x = draw(planes(rank := rank_of(name)))
+    kernel, stride, _ = window(draw, x, rank)
+    settings = draw(st.sampled_from([1, 2, 2.5, math.inf])), kernel if rank > 1 else kernel[0], stride
+    return call(name, uniform(*x.shape, dtype=x.dtype), *settings, draw(st.booleans()))
 
 
 @draws(*each_rank("adaptive_avg_pool{}d", "adaptive_max_pool{}d", "adaptive_max_pool{}d_with_indices"))
