@@ -7,20 +7,43 @@ import operator
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Self
 
-from tenon.core.errors import ArgumentTypeError, RangeError
+from tenon.core.errors import ArgumentError, ArgumentTypeError, RangeError
 from tenon.core.tensor import Tensor
 from tenon.nn.module import Module
 from tenon.nn.parameter import Parameter
 
+Entries = Mapping[str, Any] | Iterable[tuple[str, Any]]
 
-class _List(Module):
-    """A list whose items are registered under their positions."""
+
+class _Container(Module):
+    """A holder of modules."""
 
     def _items(self) -> dict[str, Any]:
         return self._modules
 
     def _put(self, name: str, item: Any) -> None:
         self.add_module(name, item)
+
+    def __len__(self) -> int:
+        return len(self._items())
+
+
+class _OfParameters(_Container):
+    """A holder of parameters instead. A plain tensor that is put in becomes one."""
+
+    def _items(self) -> dict[str, Any]:
+        return self._parameters
+
+    def _put(self, name: str, item: Any) -> None:
+        self.register_parameter(name, item if item is None or isinstance(item, Parameter) else Parameter(item))
+
+    def _child_reprs(self) -> list[str]:
+        held = ((name, item) for name, item in self._parameters.items() if item is not None)
+        return [f"({name}): Parameter {tuple(item.shape)} of {item.dtype}" for name, item in held]
+
+
+class _List(_Container):
+    """A list whose items are registered under their positions."""
 
     def _part(self, items: list[tuple[str, Any]]) -> Self:
         return type(self)().extend(item for _, item in items)
@@ -35,9 +58,6 @@ class _List(Module):
         for name in list(self._items()):
             delattr(self, name)
         self.extend(items)
-
-    def __len__(self) -> int:
-        return len(self._items())
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._items().values())
@@ -106,6 +126,16 @@ class Sequential(_List):
     def _part(self, items: list[tuple[str, Any]]) -> Self:
         return type(self)(dict(items))
 
+    def __mul__(self, count: int) -> Self:
+        if operator.index(count) <= 0:
+            raise ArgumentError(f"a Sequential can be repeated only a positive number of times, not {count}")
+        return type(self)().extend(list(self) * count)
+
+    __rmul__ = __mul__
+
+    def __imul__(self, count: int) -> Self:
+        return self.extend(list(self * count)[len(self) :])
+
 
 class ModuleList(_List):
     """A list of modules, whose parameters belong to the module that holds it."""
@@ -123,7 +153,7 @@ class ModuleList(_List):
         return lines
 
 
-class ParameterList(_List):
+class ParameterList(_OfParameters, _List):
     """A list of parameters. A plain tensor that is put in becomes one."""
 
     def __init__(self, values: Iterable[Tensor] | None = None) -> None:
@@ -132,66 +162,98 @@ class ParameterList(_List):
             raise ArgumentTypeError("ParameterList: expected a list of tensors, but got one tensor")
         self.extend(() if values is None else values)
 
-    def _items(self) -> dict[str, Any]:
-        return self._parameters
 
-    def _put(self, name: str, item: Any) -> None:
-        self.register_parameter(name, item if item is None or isinstance(item, Parameter) else Parameter(item))
-
-    def _child_reprs(self) -> list[str]:
-        held = ((name, item) for name, item in self._parameters.items() if item is not None)
-        return [f"({name}): Parameter {tuple(item.shape)} of {item.dtype}" for name, item in held]
-
-
-class ModuleDict(Module):
-    """A dict of modules, in the order of insertion, whose parameters belong to the module that holds it."""
-
-    def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None) -> None:
-        super().__init__()
-        self.update(() if modules is None else modules)
-
-    def __len__(self) -> int:
-        return len(self._modules)
+class _Dict(_Container):
+    """A dict whose items are registered under their keys, in the order of insertion."""
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._modules)
+        return iter(self._items())
 
     def __contains__(self, key: str) -> bool:
-        return key in self._modules
+        return key in self._items()
 
     def __getitem__(self, key: str) -> Any:
-        return self._modules[key]
+        return self._items()[key]
 
-    def __setitem__(self, key: str, module: Module) -> None:
-        self.add_module(key, module)
+    def __setitem__(self, key: str, item: Any) -> None:
+        self._put(key, item)
 
     def __delitem__(self, key: str) -> None:
         self.pop(key)
 
     def keys(self) -> KeysView[str]:
         """Return the names."""
-        return self._modules.keys()
+        return self._items().keys()
 
     def values(self) -> ValuesView[Any]:
-        """Return the modules."""
-        return self._modules.values()
+        """Return the items."""
+        return self._items().values()
 
     def items(self) -> ItemsView[str, Any]:
-        """Return the pairs of name and module."""
-        return self._modules.items()
+        """Return the pairs of name and item."""
+        return self._items().items()
 
-    def update(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]]) -> None:
-        """Add or replace modules, from a dict or from pairs."""
-        for key, module in dict(modules).items():
-            self[key] = module
+    def update(self, items: Entries) -> None:
+        """Add or replace items, from a dict or from pairs."""
+        for key, item in dict(items).items():
+            self[key] = item
 
     def pop(self, key: str) -> Any:
-        """Remove the module called `key`, and return it."""
-        module = self[key]
+        """Remove the item called `key`, and return it."""
+        item = self[key]
         delattr(self, key)
-        return module
+        return item
 
     def clear(self) -> None:
-        """Remove every module."""
+        """Remove every item."""
         for key in list(self):
             del self[key]
+
+
+class ModuleDict(_Dict):
+    """A dict of modules, whose parameters belong to the module that holds it."""
+
+    def __init__(self, modules: Entries | None = None) -> None:
+        super().__init__()
+        self.update(() if modules is None else modules)
+
+
+class ParameterDict(_OfParameters, _Dict):
+    """A dict of parameters. As in PyTorch, the entries of a plain `dict` are added in the order of their keys."""
+
+    def __init__(self, parameters: Entries | None = None) -> None:
+        super().__init__()
+        self.update(() if parameters is None else parameters)
+
+    def update(self, items: Entries) -> None:
+        """Add or replace parameters, from a dict or from pairs."""
+        super().update(sorted(items.items()) if type(items) is dict else items)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """Return the parameter called `key`, or `default`."""
+        return self._parameters.get(key, default)
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        """Return the parameter called `key`, which becomes `default` if there is none."""
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def popitem(self) -> tuple[str, Any]:
+        """Remove the last entry, and return it."""
+        key, _ = dict(self._parameters).popitem()
+        return key, self.pop(key)
+
+    def copy(self) -> ParameterDict:
+        """Return another dict of the same parameters."""
+        return ParameterDict(self.items())
+
+    def fromkeys(self, keys: Iterable[str], default: Any = None) -> ParameterDict:
+        """Return a new dict with `default` under each of `keys`."""
+        return ParameterDict((key, default) for key in keys)
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(self._parameters)
+
+    def __or__(self, other: ParameterDict) -> ParameterDict:
+        return ParameterDict([*self.items(), *other.items()])

@@ -17,12 +17,14 @@ from tenon.prims.creation import full, positions
 __all__ = [
     "calculate_gain",
     "constant_",
+    "dirac_",
     "eye_",
     "kaiming_normal_",
     "kaiming_uniform_",
     "normal_",
     "ones_",
     "orthogonal_",
+    "sparse_",
     "trunc_normal_",
     "uniform_",
     "xavier_normal_",
@@ -65,6 +67,16 @@ def eye_(tensor: Tensor) -> Tensor:
         raise ArgumentError(f"eye_: tensor must be a matrix, but is {tuple(tensor.shape)}")
     with no_grad():
         return assign(tensor, positions(tensor.shape, 0) == positions(tensor.shape, 1))
+
+
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """Fill a convolution's weight so that each group passes on as many of its input channels as it can, unchanged."""
+    if tensor.ndim not in (3, 4, 5) or tensor.shape[0] % groups:
+        raise ArgumentError(f"dirac_: {tuple(tensor.shape)} is not the weight of a convolution in {groups} groups")
+    outputs, inputs, *kernel = tensor.shape
+    values = np.zeros(tensor.shape, bool)
+    values[..., *(size // 2 for size in kernel)] = np.tile(np.eye(outputs // groups, inputs), (groups, 1))
+    return _fill(tensor, values)
 
 
 def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Any = None) -> Tensor:
@@ -131,6 +143,15 @@ def orthogonal_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> Ten
     return _fill(tensor, (q if rows >= columns else q.T).reshape(tensor.shape))
 
 
+def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Any = None) -> Tensor:
+    """Fill a matrix normally, except for zeros at a random fraction `sparsity` of each column, rounded up."""
+    if tensor.ndim != 2:
+        raise ArgumentError(f"sparse_: tensor must be a matrix, but is {tuple(tensor.shape)}")
+    ranks = uniform_(_doubles(*tensor.shape), generator=generator).argsort(dim=0)
+    with no_grad():
+        return normal_(tensor, 0.0, std, generator).masked_fill_(ranks < math.ceil(sparsity * tensor.shape[0]), 0)
+
+
 def layer_default_(weight: Tensor, bias: Tensor | None) -> None:
     """Fill the weight and bias of a linear or convolutional layer, uniformly within `1 / sqrt(fan_in)`."""
     fan_in, _ = _fans(weight)
@@ -140,12 +161,29 @@ def layer_default_(weight: Tensor, bias: Tensor | None) -> None:
         uniform_(bias, -bound, bound)
 
 
+# The deprecated spellings, which older scripts use.
+constant, dirac, eye, normal, orthogonal, sparse, uniform = (
+    constant_,
+    dirac_,
+    eye_,
+    normal_,
+    orthogonal_,
+    sparse_,
+    uniform_,
+)
+kaiming_normal, kaiming_uniform = kaiming_normal_, kaiming_uniform_
+xavier_normal, xavier_uniform = xavier_normal_, xavier_uniform_
+
+
 def _fans(tensor: Tensor) -> tuple[int, int]:
     """Return how many inputs feed each output of a weight, and how many outputs each input feeds."""
     if tensor.ndim < 2:
         raise ArgumentError(f"a weight needs at least 2 dimensions, but this is {tuple(tensor.shape)}")
     outputs, inputs, *kernel = tensor.shape
     return inputs * math.prod(kernel), outputs * math.prod(kernel)
+
+
+_calculate_fan_in_and_fan_out = _fans  # PyTorch's name, which custom layers call.
 
 
 def _xavier_std(tensor: Tensor, gain: float) -> float:

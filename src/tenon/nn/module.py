@@ -6,38 +6,28 @@ like any other value. Three dicts beside the attributes remember which is which,
 
 from __future__ import annotations
 
+import builtins
 import itertools
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from tenon.autograd.modes import no_grad
-from tenon.autograd.mutation import assign as overwrite
 from tenon.core import dtypes
 from tenon.core.device import Device
 from tenon.core.dtypes import DType, Kind
-from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError
+from tenon.core.errors import ArgumentError, ArgumentTypeError
+from tenon.core.hooks import listed
 from tenon.core.tensor import Tensor
-from tenon.nn.parameter import Parameter
+from tenon.graph.compiled import compile
+from tenon.nn.hooks import HasHooks, call_with_hooks
+from tenon.nn.loading import EXTRA_STATE, IncompatibleKeys, load
+from tenon.nn.parameter import Buffer, Parameter
 from tenon.nn.utils.gradients import clear_gradients
-from tenon.prims.pointwise import cast
 
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
 
 
-class IncompatibleKeys(NamedTuple):
-    """What `load_state_dict` found only in the module, and only in the dict."""
-
-    missing_keys: list[str]
-    unexpected_keys: list[str]
-
-    def __repr__(self) -> str:
-        if not self.missing_keys and not self.unexpected_keys:
-            return "<All keys matched successfully>"
-        return f"IncompatibleKeys(missing_keys={self.missing_keys}, unexpected_keys={self.unexpected_keys})"
-
-
-class Module:
+class Module(HasHooks):
     """The base of all layers and models. A subclass assigns its parameters and children, and defines `forward`."""
 
     training: bool
@@ -50,17 +40,23 @@ class Module:
     """The entries that `load_state_dict` can do without."""
 
     def __init__(self) -> None:
-        vars(self).update(training=True, _parameters={}, _buffers={}, _modules={}, _transient=set())
+        vars(self).update(training=True, _parameters={}, _buffers={}, _modules={}, _transient=set(), _hooks=None)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Run `forward`."""
-        return self.forward(*args, **kwargs)
+        """Run `forward`, and any hooks."""
+        if self._hooks is None:
+            return self.forward(*args, **kwargs)
+        return call_with_hooks(self, args, kwargs)
 
     def _forward_is_missing(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} has no forward method")
 
     forward: Callable[..., Any] = _forward_is_missing
     """The computation. Declared as an attribute, so that type checkers let a subclass choose its arguments."""
+
+    def compile(self, **options: Any) -> None:
+        """Compile `forward` in place, with the `options` of `tenon.compile`."""
+        self.forward = compile(self.forward, **options)
 
     # Registration
 
@@ -88,6 +84,9 @@ class Module:
             self._replace("_parameters", name, value, Parameter)
         elif isinstance(value, Module) or held_in == "_modules":
             self._replace("_modules", name, value, Module)
+        elif isinstance(value, Buffer) and held_in is None:
+            self._replace("_buffers", name, value, Tensor)
+            self.register_buffer(name, value, value.persistent)
         elif held_in == "_buffers":
             self._register("_buffers", name, value, Tensor)
         else:
@@ -106,13 +105,13 @@ class Module:
     def _registry_of(self, name: str) -> str | None:
         return next((registry for registry in _REGISTRIES if name in vars(self).get(registry, ())), None)
 
-    def _replace(self, registry: str, name: str, value: Any, kind: type) -> None:
+    def _replace(self, registry: str, name: str, value: Any, kind: builtins.type) -> None:
         """Register `value`, in place of any other kind of attribute that has its name."""
         if isinstance(value, kind) and name in vars(self) and name not in vars(self).get(registry, (name,)):
             delattr(self, name)
         self._register(registry, name, value, kind)
 
-    def _register(self, registry: str, name: str, value: Any, kind: type) -> None:
+    def _register(self, registry: str, name: str, value: Any, kind: builtins.type) -> None:
         members = vars(self).get(registry)
         if members is None:
             raise AttributeError(f"cannot assign {name!r} before Module.__init__() is called")
@@ -183,6 +182,30 @@ class Module:
             module = module._modules[name]
         return module
 
+    def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
+        """Put `module` at the dotted name `target`, whose parent must exist. If `strict`, a module must be there."""
+        if not target or not isinstance(module, Module):
+            raise ArgumentError(f"set_submodule: needs a name and a module, not {target!r} and {type(module).__name__}")
+        path, _, name = target.rpartition(".")
+        parent = self.get_submodule(path)
+        if strict or hasattr(parent, name):
+            parent.get_submodule(name)
+        setattr(parent, name, module)
+
+    def get_parameter(self, target: str) -> Parameter:
+        """Return the parameter with the dotted name `target`."""
+        return self._member("_parameters", target)
+
+    def get_buffer(self, target: str) -> Tensor:
+        """Return the buffer with the dotted name `target`."""
+        return self._member("_buffers", target)
+
+    def _member(self, registry: str, target: str) -> Any:
+        path, _, name = target.rpartition(".")
+        if (owner := self.get_submodule(path))._registry_of(name) != registry:
+            raise AttributeError(f"{type(owner).__name__} has no {registry[1:-1]} called {name!r}")
+        return getattr(owner, name)
+
     def _named(
         self, members: Callable[[Module], Mapping[str, Any]], prefix: str, recurse: bool, remove_duplicate: bool
     ) -> Iterator[tuple[str, Any]]:
@@ -205,11 +228,14 @@ class Module:
         `keep_vars` gives the tensors themselves. The entries go into `destination`, if there is one, after `prefix`.
         """
         state = OrderedDict() if destination is None else destination
-        for name, tensor in self._own_state().items():
-            state[prefix + name] = tensor if keep_vars else tensor.detach()
+        for hook in listed(self._hooks, "before saving"):
+            hook(self, prefix, keep_vars)
+        self._save_to_state_dict(state, prefix, keep_vars)
         for name, child in self._modules.items():
             if child is not None:
                 child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
+        for hook in listed(self._hooks, "after saving"):
+            hook(self, state, prefix, {})
         return state
 
     def load_state_dict(
@@ -219,37 +245,29 @@ class Module:
 
         If `strict`, the keys must be exactly those of `state_dict()`. A refused call changes nothing.
         """
-        if not isinstance(state_dict, Mapping):
-            raise ArgumentTypeError(f"load_state_dict: expected a dict, but got {type(state_dict).__name__}")
-        places = {
-            _dotted(path, name): (module, name)
-            for path, module in self.named_modules(remove_duplicate=False)
-            for name in module._own_state()
-        }
-        keys = IncompatibleKeys(
-            [key for key, (module, name) in places.items() if key not in state_dict and name not in module._optional],
-            [key for key in state_dict if key not in places],
-        )
-        loads = [(key, module, name, state_dict[key]) for key, (module, name) in places.items() if key in state_dict]
+        return load(self, state_dict, strict, assign)
 
-        faults = [_fault(key, getattr(module, name), value, assign) for key, module, name, value in loads]
-        if strict:
-            kinds = zip(("Missing", "Unexpected"), keys, strict=True)
-            faults = [f"{kind} keys: {', '.join(map(repr, found))}" for kind, found in kinds if found] + faults
-        if any(faults):
-            details = "".join(f"\n  {fault}" for fault in faults if fault)
-            raise OperationError(f"load_state_dict: the dict does not fit this {type(self).__name__}:{details}")
+    def get_extra_state(self) -> Any:
+        """Override this to have `state_dict` hold a value besides tensors, under `_extra_state`."""
+        raise NotImplementedError(f"{type(self).__name__} has no get_extra_state method")
 
-        with no_grad():
-            for _, module, name, value in loads:
-                target = getattr(module, name)
-                if not assign:
-                    overwrite(target, value)
-                else:
-                    setattr(
-                        module, name, Parameter(value, target.requires_grad) if name in module._parameters else value
-                    )
-        return keys
+    def set_extra_state(self, state: Any) -> None:
+        """Override this to take in what `get_extra_state` returned, when a dict is loaded."""
+        raise NotImplementedError(f"{type(self).__name__} has no set_extra_state method")
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        for name, tensor in self._own_state().items():
+            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+        if self._overrides("get_extra_state"):
+            destination[prefix + EXTRA_STATE] = self.get_extra_state()
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any, **named: Any) -> None:
+        """Prepare for loading, which comes once every module has. Subclasses override this to rename old keys."""
+        for hook in listed(self._hooks, "before loading"):
+            hook(self, state_dict, prefix, *rest, *named.values())
+
+    def _overrides(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(Module, method)
 
     def _own_state(self) -> dict[str, Tensor]:
         members = itertools.chain(self._parameters.items(), self._buffers.items())
@@ -293,24 +311,50 @@ class Module:
         device: Device | str | None = None,
         dtype: DType | None = None,
         non_blocking: bool = False,
+        memory_format: Any = None,
     ) -> Self:
         """Convert the floating-point parameters, gradients and buffers in place, to a dtype or to a tensor's.
 
         A device must be the CPU, where every copy has finished on return, `non_blocking` or not.
+        `memory_format` lays out the tensors of its own rank, such as the weights of convolutions.
         """
         for target in (*targets, device):
             if isinstance(target, DType | Tensor):
                 dtype = target if isinstance(target, DType) else target.dtype
-            elif target is not None:
+            elif target is not None and not isinstance(target, bool):
                 Device(target)
-        if dtype is None:
-            return self
-        if dtype._kind < Kind.FLOAT:
+        if dtype is not None and dtype._kind < Kind.FLOAT:
             raise ArgumentTypeError(f"to: a module takes only floating-point and complex dtypes, but got {dtype}")
-        for tensor in itertools.chain(self.parameters(), self.buffers()):
-            if tensor.dtype.is_floating_point or (tensor.dtype.is_complex and dtype.is_complex):
-                _convert(tensor, dtype)
+
+        def converted(x: Tensor) -> Tensor:
+            if dtype is not None and (x.dtype.is_floating_point or (x.dtype.is_complex and dtype.is_complex)):
+                x = x.to(dtype)
+            rank = 5 if str(memory_format).endswith("3d") else 4
+            return x.to(memory_format=memory_format) if memory_format is not None and x.ndim == rank else x
+
+        return self if dtype is None and memory_format is None else self._apply(converted)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Put every tensor and gradient through `fn`. Each stays the same object, so an optimizer still holds it."""
+        for child in self.children() if recurse else ():
+            child._apply(fn)
+        for tensor in itertools.chain(self.parameters(recurse=False), self.buffers(recurse=False)):
+            grad, tensor.data = tensor.grad, fn(tensor.detach())
+            if grad is not None:
+                tensor.grad = fn(grad.detach())
         return self
+
+    def type(self, dst_type: Any) -> Self:
+        """Convert every parameter and buffer, the integer ones too, to a dtype or a tensor type."""
+        return self._apply(lambda x: x.type(dst_type))
+
+    def to_empty(self, *, device: Device | str | None, recurse: bool = True) -> Self:
+        """Give every parameter and buffer new memory on the CPU, and leave filling it to the caller."""
+        return self._apply(lambda x: x.new_empty(x.shape, device=device), recurse)
+
+    def cuda(self, device: Any = None) -> Self:
+        """Raise, since there is no CUDA device."""
+        return self.to("cuda")
 
     def cpu(self) -> Self:
         """Return this module, which is on the CPU already."""
@@ -363,22 +407,3 @@ def _distinct(named: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
         if member not in seen:
             seen.add(member)
             yield name, member
-
-
-def _fault(key: str, target: Tensor, value: object, is_assigned: bool) -> str:
-    """Return why `value` cannot be loaded into `target`, or nothing if it can."""
-    if not isinstance(value, Tensor):
-        return f"{key!r} must be a tensor, but is {type(value).__name__}"
-    if value.shape != target.shape:
-        return f"size mismatch for {key!r}: the dict has {tuple(value.shape)}, but the module has {tuple(target.shape)}"
-    if is_assigned and target.requires_grad and value.dtype._kind < Kind.FLOAT:
-        return f"{key!r} requires grad, so it cannot become {value.dtype}"
-    return ""
-
-
-def _convert(tensor: Tensor, dtype: DType) -> None:
-    """Change the dtype of `tensor` and of its gradient. It stays the same object, so an optimizer still holds it."""
-    grad = tensor.grad
-    tensor.data = cast(tensor.detach(), dtype)
-    if grad is not None:
-        tensor.grad = cast(grad.detach(), dtype)

@@ -1,14 +1,27 @@
-"""Functions on the parameters of a whole module."""
+"""Functions on the parameters of a whole module.
+
+`Module` stands on this package and most of it stands on `Module`, so each name is loaded on first use.
+"""
 
 import importlib
-from types import ModuleType
+from typing import Any
 
-from tenon.nn.utils.gradients import clip_grad_norm_, clip_grad_value_
+_HOMES = {
+    **dict.fromkeys(("clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"), "gradients"),
+    **dict.fromkeys(("parameters_to_vector", "vector_to_parameters"), "vectors"),
+    **dict.fromkeys(("remove_spectral_norm", "remove_weight_norm", "spectral_norm", "weight_norm"), "norms"),
+    **dict.fromkeys(
+        ("fuse_conv_bn_eval", "fuse_conv_bn_weights", "fuse_linear_bn_eval", "fuse_linear_bn_weights"), "fusion"
+    ),
+    "skip_init": "init",
+}
+_SUBMODULES = ("parametrizations", "parametrize", "rnn")
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+__all__ = [*_HOMES, *_SUBMODULES]
 
 
-def __getattr__(name: str) -> ModuleType:
-    if name in ("parametrizations", "parametrize", "rnn"):
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(f"{__name__}.{_HOMES.get(name, name)}")
+    return globals().setdefault(name, getattr(module, name) if name in _HOMES else module)

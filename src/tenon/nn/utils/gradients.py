@@ -15,32 +15,53 @@ from tenon.prims.arithmetic import promote, where, widen
 from tenon.prims.creation import full, zeros_like
 from tenon.prims.pointwise import absolute, cast, maximum, sqrt
 
+Tensors = Tensor | Iterable[Tensor]
+
 
 def clip_grad_norm_(
-    parameters: Tensor | Iterable[Tensor], max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False
+    parameters: Tensors,
+    max_norm: float,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
 ) -> Tensor:
     """Scale the gradients in place so that their norm, as one vector, is at most `max_norm`. Return it as it was.
 
-    No value is read unless `error_if_nonfinite` is set, so it can be part of a compiled step.
+    No value is read unless `error_if_nonfinite` is set, so it can be part of a compiled step. Here and in its kin,
+    `foreach` chooses among PyTorch's implementations, and changes nothing.
     """
-    grads = _gradients(parameters)
-    order = float(norm_type)
-    if not order > 0:
-        raise OperationError(f"clip_grad_norm_: norm_type must be positive, but got {norm_type}")
-    with no_grad():
-        norm = _total_norm([grad for grad in grads if grad.numel() != 0], order)
-        if error_if_nonfinite and not math.isfinite(norm.item()):
-            raise OperationError(
-                f"clip_grad_norm_: the norm of the gradients is {norm.item()}, which cannot be clipped"
-            )
-        ratio = max_norm / (norm + 1e-6)
-        factor = where(ratio > 1, 1, ratio)
-        for grad in grads:
-            assign(grad, grad * factor)
+    parameters = _listed(parameters)
+    norm = get_total_norm(_gradients(parameters), norm_type, error_if_nonfinite)
+    clip_grads_with_norm_(parameters, max_norm, norm)
     return norm
 
 
-def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
+def get_total_norm(
+    tensors: Tensors, norm_type: float = 2.0, error_if_nonfinite: bool = False, foreach: bool | None = None
+) -> Tensor:
+    """Return the norm of all of `tensors` as one vector, with no history."""
+    order = float(norm_type)
+    if not order > 0:
+        raise OperationError(f"norm_type must be positive, but got {norm_type}")
+    with no_grad():
+        norm = _total_norm([tensor for tensor in _listed(tensors) if tensor.numel() != 0], order)
+    if error_if_nonfinite and not math.isfinite(norm.item()):
+        raise OperationError(f"the norm of the gradients is {norm.item()}, which cannot be clipped")
+    return norm
+
+
+def clip_grads_with_norm_(
+    parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
+) -> None:
+    """Scale the gradients in place by `max_norm / total_norm`, if that is below 1."""
+    with no_grad():
+        ratio = max_norm / (total_norm + 1e-6)
+        factor = where(ratio > 1, 1, ratio)
+        for grad in _gradients(parameters):
+            assign(grad, grad * factor)
+
+
+def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | None = None) -> None:
     """Hold every element of the gradients between `-clip_value` and `clip_value`, in place."""
     with no_grad():
         for grad in _gradients(parameters):
@@ -58,9 +79,12 @@ def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
             assign(grad, zeros_like(grad))
 
 
-def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
-    listed = [parameters] if isinstance(parameters, Tensor) else parameters
-    return [grad for parameter in listed if (grad := parameter.grad) is not None]
+def _listed(tensors: Tensors) -> list[Tensor]:
+    return [tensors] if isinstance(tensors, Tensor) else list(tensors)
+
+
+def _gradients(parameters: Tensors) -> list[Tensor]:
+    return [grad for parameter in _listed(parameters) if (grad := parameter.grad) is not None]
 
 
 def _total_norm(grads: list[Tensor], order: float) -> Tensor:
