@@ -14,6 +14,7 @@ import torch
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.nn import scenarios as layers
+from tests.nn.machinery import scenarios as machinery
 from tests.nn.sequences import scenarios as sequences
 from tests.optim import scenarios as optimizers
 
@@ -22,7 +23,7 @@ def main() -> None:
     """Write one line for each scenario."""
     if not torch.__version__.startswith("2.13."):
         raise SystemExit(f"the tests describe PyTorch 2.13, but this is {torch.__version__}")
-    for scenarios in (layers, sequences, optimizers):
+    for scenarios in (machinery, layers, sequences, optimizers):
         recorded = scenarios.record(torch)
         lines = [f"{json.dumps(name)}: {json.dumps(entry, separators=(',', ':'))}" for name, entry in recorded.items()]
         Path(scenarios.__file__).with_name("expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -8,7 +8,7 @@ from typing import Any
 from tenon.autograd.modes import no_grad
 from tenon.core.state import needs_data
 from tenon.core.tensor import Tensor
-from tenon.nn import convolution, normalization
+from tenon.nn import channel_norms, convolution
 from tenon.nn.linear import Linear
 from tenon.nn.module import Module
 from tenon.nn.parameter import Parameter, UninitializedBuffer, UninitializedParameter, is_lazy
@@ -114,9 +114,43 @@ class LazyConvTranspose3d(_LazyConvolution, convolution.ConvTranspose3d):
     """`ConvTranspose3d` without `in_channels`."""
 
 
-class LazyBatchNorm1d(_Lazy, normalization.BatchNorm1d):
+class LazyBatchNorm1d(_Lazy, channel_norms.BatchNorm1d):
     """`BatchNorm1d` without `num_features`."""
 
 
-class LazyBatchNorm2d(_Lazy, normalization.BatchNorm2d):
+class LazyBatchNorm2d(_Lazy, channel_norms.BatchNorm2d):
     """`BatchNorm2d` without `num_features`."""
+
+
+class LazyBatchNorm3d(_Lazy, channel_norms.BatchNorm3d):
+    """`BatchNorm3d` without `num_features`."""
+
+
+class _LazyInstanceNorm(_Lazy):
+    """As in PyTorch, and unlike the ordinary layer, it has a weight and running statistics by default."""
+
+    def __init__(
+        self,
+        eps: float = 1e-5,
+        momentum: float = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(eps, momentum, affine, track_running_stats, *args, **kwargs)
+
+    def _size_of_input(self, input: Tensor) -> int:
+        return input.shape[-min(self._ranks)]
+
+
+class LazyInstanceNorm1d(_LazyInstanceNorm, channel_norms.InstanceNorm1d):
+    """`InstanceNorm1d` without `num_features`."""
+
+
+class LazyInstanceNorm2d(_LazyInstanceNorm, channel_norms.InstanceNorm2d):
+    """`InstanceNorm2d` without `num_features`."""
+
+
+class LazyInstanceNorm3d(_LazyInstanceNorm, channel_norms.InstanceNorm3d):
+    """`InstanceNorm3d` without `num_features`."""

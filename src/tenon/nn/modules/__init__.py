@@ -6,8 +6,16 @@ import sys
 from tenon.nn._layers import *  # noqa: F403
 from tenon.nn.modules import conv, utils  # noqa: F401
 
-_SAME = ("activation", "dropout", "lazy", "linear", "module", "normalization", "pooling", "transformer")
-_RENAMED = {"batchnorm": "normalization", "container": "containers", "loss": "losses", "rnn": "recurrent"}
+_SAME = ("activation", "dropout", "lazy", "linear", "module", "normalization", "padding", "pooling", "transformer")
+_RENAMED = {
+    "container": "containers",
+    "loss": "losses",
+    "rnn": "recurrent",
+    "sparse": "embedding",
+    "upsampling": "resizing",
+    "batchnorm": "channel_norms",
+    "instancenorm": "channel_norms",
+}
 
 for _name in (*_SAME, *_RENAMED):
     _module = importlib.import_module(f"tenon.nn.{_RENAMED.get(_name, _name)}")

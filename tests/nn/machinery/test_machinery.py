@@ -10,9 +10,9 @@ import pytest
 import tenon
 from tenon import nn, optim
 from tests.graph.twins import as_eager, assert_as_eager, batch, mlp, training_step
-from tests.nn.machinery import SCENARIOS, run
+from tests.nn.machinery.scenarios import SCENARIOS, run
 
-EXPECTED = json.loads((Path(__file__).parent / "machinery.json").read_text())
+EXPECTED = json.loads((Path(__file__).parent / "expected.json").read_text())
 NORMS = [
     getattr(home, name) for home in (nn.utils, nn.utils.parametrizations) for name in ("weight_norm", "spectral_norm")
 ]
@@ -20,7 +20,8 @@ NORMS = [
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_as_recorded(scenario):
-    assert run(tenon, scenario) == pytest.approx(EXPECTED[scenario.__name__], rel=1e-4, abs=1e-5)
+    expected = [pytest.approx(x, rel=1e-4, abs=1e-5) if type(x) is float else x for x in EXPECTED[scenario.__name__]]
+    assert run(tenon, scenario) == expected
 
 
 @as_eager()

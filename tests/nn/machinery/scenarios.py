@@ -93,6 +93,16 @@ def own_parametrization(torch):
     yield parametrize.remove_parametrizations(layer, "bias", leave_parametrized=False).state_dict()
 
 
+def orthogonal(torch):
+    for kind, shape in ("matrix_exp", (3, 3)), ("cayley", (2, 3)), (None, (3, 2)):
+        for has_base in False, True:
+            layer = torch.nn.Linear(*shape, bias=False)
+            start = wave(torch, *shape[::-1]) + torch.eye(*shape[::-1])
+            layer.weight.data = start
+            torch.nn.utils.parametrizations.orthogonal(layer, "weight", kind, use_trivialization=has_base)
+            yield layer.weight, list(layer.state_dict())
+
+
 def lazy(torch):
     nn = torch.nn
 
@@ -105,6 +115,7 @@ def lazy(torch):
     net(x)
     twin.load_state_dict(filled(torch, net).state_dict())
     yield twin(x), [type(layer).__name__ for layer in net], [parameter.shape for parameter in held], net[4].in_features
+    yield (norm := nn.LazyInstanceNorm1d())(x.float()), norm.running_var
 
 
 def utilities(torch):
@@ -123,7 +134,16 @@ def utilities(torch):
     yield isinstance(norm, nn.modules.batchnorm._BatchNorm), isinstance(conv, nn.modules.conv._ConvNd)
 
 
-SCENARIOS = [forward_hooks, backward_hooks, state_hooks, reparametrised, own_parametrization, lazy, utilities]
+SCENARIOS = [
+    forward_hooks,
+    backward_hooks,
+    state_hooks,
+    reparametrised,
+    own_parametrization,
+    orthogonal,
+    lazy,
+    utilities,
+]
 
 
 def flat(seen):
