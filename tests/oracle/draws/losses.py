@@ -28,7 +28,8 @@ def errors(draw, name):
         options["beta"] = draw(st.sampled_from([0.0, 0.5, 2.0]))
     elif name != "soft_margin_loss":
         options["weight"] = weights(draw, shape, dtype)
-    return call(name, normal(*shape, dtype=dtype), normal(*draw(broadcasting_to(shape)), dtype=dtype), **options)
+    target = draw(broadcasting_to(shape)) if name == "soft_margin_loss" else shape  # The others warn if they broadcast.
+    return call(name, normal(*shape, dtype=dtype), normal(*target, dtype=dtype), **options)
 
 
 @draws("binary_cross_entropy", "binary_cross_entropy_with_logits")
