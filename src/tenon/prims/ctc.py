@@ -129,5 +129,5 @@ def _padded(targets: np.ndarray, counts: np.ndarray, blank: int) -> np.ndarray:
         raise OperationError(f"target_lengths add up to {counts.sum()}, but targets holds {len(targets)} labels")
     is_label = np.arange(counts.max(initial=0)) < counts[:, None]
     labels = np.full(is_label.shape, blank)
-    labels[is_label] = targets if targets.ndim == 1 else targets[:, : labels.shape[1]][is_label]
+    labels[is_label] = targets if targets.ndim == 1 else targets[np.nonzero(is_label)]
     return labels.T
