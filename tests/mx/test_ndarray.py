@@ -50,7 +50,7 @@ def test_dtypes_are_float32_and_never_promoted():
     assert nd.array(np.arange(3)).dtype is np.float32
     assert (nd.array([1, 2]) > 1).dtype is np.float32
     assert (np.float32(3) - nd.array([7], dtype="int32") * 0.5).asscalar() == 3
-    with pytest.raises(mx.MXNetError, match="broadcast_add: .*lhs is float32, rhs is float64"):
+    with pytest.raises(mx.MXNetError, match=r"broadcast_add: .*lhs is float32, rhs is float64"):
         nd.ones(1) + nd.ones(1, dtype="float64")
 
 

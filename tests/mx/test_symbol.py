@@ -66,6 +66,7 @@ def test_shapes_are_inferred_partly_and_backwards():
     with pytest.warns(UserWarning, match="shape of a"):
         assert layer.infer_shape(a=(0, 3)) == (None, None, None)
     assert layer.infer_type(a="float64") == ([np.float64] * 3, [np.float64], [])
+    assert sym.SoftmaxOutput(a, multi_output=True).infer_shape(a=(2, 3, 4, 5))[0][1] == (2, 20)
 
 
 def test_a_first_state_takes_its_batch_size_from_downstream():

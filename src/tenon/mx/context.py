@@ -21,7 +21,7 @@ class Context(Scope):
 
     def __init__(self, device_type: str | Context, device_id: int = 0) -> None:
         if isinstance(device_type, Context):
-            device_type, device_id = device_type.device_type, device_type.device_id
+            device_id, device_type = device_type.device_id, device_type.device_type
         if device_type not in self.devstr2type:
             raise MXNetError(f"Context: device_type must be one of {list(self.devstr2type)}, but is {device_type!r}")
         if device_type == "gpu":

@@ -25,7 +25,7 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         if name.partition(".")[0] != "mxnet":
             return None
         module = _counterpart(name)
-        return module and ModuleSpec(name, self, loader_state=module)
+        return None if module is None else ModuleSpec(name, self, loader_state=module)
 
     def exec_module(self, module: ModuleType) -> None:
         # Swapped in only now, since the import system would overwrite the `__spec__` of a module that it created.

@@ -22,7 +22,7 @@ def _binary(name: str, plain: Callable[..., Any], scalar: str | None = None, ref
             return invoke(operator_named(of_arrays), of_arrays, (lhs, rhs), {}, out)
         for spelling, array, number in ((of_right, lhs, rhs), (of_left, rhs, lhs)):
             if isinstance(array, NDArray) and isinstance(number, numeric_types):
-                settings = {"scalar": float(number), "is_int": isinstance(number, int)}  # type: ignore[arg-type]
+                settings = {"scalar": float(number), "is_int": isinstance(number, int)}
                 return invoke(operator_named(spelling), spelling, (array,), settings, out)
         if isinstance(lhs, numeric_types) and isinstance(rhs, numeric_types):
             return plain(lhs, rhs)

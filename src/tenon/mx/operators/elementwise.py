@@ -26,7 +26,6 @@ _OF_REALS: dict[str, _Unary] = {
     "radians": ops.deg2rad,
     "gamma": mxnet.gamma,
     "gammaln": ops.lgamma,
-    "digamma": ops.digamma,
 }
 _ROUNDINGS: dict[str, _Unary] = {
     "ceil": ops.ceil,

@@ -43,7 +43,7 @@ def softmax_output(
     grid = (rows, classes, places) if multi_output else (rows, classes)
     is_soft = label is not None and not isinstance(label, Open) and label.shape == shape
     if not is_soft:
-        usual = (shape[0], *shape[2:]) if multi_output else shape[:-1] or (1,)
+        usual = (rows, places)[: len(shape) - 1] if multi_output else shape[:-1] or (1,)
         fits = label is not None and not isinstance(label, Open) and label.numel() == rows * places
         label = label if fits else expect_shape("label", label, usual)
 
