@@ -90,7 +90,7 @@ class Pointwise(Tabulated, Elementwise):
     """One step of a formula. Its `function` is the NumPy reference."""
 
     @functools.cached_property
-    def reference(self) -> Callable[..., Any]:  # type: ignore[override]
+    def reference(self) -> Callable[..., Any]:
         return self._function
 
 

@@ -56,9 +56,7 @@ def smooth(draw, name):
 def with_poles(draw, name):
     # Single precision near a pole would compare rounding errors.
     anywhere = tensors(SMALL, ("float64", "complex128"))
-    return call(name, draw(anywhere | tensors(SMALL, FLOATS, 0.2, 1.3) | tensors(SMALL, INTEGERS))).loosely(
-        100, "derivatives cancel"
-    )
+    return call(name, draw(anywhere | tensors(SMALL, FLOATS, 0.2, 1.3) | tensors(SMALL, INTEGERS)))
 
 
 @draws("asin", "acos", "atanh", "erfinv", "logit", "special.ndtri")
@@ -116,10 +114,7 @@ def quotients(draw, name):
     x = draw(tensors(SMALL, REAL))
     y = draw(tensors(broadcasting_to(x.shape), REAL, 1, 4) | NUMBERS)
     settings = {"rounding_mode": draw(st.sampled_from([None, "floor", "trunc"]))} if name == "div" else {}
-    return call(name, x, y, **settings).loosely(MIXED, REASON)
-
-
-MIXED, REASON = 1e4, "a float64 gradient may have passed through float32"
+    return call(name, x, y, **settings)
 
 
 @draws("pow", "float_power", "xlogy", "special.xlog1py")
@@ -141,8 +136,9 @@ def two_floats(draw, name):
 @draws("ldexp")
 def scaled(draw, name):
     x = draw(tensors(SMALL, REAL))
-    # PyTorch's gradient takes a negative whole exponent's power to be 0.
-    return call(name, x, draw(tensors(st.just(x.shape), ("float32", "int32"), 0, 5)))
+    # PyTorch's gradient takes a negative whole exponent's power to be 0. It also rounds the power of a float32
+    # exponent to float32, even for a float64 result.
+    return call(name, x, draw(tensors(st.just(x.shape), (x.dtype, "int32"), 0, 5)))
 
 
 @draws("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift", "gcd", "lcm")
