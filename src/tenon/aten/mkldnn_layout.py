@@ -44,6 +44,12 @@ def _mkldnn_transpose(self: Tensor, dim0: int, dim1: int) -> Tensor:
     return copy(self.transpose(dim0, dim1))
 
 
+@aten(exposed=True)
+def _mkldnn_transpose_(self: Tensor, dim0: int, dim1: int) -> Tensor:
+    """Transpose an ordinary tensor in place, since Tenon has no MKL-DNN layout."""
+    return self.transpose_(dim0, dim1)
+
+
 def _declare_reorder(rank: int) -> None:
     @aten(name=f"mkldnn_reorder_conv{rank}d_weight")
     def reorder(

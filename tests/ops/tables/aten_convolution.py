@@ -110,6 +110,9 @@ CASES = [
     vendor("mkldnn_reshape", opaque("_mkldnn_reshape"), SEQUENCE.constant(), [3, -1]),
     vendor("_mkldnn_reshape", opaque("_mkldnn_reshape"), SEQUENCE.constant(), [3, -1]),
     vendor("_mkldnn_transpose", opaque("_mkldnn_transpose"), SEQUENCE.constant(), 0, 2),
+    Case("aten._mkldnn_transpose_", "on a copy", SEQUENCE, 0, 2)
+    .through(lambda tenon, x, *dims: tenon.aten._mkldnn_transpose_(x.clone(), *dims))
+    .like(lambda torch, x, *dims: x.clone().transpose_(*dims)),
     vendor("mkldnn_reorder_conv2d_weight", opaque("mkldnn_reorder_conv2d_weight"), FILTERS.constant(), PADDING, STRIDE),
     vendor("mkldnn_reorder_conv3d_weight", opaque("mkldnn_reorder_conv3d_weight"), CUBES.constant()),
 ]  # fmt: skip
