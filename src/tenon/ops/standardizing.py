@@ -54,8 +54,8 @@ def by_batch(
     if running_mean is not None and input.numel() != 0:
         count = math.prod(input._spec.shape[axis] for axis in axes)
         with no_grad():
-            averages = (mean(centre, (0,)), mean(variance, (0,))) if per_sample else (centre, variance)
-            update_running(running_mean, running_var, *averages, count, momentum)
+            level, spread = (mean(centre, (0,)), mean(variance, (0,))) if per_sample else (centre, variance)
+            update_running(running_mean, running_var, level, spread, count, momentum)
     return Standardized(affine(standard, weight, bias, sizes, input.dtype), centre, variance)
 
 

@@ -124,7 +124,7 @@ class RowDistances(Primitive):
             rows, later = x[start : start + _ROWS_PER_BLOCK], x[start:]
             with interpreting(None, grad_enabled=False):
                 block = Distance(self.p)(from_array(rows[:, None]), from_array(later[None]))._data[..., 0]
-            kept = block[~np.tri(*block.shape, dtype=bool)]
+            kept = block[np.arange(len(rows))[:, None] < np.arange(len(later))]
             result[done : done + len(kept)] = kept
             done += len(kept)
         return result
