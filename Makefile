@@ -7,7 +7,7 @@
 PYTHON ?= python3
 ARGS ?=
 
-.PHONY: demo test oracle bench lint clean
+.PHONY: demo test oracle bench bench-ops lint clean
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-examples/installed
@@ -21,6 +21,9 @@ oracle: .venv-oracle/installed
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+bench-ops: .venv-bench/installed
+	.venv-bench/bin/python -m benchmarks operators --rounds 3 --seconds 0.2 $(ARGS)
 
 lint: .venv-lint/installed
 	.venv-lint/bin/ruff check .

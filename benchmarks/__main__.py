@@ -9,15 +9,12 @@ import sys
 from tqdm import tqdm
 
 import tenon
-from benchmarks import report, workloads
+from benchmarks import catalogue, report, workloads
 from benchmarks.contenders import CONTENDERS
 from benchmarks.race import Race, RaceError, import_seconds
 
-SUITES = {
-    "models": [workload.name for workload in [*workloads.MODELS, workloads.TINY]],
-    "kernels": [workload.name for workload in workloads.KERNELS],
-    "overhead": [*(workload.name for workload in workloads.OPERATIONS), "import"],
-}
+SUITES = {suite: [workload.name for workload in members] for suite, members in catalogue.SUITES.items()}
+SUITES["overhead"].append("import")
 
 
 def main():
@@ -26,7 +23,7 @@ def main():
     print(report.hardware(options.threads), flush=True)
     tenon.set_num_threads(options.threads)
     with Race(options.threads, options.rounds, options.seconds) as race:
-        for suite, measure in (("models", _models), ("kernels", _kernels), ("overhead", _overhead)):
+        for suite, measure in zip(SUITES, (_models, _kernels, _overhead, _operators), strict=True):
             names = [name for name in SUITES[suite] if name in options.selected]
             if names:
                 table = measure(race, _with_progress(suite, names), options)
@@ -34,7 +31,7 @@ def main():
 
 
 def _models(race, names, options):
-    chosen = map(workloads.BY_NAME.get, names)
+    chosen = map(catalogue.BY_NAME.get, names)
     times = [(workload, race.run(workload, options.contenders)) for workload in chosen]
     return report.models_table(times, averaged=workloads.MODELS)
 
@@ -43,7 +40,7 @@ def _kernels(race, names, options):
     from benchmarks import fma_peak
 
     peaks, times = [], []
-    for kernel in map(workloads.BY_NAME.get, names):
+    for kernel in map(catalogue.BY_NAME.get, names):
         times.append((kernel, race.sample(kernel, options.contenders, lambda: peaks.extend(fma_peak.rates()))))
     return report.kernels_table(times, peaks)
 
@@ -55,10 +52,16 @@ def _overhead(race, names, options):
             seconds = import_seconds({CONTENDERS[name].library for name in options.contenders}, options.rounds)
             costs.append(("import", seconds.get("tenon"), seconds.get("torch")))
         else:
-            operation = workloads.BY_NAME[name]
+            operation = catalogue.BY_NAME[name]
             seconds = race.run(operation, options.contenders)
             costs.append((operation.description, seconds.get("tenon-eager"), seconds.get("torch")))
     return f"Eager operations on 4x4 tensors that require grad, and the import.\n\n{report.overhead_table(costs)}"
+
+
+def _operators(race, names, options):
+    pair = ["tenon-eager", "torch"]
+    times = [(operator, race.run(operator, pair)) for operator in map(catalogue.BY_NAME.get, names)]
+    return report.operators_table([(each, seconds, race.peak_bytes(each, pair)) for each, seconds in times])
 
 
 def _with_progress(suite, names):
@@ -81,7 +84,9 @@ def _parse_arguments():
     listing = "; ".join(f"{suite}: {', '.join(names)}" for suite, names in SUITES.items())
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__, epilog=f"Suites. {listing}.")
     parser.add_argument(
-        "workloads", nargs="*", help="suites, or parts of workload names such as 'resnet' or 'train' (default: all)"
+        "workloads",
+        nargs="*",
+        help="suites, or parts of workload names such as 'resnet' or 'train' (default: all but operators)",
     )
     parser.add_argument(
         "-c",
@@ -105,7 +110,7 @@ def _parse_arguments():
         if name not in CONTENDERS:
             parser.error(f"no contender is called {name!r}; there are {', '.join(CONTENDERS)}")
     options.selected = set()
-    for word in options.workloads or SUITES:
+    for word in options.workloads or ("models", "kernels", "overhead"):
         matches = SUITES.get(word) or [name for names in SUITES.values() for name in names if word in name]
         if not matches:
             parser.error(f"no suite or workload matches {word!r}; --help lists them")

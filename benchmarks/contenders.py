@@ -13,6 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from benchmarks import memory
+
 _CHECKED_STEPS = 3
 _SHORTEST_SAMPLE = 1e-3
 
@@ -52,7 +54,7 @@ class Contender:
     title: str
     library: str
     prepare: Callable
-    kinds: tuple[str, ...] = ("Training", "Inference", "Operation")
+    kinds: tuple[str, ...] = ("Training", "Inference", "Operation", "Operator")
 
 
 CONTENDERS = {
@@ -67,10 +69,10 @@ CONTENDERS = {
 class _Worker:
     def __init__(self, contender, threads):
         os.environ["BENCHMARK_LIBRARY"] = contender.library
-        from benchmarks import library, workloads  # Only now is it known which library they are to import.
+        from benchmarks import catalogue, library  # Only now is it known which library they are to import.
 
         library.torch.set_num_threads(threads)
-        self._contender, self._torch, self._workloads = contender, library.torch, workloads.BY_NAME
+        self._contender, self._torch, self._workloads = contender, library.torch, catalogue.BY_NAME
 
     def prepare(self, name):
         """Set a workload up and warm it, and return its output: for training, the first losses."""
@@ -79,6 +81,10 @@ class _Worker:
         self._torch.set_grad_enabled(True)
         self._call = self._contender.prepare(self._torch, workload, kind)
         self._torch.set_grad_enabled(kind != "Inference")
+        if kind == "Operator":
+            # Each part on its own scale, so that a small gradient is checked as closely as a large result.
+            parts = [_as_array(part).ravel() * (not workload.is_random) for part in self._call()]
+            return np.concatenate([part / 2.0 ** np.frexp(np.abs(part).max() * 1.2345)[1] for part in parts])
         results = [_as_array(self._call()) for _ in range(_CHECKED_STEPS)]
         return np.stack(results) if kind == "Training" else results[-1]
 
@@ -91,6 +97,11 @@ class _Worker:
         while not samples or time.perf_counter() < deadline:
             samples.append(self._time(count) / count)
         return samples
+
+    def peak_bytes(self, name):
+        """Return the memory that a call needs, with that of its inputs. It leaves the allocator slower."""
+        grown = memory.growth(self._call)
+        return grown and grown + sum(array.nbytes for array in self._workloads[name].arrays())
 
     def _time(self, count):
         call = self._call

@@ -18,9 +18,6 @@ from benchmarks.contenders import CONTENDERS, serve
 _PAUSE = 0.25
 """Seconds. Of the thread pools here, OpenMP's can spin longest: 0.2 s."""
 
-_TOLERANCE = 1e-4
-"""The largest difference allowed between two contenders, as a share of the largest value in the result."""
-
 
 class RaceError(Exception):
     """A contender failed, or gave another result than the rest."""
@@ -52,7 +49,7 @@ class Race:
         names = [name for name in contenders if type(workload).__name__ in CONTENDERS[name].kinds]
         for name in names:
             self._pipe(name).send(("prepare", workload.name))
-        check_agreement(workload.name, {name: self._answer(name) for name in names})
+        check_agreement(workload.name, {name: self._answer(name) for name in names}, workload.tolerance)
 
         samples = {name: [] for name in names}
         for round_ in range(self._rounds if names else 0):
@@ -64,6 +61,15 @@ class Race:
             time.sleep(_PAUSE)
             each_round()
         return samples
+
+    def peak_bytes(self, workload, contenders):
+        """Return the peak memory of a call for each of `contenders`. Time nothing in this race afterwards."""
+        peaks = {}
+        for name in contenders:
+            for request in ("prepare", "peak_bytes"):
+                self._pipe(name).send((request, workload.name))
+                peaks[name] = self._answer(name)
+        return peaks
 
     def _pipe(self, name):
         if name not in self._pipes:
@@ -84,7 +90,7 @@ class Race:
         return result
 
 
-def check_agreement(workload, results):
+def check_agreement(workload, results, tolerance):
     """Raise unless every result is finite and close to that of eager PyTorch or, without it, the last contender."""
     judge = "torch" if "torch" in results else next(reversed(results), None)
     for name, result in results.items():
@@ -92,7 +98,7 @@ def check_agreement(workload, results):
         if result.shape != expected.shape:
             raise RaceError(f"{pair} give the shapes {result.shape} and {expected.shape}")
         difference, scale = np.abs(result - expected).max(), np.abs(expected).max()
-        if not difference <= _TOLERANCE * scale:
+        if not difference <= tolerance * scale:
             raise RaceError(f"{pair} differ by {difference:.3g}, in values of up to {scale:.3g}")
 
 

@@ -66,6 +66,34 @@ def overhead_table(costs):
     return _table(["Code", "Tenon", "PyTorch", "Tenon's cost"], rows, text_columns=1)
 
 
+def operators_table(measured):
+    """Return each operator's time and peak memory in Tenon and in PyTorch, and the mean and worst of their ratios."""
+    rows, speeds, sizes = [], [], []
+    for workload, seconds, peaks in measured:
+        (ours, theirs), (our_peak, their_peak) = ((each["tenon-eager"], each["torch"]) for each in (seconds, peaks))
+        speeds.append(theirs / ours)
+        rows.append(
+            [f"`{workload.name[4:]}`", workload.description, *map(_duration, (ours, theirs)), _ratio(speeds[-1])]
+        )
+        if our_peak and their_peak:
+            sizes.append(our_peak / their_peak)
+        rows[-1] += [f"{our_peak / 2**20:.0f} MiB", _ratio(sizes[-1])] if our_peak and their_peak else ["", ""]
+    for title, speed, size in (("Geometric mean", *[statistics.geometric_mean] * 2), ("Worst", min, max)):
+        rows.append(
+            [
+                f"**{title}**",
+                "",
+                "",
+                "",
+                f"**{_ratio(speed(speeds))}**",
+                "",
+                f"**{_ratio(size(sizes))}**" if sizes else "",
+            ]
+        )
+    table = _table(["Operator", "Family", "Tenon", "PyTorch", "Speed-up", "Tenon's peak", "Over PyTorch's"], rows)
+    return f"Median time of an eager forward and backward pass, and peak resident memory with the inputs.\n\n{table}"
+
+
 def _processor():
     cpuinfo = Path("/proc/cpuinfo")
     text = cpuinfo.read_text() if cpuinfo.exists() else ""

@@ -14,11 +14,13 @@ from benchmarks.library import F, nn, torch
 Input = Callable[[np.random.Generator], np.ndarray]
 
 
-def _floats(*shape):
+def floats(*shape):
+    """Return an input of standard normal float32."""
     return lambda random: random.standard_normal(shape, np.float32)
 
 
-def _indices(limit, *shape):
+def indices(limit, *shape):
+    """Return an input of int64 below `limit`."""
     return lambda random: random.integers(limit, size=shape)
 
 
@@ -29,6 +31,8 @@ class Workload:
     name: str
     description: str
     inputs: Sequence[Input]
+    tolerance = 1e-4
+    """The largest difference allowed between two contenders, as a share of the largest value in the result."""
 
     def arrays(self):
         """Return the inputs as NumPy arrays."""
@@ -93,6 +97,32 @@ class Operation(Workload):
         return self.operation
 
 
+@dataclass(frozen=True)
+class Operator(Operation):
+    """One large eager operation, and the gradients of its floating-point inputs."""
+
+    is_random: bool = False
+    tolerance = 2e-3  # PyTorch's gradient of the CTC loss is no closer than this to its own in float64.
+
+    def tensors(self):
+        """Return the inputs, of which the floating-point ones require grad."""
+        return [tensor.requires_grad_(tensor.dtype.is_floating_point) for tensor in Workload.tensors(self)]
+
+    def function(self):
+        """Return the call, which returns the result and then the gradients."""
+        seeds = []
+
+        def call(*tensors):
+            result = self.operation(*tensors)
+            if not result.requires_grad:
+                return (result,)
+            if not seeds:
+                seeds.append(torch.tensor(floats(*result.shape)(np.random.default_rng(1))))
+            return result, *torch.autograd.grad(result, [x for x in tensors if x.requires_grad], seeds[0])
+
+        return call
+
+
 def _with_fixed_weights(model):
     for name, tensor in model.state_dict().items():
         if tensor.dtype.is_floating_point:
@@ -123,14 +153,14 @@ def _adamw(lr):
 
 def _matmul(rows, depth, columns, batch=()):
     sizes = "x".join(map(str, (*batch, rows, depth, columns)))
-    inputs = [_floats(*batch, rows, depth), _floats(*batch, depth, columns)]
+    inputs = [floats(*batch, rows, depth), floats(*batch, depth, columns)]
     flops = 2 * math.prod(batch) * rows * depth * columns
     return Inference(f"matmul-{sizes}", "a @ b", inputs, models.MatMul, flops)
 
 
 def _conv(kernel, channels, side, batch, channels_last=True):
     def images(random):
-        values = _floats(batch, side, side, channels)(random).transpose(0, 3, 1, 2)
+        values = floats(batch, side, side, channels)(random).transpose(0, 3, 1, 2)
         return values if channels_last else np.ascontiguousarray(values)
 
     return Inference(
@@ -143,7 +173,7 @@ def _conv(kernel, channels, side, batch, channels_last=True):
 
 
 def _operation(name, description, operation):
-    return Operation(name, description, [_floats(4, 4), _floats(4, 4)], operation)
+    return Operation(name, description, [floats(4, 4), floats(4, 4)], operation)
 
 
 _wide_mlp = partial(models.mlp, 784, 1024, 1024, 1024, 10)
@@ -153,59 +183,59 @@ MODELS = [
     Training(
         "mlp-train",
         "3 hidden layers of 1024, batch 256, Adam",
-        [_floats(256, 784), _indices(10, 256)],
+        [floats(256, 784), indices(10, 256)],
         _wide_mlp,
         _adam(1e-4),
     ),
-    Inference("mlp-infer", "3 hidden layers of 1024, batch 256", [_floats(256, 784)], _wide_mlp),
+    Inference("mlp-infer", "3 hidden layers of 1024, batch 256", [floats(256, 784)], _wide_mlp),
     Training(
         "resnet-train",
         "ResNet-20, 32x32, batch 32, SGD",
-        [_floats(32, 3, 32, 32), _indices(10, 32)],
+        [floats(32, 3, 32, 32), indices(10, 32)],
         models.resnet20,
         _sgd(1e-3),
     ),
-    Inference("resnet-infer", "ResNet-18, 224x224, batch 4", [_floats(4, 3, 224, 224)], models.resnet18),
+    Inference("resnet-infer", "ResNet-18, 224x224, batch 4", [floats(4, 3, 224, 224)], models.resnet18),
     Training(
         "mobilenet-train",
         "MobileNetV2, 96x96, batch 16, SGD",
-        [_floats(16, 3, 96, 96), _indices(100, 16)],
+        [floats(16, 3, 96, 96), indices(100, 16)],
         partial(models.mobilenet_v2, classes=100),
         _sgd(2e-5),
     ),
     Inference(
         "mobilenet-infer",
         "MobileNetV2, 224x224, batch 4",
-        [_floats(4, 3, 224, 224)],
+        [floats(4, 3, 224, 224)],
         partial(models.mobilenet_v2, classes=1000),
     ),
     Training(
         "transformer-train",
         "GPT, 4 layers of 256, 8x128 tokens, AdamW",
-        [_indices(1024, 8, 128), _indices(1024, 8 * 128)],
+        [indices(1024, 8, 128), indices(1024, 8 * 128)],
         partial(models.gpt, vocabulary=1024, width=256, heads=4, depth=4),
         _adamw(1e-4),
     ),
     Inference(
         "transformer-infer",
         "MiniLM-sized encoder, 6 layers of 384, 4x128 tokens",
-        [_indices(30522, 4, 128)],
+        [indices(30522, 4, 128)],
         partial(models.encoder, vocabulary=30522, width=384, heads=12, depth=6),
     ),
     Training(
         "lstm-train",
         "2 layers of 256, 32x64 tokens, Adam",
-        [_indices(256, 32, 64), _indices(256, 32 * 64)],
+        [indices(256, 32, 64), indices(256, 32 * 64)],
         _lstm,
         _adam(1e-3),
     ),
-    Inference("lstm-infer", "2 layers of 256, 32x64 tokens", [_indices(256, 32, 64)], _lstm),
+    Inference("lstm-infer", "2 layers of 256, 32x64 tokens", [indices(256, 32, 64)], _lstm),
 ]
 
 TINY = Training(
     "tiny-train",
     "MLP of 3,498 parameters, batch 32, SGD",
-    [_floats(32, 16), _indices(10, 32)],
+    [floats(32, 16), indices(10, 32)],
     partial(models.mlp, 16, 64, 32, 10),
     _sgd(1e-2),
 )
@@ -235,5 +265,3 @@ OPERATIONS = [
     _operation("op-view", "x.view(16)", lambda x, y: x.view(16)),
     _operation("op-slice", "x[1:]", lambda x, y: x[1:]),
 ]
-
-BY_NAME = {workload.name: workload for workload in [*MODELS, TINY, *KERNELS, *OPERATIONS]}

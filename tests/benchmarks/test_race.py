@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks import report, workloads
+from benchmarks import catalogue, report, workloads
 from benchmarks.race import RaceError, check_agreement
 
 
 @pytest.mark.parametrize("ours", [[1.0, 2.001], [1.0, np.nan], [1.0, np.inf], [[1.0, 2.0]]])
 def test_a_wrong_result_fails_the_run(ours):
     with pytest.raises(RaceError, match="mlp: Tenon compiled and PyTorch eager"):
-        check_agreement("mlp", {"tenon": np.array(ours), "torch": np.array([1.0, 2.0])})
+        check_agreement("mlp", {"tenon": np.array(ours), "torch": np.array([1.0, 2.0])}, 1e-4)
 
 
 def test_the_tiny_network_stays_out_of_the_mean():
     speed_ups = {workloads.TINY.name: 100, "mlp-train": 2, "mlp-infer": 8}
-    times = [(workloads.BY_NAME[name], {"tenon": 1.0, "torch": seconds}) for name, seconds in speed_ups.items()]
+    times = [(catalogue.BY_NAME[name], {"tenon": 1.0, "torch": seconds}) for name, seconds in speed_ups.items()]
     assert "**4.00x**" in report.models_table(times, workloads.MODELS).splitlines()[-1]
 
 

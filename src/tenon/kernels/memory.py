@@ -56,6 +56,14 @@ def lease(nbytes: int) -> tuple[np.ndarray, int]:
         return block, start
 
 
+def empty_pool() -> None:
+    """Forget every block, so that those not in use go back to the system."""
+    global _pooled_bytes
+    with _lock:
+        _blocks.clear()
+        _pooled_bytes = 0
+
+
 def _references(entry: tuple[np.ndarray, int]) -> int:
     return sys.getrefcount(entry[0])
 
