@@ -31,9 +31,15 @@ def gathered():
 
 def described():
     """Return the text of the files that describe the public names, by path."""
-    from scripts import api_reference, typed_methods
+    from scripts import api_reference, operators_page, typed_methods
 
-    return {"src/tenon/core/methods.py": typed_methods.render(), "docs/api.md": api_reference.render()}
+    import_operators()
+    renderers = {
+        "src/tenon/core/methods.py": typed_methods,
+        "docs/api.md": api_reference,
+        "docs/operators.md": operators_page,
+    }
+    return {path: renderer.render() for path, renderer in renderers.items()}
 
 
 def _modules(package):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -17,6 +18,12 @@ ROWS: dict[str, Callable[..., Any]] = {}
 
 EXPOSED: dict[str, Callable[..., Any]] = {}
 """The rows that PyTorch also has at its top level, such as `native_batch_norm`."""
+
+FAMILIES: dict[str, str] = {}
+"""For each plain form, the module here that declares it."""
+
+DEVICE_BOUND: set[str] = set()
+"""The rows that mean nothing on a CPU or outside their binding. Their docstrings say what they do here, and why."""
 
 
 def aten(
@@ -45,6 +52,7 @@ def aten(
             forms[f"{title}_out"] = named(f"aten.{title}_out", functools.wraps(body)(writer))
         assert not forms.keys() & ROWS.keys(), f"aten.{title} is declared twice"
         ROWS.update(forms)
+        FAMILIES[title] = _declaring_family()
         if exposed:
             EXPOSED.update({key: form for key, form in forms.items() if not key.endswith("_out")})
         return body
@@ -66,6 +74,13 @@ def same(*names: str, **options: Any) -> None:
         )
         forms = {"in_place": operator.in_place is not None, "out": operator.takes_out, "exact": operator.is_out_exact}
         aten(name=name, **forms | options)(inspect.unwrap(operator.function))
+
+
+def _declaring_family() -> str:
+    frame: Any = sys._getframe()
+    while frame.f_globals is globals():
+        frame = frame.f_back
+    return frame.f_globals["__name__"].rpartition(".")[2].replace("_", " ")
 
 
 def _taking_self(body: Callable[..., Any]) -> Callable[..., Any]:
