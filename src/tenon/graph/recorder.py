@@ -22,7 +22,7 @@ from tenon.autograd.tape import next_sequence
 from tenon.core.dispatch import Primitive, View
 from tenon.core.dtypes import float64
 from tenon.core.errors import CompileError, GradientError, OperationError, TenonError
-from tenon.core.node import Constant, Given, Node, trace
+from tenon.core.node import Constant, Given, Node, Pick, trace
 from tenon.core.spec import Spec
 from tenon.core.state import Interpreter, Placeholder, interpreting, thread
 from tenon.core.storage import LITERALS
@@ -272,7 +272,7 @@ class Recorder(Interpreter):
         else:
             orders = (primitive.eager_order(v.spec, layouts) if isinstance(primitive, Native) else None for v in values)
             outputs = list(map(self._fresh, values, orders))
-            self._name(primitive, values[0])
+            self._name(primitive, values[0].inputs[0] if isinstance(values[0].primitive, Pick) else values[0])
         self.log.append((primitive, sources, outputs))
         tensors = tuple(wrap(traced, traced.spec) for traced in outputs)
         return tensors[0] if isinstance(spec, Spec) else tensors
