@@ -24,7 +24,7 @@ aten(name="gesv", out=["solution", "lu"], exposed=True)(retired.solve)
 def matrix_rank(input: Tensor, tol: float | bool | None = None, symmetric: bool = False) -> Tensor:
     """Return how many singular values exceed `tol`."""
     if isinstance(tol, bool):  # As in `matrix_rank(x, True)`.
-        tol, symmetric = None, tol
+        return least_squares.matrix_rank(input, hermitian=tol)
     return least_squares.matrix_rank(input, tol, symmetric)
 
 

@@ -52,12 +52,15 @@ def cholesky(draw, name):
 
 @draws("cholesky_solve", "cholesky_inverse")
 def from_cholesky(draw, name):
-    factor, upper = matrices(draw, dominant), draw(flags)
+    a, upper = matrices(draw, dominant), draw(flags)
 
-    def masked(library, *args):  # PyTorch's gradient reads the triangle that its values ignore.
-        return find(library, name)(*args[:-1], args[-1].triu() if upper else args[-1].tril(), upper)
+    # Only on a true factor: PyTorch's gradient reads the triangle that its values ignore, and it takes the diagonal
+    # to be real.
+    def on_a_factor(library, *args):
+        factor = library.linalg.cholesky(args[-1] @ args[-1].mH, upper=upper)
+        return find(library, name)(*args[:-1], factor, upper)
 
-    return conditioned(call(name, *[sides(draw, factor)] * (name == "cholesky_solve"), factor).through(masked))
+    return conditioned(call(name, *[sides(draw, a)] * (name == "cholesky_solve"), a).through(on_a_factor))
 
 
 @draws("linalg.lu", "linalg.lu_factor", "linalg.lu_factor_ex", "lu", "linalg.svdvals", "linalg.pinv", "pinverse")

@@ -30,12 +30,14 @@ def operands(draw, subscripts, dtypes=NUMERIC, low=0):
 
 @draws(*SIGNATURES)
 def of_fixed_ranks(draw, name):
-    return call(name, *operands(draw, SIGNATURES[name], INEXACT if "linear" in name else NUMERIC))
+    least = int(name == "bilinear")  # PyTorch trips over its own reshape when there are no features.
+    return call(name, *operands(draw, SIGNATURES[name], INEXACT if "linear" in name else NUMERIC, least))
 
 
 @draws(*BLENDS)
 def blending(draw, name):
-    x, *factors = operands(draw, BLENDS[name])
+    least = int(name == "addmv")  # With an empty matrix, PyTorch does not broadcast its input.
+    x, *factors = operands(draw, BLENDS[name], low=least)
     scales = st.sampled_from([0, 1, 2] if "int" in x.dtype else [0, 1, -0.5])
     x = filled(draw(broadcasting_to(x.shape)), x.dtype)
     return call(name, x, *factors, beta=draw(scales), alpha=draw(scales))

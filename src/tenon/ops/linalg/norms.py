@@ -63,8 +63,12 @@ def matrix_norm(
     else:
         sizes = reduction.norm(matrices, 1, -2 if ord in (1, -1) else -1, dtype=dtype)
     last = sizes.ndim - 1
-    is_total = isinstance(ord, str) or (ord > 0 and sizes.shape[last] == 0)  # An empty matrix has norm 0.
-    combined = (Sum if is_total else Max if float(ord) > 0 else Min)((last,))(sizes)
+    if isinstance(ord, str):
+        combined = Sum((last,))(sizes)
+    elif ord > 0 and sizes.shape[last] == 0:
+        combined = full(sizes.shape[:-1], 0, sizes.dtype)
+    else:
+        combined = (Max if ord > 0 else Min)((last,))(sizes)
     kept = tuple(1 if axis in axes else size for axis, size in enumerate(input.shape))
     return owned(reshape(combined, kept if keepdim else sizes.shape[:-1]))
 
@@ -86,7 +90,7 @@ def linalg_norm(
 def nuclear_norm(input: Tensor, dim: Axes = (-2, -1), keepdim: bool = False) -> Tensor:
     """Return the sum of the singular values of the matrices whose rows and columns are `dim`."""
     if isinstance(dim, bool):  # As in `nuclear_norm(x, True)`.
-        dim, keepdim = (-2, -1), dim
+        return matrix_norm(input, "nuc", keepdim=dim)
     return matrix_norm(input, "nuc", dim, keepdim)
 
 

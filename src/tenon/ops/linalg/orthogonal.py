@@ -76,6 +76,8 @@ def ormqr(input: Tensor, input2: Tensor, input3: Tensor, left: bool = True, tran
     check_matrices(input3, "input3")
     if input3.shape[:-2] != input.shape[:-2] or input3.shape[-2 if left else -1] != input.shape[-2]:
         raise ShapeError(f"the reflections {input._spec.shape} cannot multiply input3 {input3._spec.shape}")
+    if input2.shape[-1] != shorter_side(input):
+        raise ShapeError(f"input2 {input2._spec.shape} must scale every reflection of input {input._spec.shape}")
     if left:
         return reflect(input, input2, input3, transpose)
     return owned(adjoint(reflect(input, input2, adjoint(input3), not transpose)))

@@ -28,7 +28,7 @@ def linalg_matrix_power(input: Tensor, n: int) -> Tensor:
     check_matrices(input, is_square=True)
     n = as_int(n, "n")
     if n == 0:  # Its gradient is zeros.
-        return where(cast(True, dtypes.bool_), identity(*input.shape[-2:], input.dtype), input)
+        return where(cast(True, dtypes.bool_), identity(input.shape[-2], input.shape[-1], input.dtype), input)
     result = base = inv(input) if n < 0 else input
     for bit in f"{abs(n):b}"[1:]:
         result = product(result, result, base) if bit == "1" else product(result, result)

@@ -6,6 +6,7 @@ and `P` as pivots. At step `i`, row `i` changed places with row `pivots[i]`, cou
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -104,16 +105,17 @@ def exchange_rows(x: np.ndarray, pivots: np.ndarray, undoes: bool) -> np.ndarray
     if order.ndim == 1:
         return x.take(order, -2)
     batch = np.broadcast_shapes(x.shape[:-2], order.shape[:-1])
-    matrices = [index[..., None] for index in np.indices(batch, sparse=True)]
+    *matrices, _ = np.indices((*batch, 1), sparse=True)
     return lapack.spread(x, batch)[*matrices, order]
 
 
 def _row_order(pivots: np.ndarray, size: int) -> np.ndarray:
     """Return which row ends up in each place. The pivots count from 0."""
     batch, steps = pivots.shape[:-1], pivots.shape[-1]
-    if not batch and steps:
+    if math.prod(batch) <= 4 * steps:  # Loop over the matrices or over the steps, whichever costs less.
         places = np.arange(size, dtype=np.float64)[:, None]
-        return lapack.routine("laswp", places.dtype)(places, pivots)[:, 0].astype(np.intp)
+        laswp = lapack.routine("laswp", places.dtype)
+        return lapack.each(lambda row: laswp(places, row).T, batch, pivots)[0].astype(np.intp)
     order = np.tile(np.arange(size), (*batch, 1))
     for step in range(steps):
         partner, displaced = pivots[..., step, None], order[..., step, None].copy()
