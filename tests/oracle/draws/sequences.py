@@ -35,7 +35,8 @@ def attention(draw, name):
     dtype, (batch, heads, sharing) = draw(st.sampled_from(FLOATS)), (draw(sizes(1, 2)) for _ in range(3))
     queries, keys, features, outputs = (draw(sizes(1, 4)) for _ in range(4))
     shapes = (heads * sharing, queries, features), (heads, keys, features), (heads, keys, outputs)
-    options = {"scale": draw(st.sampled_from([None, 0.3, -1.0])), "enable_gqa": sharing > 1}
+    # No negative scale: PyTorch applies it after the causal mask, whose -inf then becomes NaN.
+    options = {"scale": draw(st.sampled_from([None, 0.3, 2.0])), "enable_gqa": sharing > 1}
     kind = draw(st.sampled_from([None, "causal", "bool", dtype]))
     if kind in ("bool", dtype):
         options["attn_mask"] = filled((*draw(broadcasting_to((batch, heads * sharing))), queries, keys), kind)
