@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import TypeAlias, Unpack
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from tenon.core.dtypes import DType
 from tenon.core.errors import DTypeError, OperationError, RangeError, ShapeError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
-from tenon.ops.arguments import Axes, Place, as_axes, as_dtype, as_ints, as_shape, placed
+from tenon.ops.arguments import Axes, Placement, as_axes, as_dtype, as_ints, as_shape, placed
 from tenon.ops.rearranging import constant_pad_nd
 from tenon.ops.registry import operator
 from tenon.prims.arithmetic import inexact
@@ -141,19 +141,15 @@ def ihfftn(input: Tensor, s: _Sizes = None, dim: Axes = None, norm: str | None =
 
 
 @operator(name="fft.fftfreq")
-def fftfreq(
-    n: int, d: float = 1.0, *, dtype: DType | None = None, device: Place = None, requires_grad: bool = False
-) -> Tensor:
+def fftfreq(n: int, d: float = 1.0, *, dtype: DType | None = None, **placement: Unpack[Placement]) -> Tensor:
     """Return the frequency of each element of the `fft` of `n` samples that lie `d` apart."""
-    return placed(_frequencies(n, n, d, dtype, is_signed=True), device, requires_grad)
+    return placed(_frequencies(n, n, d, dtype, is_signed=True), **placement)
 
 
 @operator(name="fft.rfftfreq")
-def rfftfreq(
-    n: int, d: float = 1.0, *, dtype: DType | None = None, device: Place = None, requires_grad: bool = False
-) -> Tensor:
+def rfftfreq(n: int, d: float = 1.0, *, dtype: DType | None = None, **placement: Unpack[Placement]) -> Tensor:
     """Return the frequency of each element of the `rfft` of `n` samples that lie `d` apart."""
-    return placed(_frequencies(n // 2 + 1, n, d, dtype, is_signed=False), device, requires_grad)
+    return placed(_frequencies(n // 2 + 1, n, d, dtype, is_signed=False), **placement)
 
 
 @operator(name="fft.fftshift", out=False)

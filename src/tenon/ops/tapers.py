@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from tenon.core.dtypes import DType
 from tenon.core.errors import DTypeError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
-from tenon.ops.arguments import Place, as_dtype, as_shape, placed
+from tenon.ops.arguments import Placement, as_dtype, as_shape, placed
 from tenon.ops.registry import operator
 from tenon.prims.tabulated import Tabulated
 
@@ -22,14 +22,13 @@ def hann_window(
     periodic: bool = True,
     *,
     dtype: DType | None = None,
-    device: Place = None,
-    requires_grad: bool = False,
+    **placement: Unpack[Placement],
 ) -> Tensor:
     """Return the window `0.5 - 0.5 cos(2 pi n / N)`.
 
     `N` is `window_length` if the window is `periodic`, as `stft` wants it, and one less if it is symmetric.
     """
-    return placed(_window(window_length, periodic, dtype, _cosines, 0.5, -0.5), device, requires_grad)
+    return placed(_window(window_length, periodic, dtype, _cosines, 0.5, -0.5), **placement)
 
 
 @operator(method=False, out=False)
@@ -40,11 +39,10 @@ def hamming_window(
     beta: float = 0.46,
     *,
     dtype: DType | None = None,
-    device: Place = None,
-    requires_grad: bool = False,
+    **placement: Unpack[Placement],
 ) -> Tensor:
     """Return the window `alpha - beta cos(2 pi n / N)`, with `N` as in `hann_window`."""
-    return placed(_window(window_length, periodic, dtype, _cosines, alpha, -beta), device, requires_grad)
+    return placed(_window(window_length, periodic, dtype, _cosines, alpha, -beta), **placement)
 
 
 @operator(method=False, out=False)
@@ -53,11 +51,10 @@ def blackman_window(
     periodic: bool = True,
     *,
     dtype: DType | None = None,
-    device: Place = None,
-    requires_grad: bool = False,
+    **placement: Unpack[Placement],
 ) -> Tensor:
     """Return the window `0.42 - 0.5 cos(2 pi n / N) + 0.08 cos(4 pi n / N)`, with `N` as in `hann_window`."""
-    return placed(_window(window_length, periodic, dtype, _cosines, 0.42, -0.5, 0.08), device, requires_grad)
+    return placed(_window(window_length, periodic, dtype, _cosines, 0.42, -0.5, 0.08), **placement)
 
 
 @operator(method=False, out=False)
@@ -66,11 +63,10 @@ def bartlett_window(
     periodic: bool = True,
     *,
     dtype: DType | None = None,
-    device: Place = None,
-    requires_grad: bool = False,
+    **placement: Unpack[Placement],
 ) -> Tensor:
     """Return the triangular window `1 - |2 n / N - 1|`, with `N` as in `hann_window`."""
-    return placed(_window(window_length, periodic, dtype, _triangle), device, requires_grad)
+    return placed(_window(window_length, periodic, dtype, _triangle), **placement)
 
 
 @operator(method=False, out=False)
@@ -80,11 +76,10 @@ def kaiser_window(
     beta: float = 12.0,
     *,
     dtype: DType | None = None,
-    device: Place = None,
-    requires_grad: bool = False,
+    **placement: Unpack[Placement],
 ) -> Tensor:
     """Return the window `i0(beta sqrt(1 - (2 n / N - 1) ** 2)) / i0(beta)`, with `N` as in `hann_window`."""
-    return placed(_window(window_length, periodic, dtype, _bessel, beta), device, requires_grad)
+    return placed(_window(window_length, periodic, dtype, _bessel, beta), **placement)
 
 
 def _window(length: int, periodic: bool, dtype: DType | None, *curve: Any) -> Tensor:

@@ -99,7 +99,9 @@ def resizing(draw, name):
     options = {"align_corners": draw(st.booleans())} if mode in blending else {}
     if name == "interpolate":
         options["recompute_scale_factor"] = "scale_factor" in target and draw(st.booleans())
-        options["antialias"] = mode.startswith("bi") and draw(st.booleans())
+        # Antialiased to a single column, PyTorch gives every row the first one's value.
+        width = target["size"][-1] if "size" in target else x.shape[-1] * target["scale_factor"][-1]
+        options["antialias"] = mode.startswith("bi") and width >= 2 and draw(st.booleans())
     return call(name, x, **target, mode=mode, **options)
 
 
