@@ -78,3 +78,12 @@ def test_copies_of_tensors_that_shared_memory_still_do(duplicate, size):
     whole, column, empty = duplicate([base, base.T[1], base[:0]])
     column.zero_()
     assert (whole[0, :3].tolist(), base[0, :3].tolist(), empty.shape) == ([2, 0, 2], [2, 2, 2], (0, size))
+
+
+def test_the_pickle_of_a_borrowed_row_leaves_out_the_rest_of_the_array():
+    row = tenon.from_numpy(np.arange(100_000.0).reshape(-1, 2)[7])
+    pickled = pickle.dumps([row, row[1:]])
+    assert len(pickled) < 2000
+    whole, part = pickle.loads(pickled)
+    part.zero_()
+    assert whole.tolist() == [14, 0]

@@ -57,7 +57,7 @@ class _Alias:
         if name.partition(".")[0] != self._alias:
             return None
         module = self._resolve(name)
-        return module and ModuleSpec(name, self, loader_state=module)  # type: ignore[arg-type]
+        return None if module is None else ModuleSpec(name, self, loader_state=module)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         """Let Python make a blank module. Handed the real one, it would overwrite that one's `__spec__`."""

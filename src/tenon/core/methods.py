@@ -337,6 +337,7 @@ class TensorMethods:
     @property
     def is_cuda(self) -> builtins.bool: raise NotImplementedError
     def is_floating_point(self) -> builtins.bool: raise NotImplementedError
+    def is_inference(self) -> builtins.bool: raise NotImplementedError
     @property
     def is_meta(self) -> builtins.bool: raise NotImplementedError
     @property

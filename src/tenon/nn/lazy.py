@@ -19,7 +19,7 @@ class _Lazy(Module):
     """Comes before an ordinary layer among the bases, and takes that layer's arguments without the first."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self._becomes = next(cls for cls in type(self).__mro__ if not issubclass(cls, _Lazy))
+        self._becomes: Any = next(cls for cls in type(self).__mro__ if not issubclass(cls, _Lazy))
         self._arguments = args, kwargs
         given = inspect.signature(self._becomes).bind(0, *args, **kwargs).arguments
         with fork_rng():
@@ -87,7 +87,8 @@ class LazyLinear(_Lazy, Linear):
     def _size_of_input(self, input: Tensor) -> int:
         return input.shape[-1]
 
-    _size_of_weight = _size_of_input
+    def _size_of_weight(self, weight: Tensor) -> int:
+        return weight.shape[1]
 
 
 class LazyConv1d(_LazyConvolution, convolution.Conv1d):

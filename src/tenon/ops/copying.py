@@ -63,12 +63,14 @@ def __reduce__(input: Tensor) -> tuple[Any, ...]:
 def _located(x: Tensor) -> tuple[Any, ...]:
     """Return the arguments of `_on_block` that give `x`."""
     array = x._array("pickling")
-    (low, high), owner, link = byte_bounds(array), None, array
+    (low, high), owner = byte_bounds(array), None
+    link: Any = array if x._cut is None or x._cut.is_severed(x) else x._cut.base._data
     while link is not None and array.size:
         if isinstance(link, np.ndarray) and link.flags.forc and link.flags.writeable:
             start, end = byte_bounds(link)
             owner = link if start <= low and high <= end else owner
-        link = getattr(link, "base", None)
+        # What lies around a borrowed array, such as the rest of a data set, is no part of the tensor.
+        link = getattr(link, "base", None) if type(x._storage) is Storage else None
     if owner is None:
         owner = array = array.copy()
     block = _blocks.setdefault(id(owner), _Block(owner))

@@ -34,6 +34,12 @@ def detach_(input: Tensor) -> Tensor:
     return input
 
 
+@attach
+def is_inference(input: Tensor) -> bool:
+    """Return False, since `inference_mode` makes ordinary tensors."""
+    return False
+
+
 @attach_property
 def retains_grad(input: Tensor) -> bool:
     """Whether `retain_grad` was called on this tensor, and it is not a leaf."""

@@ -57,7 +57,7 @@ class LBFGS(Optimizer):
             raise ArgumentError(f"LBFGS: takes one group of parameters, but got {len(self.param_groups)}")
 
     @no_grad()
-    def step(self, closure: Callable[[], Any]) -> Any:  # type: ignore[override]
+    def step(self, closure: Callable[[], Any]) -> Any:
         """Iterate, and return the first loss. `closure` clears the gradients, calls `backward` and returns the loss."""
         (group,), parameters = self.param_groups, self._parameters()
         state = self.state[parameters[0]]

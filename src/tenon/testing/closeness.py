@@ -100,8 +100,8 @@ def _compare(actual: Tensor, expected: Tensor, rtol: float, atol: float, *, equa
             is_wrong = x != y  # Large integers that differ may be one float.
         if not is_wrong.any():
             return
-        gaps = np.where(is_wrong, abs(x.astype(wide) - y.astype(wide)), 0)
-        ratios = np.where(is_wrong, gaps / abs(y.astype(wide)), 0)
+        gaps = np.where(is_wrong, np.abs(x.astype(wide) - y.astype(wide)), 0)
+        ratios = np.where(is_wrong, gaps / np.abs(y.astype(wide)), 0)
     lines = [f"Tensor-likes{path} are not close!\n", f"Mismatched elements: {is_wrong.sum()} / {is_wrong.size}"]
     for kind, values, allowed in ("absolute", gaps, atol), ("relative", ratios, rtol):
         index = tuple(map(int, np.unravel_index(values.argmax(), values.shape)))

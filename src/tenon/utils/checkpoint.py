@@ -33,6 +33,9 @@ def checkpoint(
     use_reentrant: bool | None = None,
     preserve_rng_state: bool = True,
     context_fn: Callable[[], tuple[Any, Any]] | None = None,
+    determinism_check: str = "default",
+    debug: bool = False,
+    early_stop: bool = True,
     **kwargs: Any,
 ) -> Any:
     """Return `function(*args, **kwargs)`, keeping only its arguments for the backward pass.
@@ -40,6 +43,9 @@ def checkpoint(
     The second run draws the same random numbers if `preserve_rng_state`. `context_fn` returns a context manager for
     each of the two runs. `use_reentrant` chooses between PyTorch's two implementations, and this one does all that
     either does. Inside `tenon.compile`, which plans its own memory, the function runs once.
+
+    The second run always goes to the end and is compared with the first, whatever `early_stop`, `determinism_check`
+    and `debug` say: in PyTorch they change its cost and its messages, and no result.
     """
     first, second = context_fn() if context_fn else (contextlib.nullcontext(), contextlib.nullcontext())
     if thread.interpreter is not None or not thread.grad_enabled:

@@ -25,7 +25,7 @@ def set_rule(module: Module, name: str, rule: Any) -> None:
     module.__class__ = _with_properties(base, tuple(rules), "parametrizations" in module._modules) if rules else base
 
 
-def plain_class(module: Module) -> type[Module]:
+def plain_class(module: Module) -> type:
     """Return the class that `module` has when none of its attributes is computed."""
     return vars(module.__class__).get("_recipe", [module.__class__])[0]
 

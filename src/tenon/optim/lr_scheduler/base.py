@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from types import FunctionType
 from typing import Any
 
@@ -102,7 +102,7 @@ class LRScheduler:
         if not holds:
             raise ArgumentError(f"{type(self).__name__}: {need}, but got {given!r}")
 
-    def _require_choice(self, name: str, given: object, choices: Iterable[str]) -> None:
+    def _require_choice(self, name: str, given: object, choices: Collection[str]) -> None:
         self._require(given in choices, f"{name} must be one of {', '.join(map(repr, choices))}", given)
 
 

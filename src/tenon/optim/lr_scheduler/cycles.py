@@ -193,7 +193,7 @@ class OneCycleLR(_WithMomentum):
         turns = [(0, "initial_lr", "max_momentum"), (peak, "max_lr", "base_momentum")]
         turns += [(2 * peak, "initial_lr", "max_momentum")] if three_phase else []
         turns += [(self.total_steps - 1, "min_lr", "max_momentum")]
-        self._schedule_phases = [
+        self._schedule_phases: list[dict[str, Any]] = [
             {
                 "end_step": end[0],
                 "start_lr": start[1],
@@ -215,7 +215,6 @@ class OneCycleLR(_WithMomentum):
     def get_lr(self) -> list[float]:
         step, start = self.last_epoch, 0.0
         self._require(step <= self.total_steps, f"it can take {self.total_steps} steps", step)
-        phase: dict[str, Any]
         for phase in self._schedule_phases:
             if step <= phase["end_step"] or phase is self._schedule_phases[-1]:
                 break
