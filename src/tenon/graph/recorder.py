@@ -38,7 +38,7 @@ from tenon.kernels.buffer import Buffer
 from tenon.ops.registry import calling_operator
 from tenon.prims.base import Elementwise, Native, Order
 from tenon.prims.creation import Fill
-from tenon.prims.indexing import CheckIndex
+from tenon.prims.indexing import CheckIndex, Ravel, Take
 from tenon.prims.views import follow, replace
 
 
@@ -203,13 +203,13 @@ class Recorder(Interpreter):
     def speculating(self) -> Iterator[None]:
         """Record, inside the block, what this call will not run. That must have no effect, and cannot fall back."""
         was_strict, self.is_strict, length = self.is_strict, True, len(self.log)
-        before = self._writes()
+        before, checks = self._writes(), list(self.checks)
         try:
             yield
             if self._writes() != before:
                 raise CompileError("its backward pass writes to a tensor from outside")
         finally:
-            self.is_strict = was_strict
+            self.is_strict, self.checks = was_strict, checks
             while len(self.log) > length:
                 self.log.pop()
 
@@ -283,7 +283,7 @@ class Recorder(Interpreter):
             not isinstance(primitive, Elementwise) or not value.spec.dtype.is_floating_point
         ):
             value.operator = calling_operator()
-        if isinstance(primitive, CheckIndex):
+        if isinstance(primitive, CheckIndex | Ravel | Take):
             self.checks.append(value)
 
     def _fresh(self, value: Node, order: Order) -> Traced:
