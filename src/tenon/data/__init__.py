@@ -1,0 +1,1 @@
+"""Batching and prefetching, in no vocabulary's spelling: loaders and iterators are built on these."""
