@@ -9,13 +9,16 @@ from typing import Any
 
 import numpy as np
 
-import tenon
 from tenon.aten.vocabulary import aten, same
+from tenon.autograd import grad
 from tenon.core.dtypes import DType
 from tenon.core.errors import ArgumentTypeError, DTypeError, OperationError, RangeError, ShapeError
 from tenon.core.tensor import Tensor
 from tenon.nn import functional
+from tenon.ops import from_data
 from tenon.ops.arguments import Place
+from tenon.ops.creation import ones_like
+from tenon.ops.random import randint
 
 same("copy_")
 
@@ -76,7 +79,7 @@ def avg_pool2d_default(self: Tensor, ksize: int) -> Tensor:
 @aten()
 def random_batch(self: Tensor, batch_size: int) -> Tensor:
     """Return `batch_size` rows, drawn with replacement."""
-    return self.index_select(0, tenon.randint(len(self), (batch_size,)))
+    return self.index_select(0, randint(len(self), (batch_size,)))
 
 
 @aten()
@@ -84,7 +87,7 @@ def random_batch2(t1: Tensor, t2: Tensor, batch_size: int, device: Place = None)
     """Return the same `batch_size` rows of both tensors, drawn with replacement."""
     if t1.shape[:1] != t2.shape[:1]:
         raise ShapeError(f"t1 {tuple(t1.shape)} and t2 {tuple(t2.shape)} must have as many rows as each other")
-    rows = tenon.randint(len(t1), (batch_size,), device=device)
+    rows = randint(len(t1), (batch_size,), device=device)
     return t1.index_select(0, rows), t2.index_select(0, rows)
 
 
@@ -133,7 +136,7 @@ def to_device(self: Tensor, device: Place) -> Tensor:
 @aten()
 def from_slice(data: Sequence[Any]) -> Tensor:
     """Return a tensor that holds a copy of `data`."""
-    return tenon.tensor(data)
+    return from_data.tensor(data)
 
 
 @aten()
@@ -146,7 +149,7 @@ def copy(self: Tensor, src: Tensor | None = None, non_blocking: bool = False) ->
 def copy_data(self: Tensor, dst: Any, numel: int) -> None:
     """Copy the first `numel` elements, in row-major order, to `dst`: a writable buffer of the same dtype."""
     try:
-        target = tenon.from_numpy(np.asarray(dst if isinstance(dst, np.ndarray) else memoryview(dst)))
+        target = from_data.from_numpy(np.asarray(dst if isinstance(dst, np.ndarray) else memoryview(dst)))
     except TypeError:
         raise ArgumentTypeError(f"dst must be a buffer such as a NumPy array, but got {type(dst).__name__}") from None
     if target.dtype is not self.dtype:
@@ -186,8 +189,8 @@ def run_backward(
     tensors: Sequence[Tensor], inputs: Sequence[Tensor], keep_graph: bool = False, create_graph: bool = False
 ) -> list[Tensor | None]:
     """Return the gradient of the sum of all of `tensors` for each of `inputs`."""
-    ones = [tenon.ones_like(tensor) for tensor in tensors]
-    return list(tenon.autograd.grad(tensors, inputs, ones, retain_graph=keep_graph, create_graph=create_graph))
+    ones = [ones_like(tensor) for tensor in tensors]
+    return list(grad(tensors, inputs, ones, retain_graph=keep_graph, create_graph=create_graph))
 
 
 @aten()

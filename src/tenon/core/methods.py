@@ -331,7 +331,6 @@ class TensorMethods:
     def inverse(self) -> Tensor: raise NotImplementedError
     def is_complex(self) -> builtins.bool: raise NotImplementedError
     def is_conj(self) -> builtins.bool: raise NotImplementedError
-    def is_contiguous(self, memory_format: Any = ...) -> builtins.bool: raise NotImplementedError
     @property
     def is_cpu(self) -> builtins.bool: raise NotImplementedError
     @property

@@ -14,7 +14,7 @@ from tenon.core.tensor import Tensor
 from tenon.ops.arguments import Place, as_dtype, placed
 from tenon.ops.creation import zeros
 from tenon.ops.from_data import as_tensor
-from tenon.ops.layouts import MemoryFormat, contiguous_format, laid_out, order_of, preserve_format
+from tenon.ops.layouts import MemoryFormat, contiguous_format, is_contiguous, laid_out, order_of, preserve_format
 from tenon.ops.registry import attach, operator
 from tenon.prims.creation import copy
 from tenon.prims.pointwise import Cast, cast
@@ -170,7 +170,7 @@ def contiguous(input: Tensor, *, memory_format: MemoryFormat = contiguous_format
     if memory_format is contiguous_format:
         return input if input.is_contiguous() else copy(input)
     order = order_of(memory_format, input._spec.shape)
-    return input if input.is_contiguous(memory_format) else laid_out(input, input._spec.shape, order)
+    return input if is_contiguous(input, memory_format) else laid_out(input, input._spec.shape, order)
 
 
 @operator(out=False)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import functools
-
 from tenon.core.dtypes import get_default_dtype, int64, promote_types
 from tenon.core.errors import ShapeError
-from tenon.core.promotion import Operand
+from tenon.core.promotion import Operand, result_type
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_int, as_shape
@@ -49,7 +47,7 @@ def block_diag(*tensors: Tensor) -> Tensor:
     if not tensors:
         return full((1, 0), 0, get_default_dtype())
     shapes = [(1, 1, *tensor._spec.shape)[-2:] for tensor in tensors]
-    dtype = functools.reduce(promote_types, [tensor.dtype for tensor in tensors])
+    dtype = result_type(*tensors)
     width, left, bands = sum(columns for _, columns in shapes), 0, []
     for tensor, (rows, columns) in zip(tensors, shapes, strict=True):
         bands.append(Spread(Slice(1, left, columns), (rows, width))(reshape(cast(tensor, dtype), (rows, columns))))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Sequence
 
 from tenon.core.dims import Shape
@@ -81,6 +82,7 @@ def laid_out(value: Tensor, shape: Shape, order: Sequence[int] | None) -> Tensor
 
 
 @attach
+@functools.wraps(_is_row_major, assigned=["__module__"])  # It widens the class's own method, whose type stands.
 def is_contiguous(input: Tensor, memory_format: MemoryFormat = contiguous_format) -> bool:
     """Return whether the elements lie with no gaps, in row-major order or in that of `memory_format`."""
     order = None if memory_format is contiguous_format else _CHANNELS_LAST.get(memory_format)

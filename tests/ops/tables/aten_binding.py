@@ -58,7 +58,7 @@ CASES = [
     row("to_kind", MATRIX, Named("int32")).like(lambda torch, x, dtype: x.to(dtype)),
     row("to_device", MATRIX, "cpu").like(lambda torch, x, device: x.to(device)),
     row("from_slice", [1.5, 2]).like(lambda torch, data: torch.tensor(data)),
-    row("copy", MATRIX).like(lambda torch, x: x.clone()),
+    row("copy", MATRIX).through(lambda lib, x: lib.aten.copy(x)).like(lambda torch, x: x.clone()),
     row("copy", FIXED, integers(3)),
     row("copy_", MATRIX, normal(3, dtype="float64")),
     row("copy_data", FIXED, 4)

@@ -64,7 +64,7 @@ CASES = [
     Refusal("as_strided_scatter", "wrong shape", VECTOR, normal(3), (2,), (1,)),
     on_a_copy("as_strided_", "overlapping", VECTOR, (2, 2), (1, 1), 2),
     on_a_copy("t_", "a matrix", MATRIX),
-    Refusal("t_", "images", IMAGES),
+    Refusal("t_", "images", IMAGES).through(lambda lib, x: x.clone().t_()),
     on_a_copy("transpose_", "images", IMAGES, 0, -1),
     on_a_copy("resize_", "smaller", FIXED, (2, 2)),
     on_a_copy("resize_", "channels last", IMAGES.constant(), (1, 3, 2, 1), memory_format=Named("channels_last")),

@@ -112,7 +112,8 @@ def combinations(draw, name):
 @draws("narrow", "narrow_copy")
 def narrow(draw, name):
     x = draw(anything(1, low=1))
-    return call(name, x, draw(axes(x)), draw(st.integers(-1, 1)), draw(sizes(0, 2)))
+    least = -1 if name == "narrow" else 0  # PyTorch's `narrow_copy` loses the gradient of a range up to the end.
+    return call(name, x, draw(axes(x)), draw(st.integers(least, 1)), draw(sizes(0, 2)))
 
 
 @draws("select", "select_copy", "select_scatter")
