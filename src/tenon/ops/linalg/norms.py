@@ -105,10 +105,10 @@ def frobenius_norm(input: Tensor, dim: Axes, keepdim: bool = False) -> Tensor:
 @operator(name="linalg.cond")
 def cond(input: Tensor, p: Order | None = None) -> Tensor:
     """Return the condition number: the norm `p` of a matrix times that of its inverse, by default the spectral norm."""
-    check_matrices(input)
+    check_matrices(input, is_square=isinstance(p, str))
     if p is not None and p not in _MATRIX_ORDERS:
         raise OperationError(f"p must be one of {_MATRIX_ORDERS}, but is {p!r}")
-    if input.numel() == 0 and not isinstance(p, str):
+    if input.numel() == 0:
         return full(input.shape[:-2], 0, dtypes.real_of(input.dtype))
     if p is None or p in (2, -2):
         values = svdvals(input)
