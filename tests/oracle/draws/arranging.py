@@ -275,3 +275,10 @@ def set_memory(draw, name):
 def triangle_indices(draw, name):
     dtype = Named(draw(st.sampled_from(["int64", "int32"])))
     return call(name, draw(sizes(0)), draw(sizes(0)), draw(st.integers(-6, 6)), dtype=dtype)
+
+
+@draws("constant_pad_nd")
+def constant_pad(draw, name):
+    x = draw(anything(1, low=3))
+    amounts = [draw(st.integers(-1, 2)) for _ in range(2 * draw(sizes(1, len(x.shape))))]
+    return call(name, x, amounts, draw(sizes(0, 2)))
