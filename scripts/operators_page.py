@@ -5,7 +5,7 @@ import inspect
 import textwrap
 
 import tenon
-from tenon.aten.vocabulary import DEVICE_BOUND, EXPOSED, FAMILIES, ROWS
+from tenon.aten.vocabulary import EXPOSED, FAMILIES, ROWS
 from tenon.ops.registry import OPERATORS
 
 _INTRODUCTION = """\
@@ -25,6 +25,13 @@ PyTorch has removed keeps its old signature and result. A `*_backward` operator 
 The `cudnn_*`, `miopen_*`, `mkldnn_*`, `thnn_*` and `_nnpack_*` operators compute their mathematics on Tenon's kernels.
 """
 
+# Their docstrings say what they do here, and why.
+_DEVICE_BOUND = """
+    pin_memory _copy_from to_tensor_list shallow_clone copy_data _add_batch_dim _remove_batch_dim to_mkldnn
+    to_mkldnn_backward mkldnn_reshape _mkldnn_transpose mkldnn_reorder_conv2d_weight mkldnn_reorder_conv3d_weight
+    _cudnn_rnn miopen_rnn
+"""
+
 
 def render():
     """Return the page."""
@@ -42,7 +49,8 @@ def render():
         families[family].append(_marked(name, marks))
     sections += [_ATEN, *(f"### {family}\n\n{_paragraph(names)}\n" for family, names in sorted(families.items()))]
     rows = [
-        f"| `{name}` | {' '.join(inspect.getdoc(getattr(tenon.aten, name)).split())} |" for name in sorted(DEVICE_BOUND)
+        f"| `{name}` | {' '.join(inspect.getdoc(getattr(tenon.aten, name)).split())} |"
+        for name in _DEVICE_BOUND.split()
     ]
     table = [
         "### Operators with no meaning off their device",

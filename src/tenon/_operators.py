@@ -70,7 +70,7 @@ from tenon.ops.linalg.spectra import svd
 from tenon.ops.linear import bilinear
 from tenon.ops.memory import as_strided, as_strided_scatter, empty_strided, is_storage
 from tenon.ops.normalization import rms_norm
-from tenon.ops.norms import dist, norm_except_dim, renorm
+from tenon.ops.norms import dist, norm, norm_except_dim, renorm
 from tenon.ops.ordering import argmax, argmin, argsort, kthvalue, max, min, msort, sort, topk
 from tenon.ops.positions import (
     argwhere, cartesian_prod, combinations, nonzero_static, tril_indices, triu_indices, unravel_index,
@@ -88,7 +88,7 @@ from tenon.ops.rearranging import (
 from tenon.ops.rebinding import as_strided_, resize_as_
 from tenon.ops.recurrent import gru, gru_cell, lstm, lstm_cell, rnn_relu, rnn_relu_cell, rnn_tanh, rnn_tanh_cell
 from tenon.ops.reduction import (
-    all, amax, amin, aminmax, any, count_nonzero, logsumexp, mean, nanmean, nansum, norm, prod, std, std_mean, sum, var,
+    all, amax, amin, aminmax, any, count_nonzero, logsumexp, mean, nanmean, nansum, prod, std, std_mean, sum, var,
     var_mean,
 )
 from tenon.ops.representation import copysign, frexp, isneginf, isposinf, ldexp, nan_to_num, nextafter, signbit

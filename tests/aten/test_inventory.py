@@ -53,7 +53,7 @@ def test_out_form(case, write):
 
 
 def fits_its_input(case):
-    first = case.args[0] if case.args else None
+    first = case.args[0] if case.args and case.name != "aten.normal" else None  # `normal_` takes other arguments.
     return isinstance(first, Data) and expected(case)["results"][0][:2] == [first.dtype, list(first.shape)]
 
 

@@ -12,7 +12,8 @@ import tenon.nn.functional as F
 from tenon.core.abstract import infer
 from tenon.core.dims import symbol
 from tenon.core.spec import Spec
-from tenon.prims.activation import Gelu, Hardtanh, Silu
+from tenon.prims.activation import Gelu, Silu
+from tenon.prims.piecewise import Hardtanh
 from tests.nn import scenarios
 
 EXPECTED = json.loads((Path(__file__).parent / "expected.json").read_text())

@@ -22,9 +22,6 @@ EXPOSED: dict[str, Callable[..., Any]] = {}
 FAMILIES: dict[str, str] = {}
 """For each plain form, the module here that declares it."""
 
-DEVICE_BOUND: set[str] = set()
-"""The rows that mean nothing on a CPU or outside their binding. Their docstrings say what they do here, and why."""
-
 
 def aten(
     *,

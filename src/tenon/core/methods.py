@@ -212,7 +212,7 @@ class TensorMethods:
     def cov(self, *, correction: builtins.int = ..., fweights: Tensor | None = ..., aweights: Tensor | None = ...) -> Tensor: raise NotImplementedError
     def cpu(self, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def cross(self, other: Tensor, dim: builtins.int | None = ...) -> Tensor: raise NotImplementedError
-    def cuda(self, device: Device | str | None | builtins.int = ..., non_blocking: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def cuda(self, device: builtins.int | Device | str | None = ..., non_blocking: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def cummax(self, dim: builtins.int) -> Any: raise NotImplementedError
     def cummin(self, dim: builtins.int) -> Any: raise NotImplementedError
     def cumprod(self, dim: builtins.int, *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError

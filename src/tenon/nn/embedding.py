@@ -134,8 +134,9 @@ class EmbeddingBag(_Table):
         padding_idx: int | None = None,
     ) -> Self:
         """Return a table on the memory of `embeddings`, which is not trained if `freeze`."""
+        rows, columns = _sizes(embeddings)
         settings = max_norm, norm_type, scale_grad_by_freq, mode, sparse
-        table = cls(*_sizes(embeddings), *settings, embeddings, include_last_offset, padding_idx)
+        table = cls(rows, columns, *settings, embeddings, include_last_offset, padding_idx)
         table.weight.requires_grad_(not freeze)
         return table
 

@@ -360,6 +360,12 @@ class Module(HasHooks):
         """Return this module, which is on the CPU already."""
         return self
 
+    def share_memory(self) -> Self:
+        """Move the parameters and buffers to memory that processes forked later share with this one."""
+        for tensor in (*self.parameters(), *self.buffers()):
+            tensor.share_memory_()
+        return self
+
     def half(self) -> Self:
         """Do `to(tenon.float16)`."""
         return self.to(dtypes.float16)

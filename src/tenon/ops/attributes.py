@@ -104,7 +104,7 @@ def get_device(input: Tensor) -> int:
 
 
 @attach
-def cuda(input: Tensor, device: Place | int = None, non_blocking: bool = False) -> Tensor:
+def cuda(input: Tensor, device: int | Place = None, non_blocking: bool = False) -> Tensor:
     """Raise, since Tenon runs on the CPU."""
     raise OperationError("cuda: there is no such device; Tenon runs on 'cpu'")
 

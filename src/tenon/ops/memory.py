@@ -23,7 +23,8 @@ from tenon.ops.layouts import dim_order
 from tenon.ops.registry import attach, operator
 from tenon.prims.creation import full
 from tenon.prims.pointwise import cast
-from tenon.prims.strided import Reinterpret, Span, Strided, extent
+from tenon.prims.reinterpret import rows_as
+from tenon.prims.strided import Span, Strided, extent
 from tenon.prims.views import permute, reshape
 
 __all__ = ["is_storage"]
@@ -157,7 +158,7 @@ def storage(input: Tensor) -> MemoryBlock:
 @attach
 def untyped_storage(input: Tensor) -> MemoryBlock:
     """Return the memory under this tensor, counted in bytes."""
-    return MemoryBlock(Reinterpret(dtypes.uint8).cut(memory_of(input)[0].detach()))
+    return MemoryBlock(rows_as(memory_of(input)[0], dtypes.uint8))
 
 
 def is_storage(obj: object) -> bool:

@@ -2,14 +2,30 @@
 
 from __future__ import annotations
 
+from tenon.core.dtypes import DType
 from tenon.core.errors import OperationError, ShapeError
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
+from tenon.ops import reduction
+from tenon.ops.arguments import Axes
 from tenon.ops.arithmetic import sub
-from tenon.ops.reduction import norm
+from tenon.ops.linalg.norms import matrix_norm
 from tenon.ops.registry import operator
 from tenon.prims.arithmetic import where, widen
 from tenon.prims.pointwise import cast
+
+
+@operator(out="exact")
+def norm(
+    input: Tensor, p: float | str | None = "fro", dim: Axes = None, keepdim: bool = False, dtype: DType | None = None
+) -> Tensor:
+    """Return the `p`-norm of the elements along `dim`, taken as one vector, or the nuclear norm for "nuc".
+
+    The gradient at 0 is 0.
+    """
+    if isinstance(p, str) and p == "nuc":
+        return matrix_norm(input, p, tuple(range(input.ndim)) if dim is None else dim, keepdim, dtype=dtype)
+    return reduction.norm(input, p, dim, keepdim, dtype)
 
 
 @operator(out=False)

@@ -6,10 +6,11 @@ function draws exactly what the same code draws eagerly. The numbers differ from
 
 from __future__ import annotations
 
+import functools
 import math
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -23,7 +24,8 @@ from tenon.core.limits import finfo, iinfo
 from tenon.core.promotion import Operand
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor, from_array
-from tenon.ops.arguments import Place, as_dtype, as_int, as_shape, fits, owned, placed
+from tenon.ops.arguments import Placement, as_dtype, as_int, as_shape, fits, owned, placed
+from tenon.ops.layouts import MemoryFormat, laid_out, order_of
 from tenon.ops.ordering import argmax, topk
 from tenon.ops.registry import operator
 from tenon.prims import pointwise
@@ -117,11 +119,10 @@ def rand(
     *size: Any,
     generator: Generator | None = None,
     dtype: DType | None = None,
-    device: Place = None,
-    requires_grad: bool = False,
+    **placement: Unpack[Placement],
 ) -> Tensor:
     """Return numbers drawn uniformly from `[0, 1)`."""
-    return placed(draw_uniform(as_shape(size), as_dtype(dtype), generator), device, requires_grad)
+    return placed(draw_uniform(as_shape(size), as_dtype(dtype), generator), **placement)
 
 
 @operator(method=False)
@@ -129,12 +130,11 @@ def randn(
     *size: Any,
     generator: Generator | None = None,
     dtype: DType | None = None,
-    device: Place = None,
-    requires_grad: bool = False,
+    **placement: Unpack[Placement],
 ) -> Tensor:
     """Return numbers drawn from the normal distribution of mean 0 and variance 1."""
     dtype = as_dtype(dtype)
-    return placed(cast(draw_normal(as_shape(size), dtype, generator), dtype), device, requires_grad)
+    return placed(cast(draw_normal(as_shape(size), dtype, generator), dtype), **placement)
 
 
 @operator(method=False)
@@ -145,8 +145,7 @@ def randint(
     *,
     generator: Generator | None = None,
     dtype: DType | None = None,
-    device: Place = None,
-    requires_grad: bool = False,
+    **placement: Unpack[Placement],
 ) -> Tensor:
     """Return integers drawn uniformly from `[low, high)`. `randint(high, size)` starts from 0."""
     if size is None:
@@ -157,19 +156,19 @@ def randint(
         raise ArgumentTypeError(f"size must be a tuple of ints, but got {type(size).__name__}")
     low, high = 0 if low is None else as_int(low, "low"), as_int(high, "high")
     drawn = _draw_integers(as_shape([size]), low, high, as_dtype(dtype, dtypes.int64), generator)
-    return placed(drawn, device, requires_grad)
+    return placed(drawn, **placement)
 
 
 @operator(method=False, out=False)
 def rand_like(input: Tensor, *, dtype: DType | None = None, **options: Any) -> Tensor:
     """Return `rand` with the shape of `input`, and by default its dtype."""
-    return rand(input._spec.shape, dtype=as_dtype(dtype, input.dtype), **options)
+    return _like(input, rand, dtype, **options)
 
 
 @operator(method=False, out=False)
 def randn_like(input: Tensor, *, dtype: DType | None = None, **options: Any) -> Tensor:
     """Return `randn` with the shape of `input`, and by default its dtype."""
-    return randn(input._spec.shape, dtype=as_dtype(dtype, input.dtype), **options)
+    return _like(input, randn, dtype, **options)
 
 
 @operator(method=False, out=False)
@@ -177,7 +176,7 @@ def randint_like(
     input: Tensor, low: int | None = None, high: int | None = None, *, dtype: DType | None = None, **options: Any
 ) -> Tensor:
     """Return `randint` with the shape of `input`, and by default its dtype."""
-    return randint(low, high, input._spec.shape, dtype=as_dtype(dtype, input.dtype), **options)
+    return _like(input, functools.partial(randint, low, high), dtype, **options)
 
 
 @operator(method=False)
@@ -186,14 +185,13 @@ def randperm(
     *,
     generator: Generator | None = None,
     dtype: DType | None = None,
-    device: Place = None,
-    requires_grad: bool = False,
+    **placement: Unpack[Placement],
 ) -> Tensor:
     """Return the integers from 0 to `n - 1` in a random order."""
     shape, dtype = as_shape([as_int(n, "n")]), as_dtype(dtype, dtypes.int64)
     if dtype is not dtypes.int64 and n > 0 and not fits(n - 1, dtype):
         raise OperationError(f"n is {n}, but {dtype} cannot hold {n - 1}")
-    return placed(cast(ArgSort(0, descending=False)(_draw_longs(shape, generator)), dtype), device, requires_grad)
+    return placed(cast(ArgSort(0, descending=False)(_draw_longs(shape, generator)), dtype), **placement)
 
 
 @operator(method=False)
@@ -204,8 +202,7 @@ def normal(
     *,
     generator: Generator | None = None,
     dtype: DType | None = None,
-    device: Place = None,
-    requires_grad: bool = False,
+    **placement: Unpack[Placement],
 ) -> Tensor:
     """Return normal draws: one for each element of the tensors `mean` and `std`, or `size` of them for two numbers."""
     tensors = [each for each in (mean, std) if isinstance(each, Tensor)]
@@ -216,7 +213,7 @@ def normal(
     mean = mean.detach() if isinstance(mean, Tensor) else mean
     if isinstance(std, Tensor):
         verify((std := std.detach()) >= 0, "std cannot be negative")
-    return placed(_scaled_normal(shape, dtype, mean, std, generator), device, requires_grad)
+    return placed(_scaled_normal(shape, dtype, mean, std, generator), **placement)
 
 
 @operator()
@@ -328,6 +325,20 @@ def draw_normal(shape: Shape, dtype: DType, generator: Generator | None = None) 
         raise UnsupportedError(f"not defined for {dtype}; randint() draws integers")
     dtype = dtypes.widened(dtype)
     return Normal(dtype)(*(_draw_words(shape, dtypes.real_of(dtype), generator) for _ in range(2)))
+
+
+def _like(
+    x: Tensor,
+    draw: Callable[..., Tensor],
+    dtype: DType | None,
+    generator: Generator | None = None,
+    memory_format: MemoryFormat | None = None,
+    **placement: Unpack[Placement],
+) -> Tensor:
+    """Draw in row-major order, so that the numbers do not depend on the layout, and then lay them out."""
+    shape = x._spec.shape
+    drawn, order = draw(shape, dtype=as_dtype(dtype, x.dtype), generator=generator), order_of(memory_format, shape, x)
+    return placed(drawn if order in (None, tuple(range(x.ndim))) else laid_out(drawn, shape, order), **placement)
 
 
 def _draw_words(shape: Shape, dtype: DType, generator: Generator | None) -> Tensor:

@@ -180,13 +180,12 @@ def logsumexp(input: Tensor, dim: int | tuple[int, ...], keepdim: bool = False) 
     return dropped(cast(pointwise.log(Sum(axes)(pointwise.exp(x - peak))) + peak, given.dtype), axes, keepdim)
 
 
-@operator(out="exact")
 def norm(
     input: Tensor, p: float | str | None = "fro", dim: Axes = None, keepdim: bool = False, dtype: DType | None = None
 ) -> Tensor:
-    """Return the `p`-norm of the elements along `dim`, taken as one vector. The gradient at 0 is 0."""
+    """Return the `p`-norm of the elements along `dim`, taken as one vector."""
     if isinstance(p, str) and p != "fro":
-        raise UnsupportedError(f"p must be a number or 'fro', but is {p!r}")
+        raise UnsupportedError(f"p must be a number, 'fro' or 'nuc', but is {p!r}")
     order: Any = 2 if p is None or isinstance(p, str) else p
     axes, dtype = _axes(input, dim), as_dtype(dtype, input.dtype)
     _check_inexact(input.dtype)

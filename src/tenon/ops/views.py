@@ -7,8 +7,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from tenon.core.dims import Dim, Shape, known, require
 from tenon.core.dtypes import DType
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError, RangeError, ShapeError
@@ -19,7 +17,8 @@ from tenon.ops.registry import attach_property, operator
 from tenon.prims import views
 from tenon.prims.creation import copy
 from tenon.prims.pointwise import conjugate
-from tenon.prims.strided import Reinterpret, Slide
+from tenon.prims.reinterpret import rows_as
+from tenon.prims.strided import Slide
 from tenon.prims.views import Expand, Permute, Reshape, Select, Slice, can_view
 
 
@@ -32,7 +31,7 @@ def view(input: Tensor, *size: Any, dtype: DType | None = None) -> Tensor:
     if dtype is not None or (size and type(size[0]) is DType):
         if len(size) + (dtype is not None) != 1:
             raise ArgumentTypeError("pass either a shape or a dtype")
-        return _reinterpreted(input, as_dtype(dtype or size[0]))
+        return rows_as(input, as_dtype(dtype or size[0]))
     shape = _complete(size, input._spec.shape)
     if not can_view(input, shape):
         raise ShapeError(
@@ -280,17 +279,6 @@ def selected(x: Tensor, axis: int, index: Dim, dim: int) -> Tensor:
         for bound in (index >= -size, index < size):
             require(bound, lambda: f"index {index} is out of range for dimension {dim} of size {size}", RangeError)
     return Select(axis, index + size if known(index < 0) else index).cut(x)
-
-
-def _reinterpreted(x: Tensor, dtype: DType) -> Tensor:
-    step, layout = Reinterpret(dtype), x._layout()
-    step.shape(x._spec)
-    is_aligned = (
-        not isinstance(x._data, np.ndarray) or not x.numel() or x._data.ctypes.data % dtype._numpy.alignment == 0
-    )
-    if not is_aligned or (layout is not None and step.locate(layout) is None):
-        raise ShapeError(f"input must have contiguous rows that start on elements of {dtype}; clone() it first")
-    return step.cut(x.detach())
 
 
 def _complete(sizes: Sequence[Any], source: Shape) -> Shape:

@@ -13,6 +13,7 @@ from tenon.core.errors import ShapeError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels.buffer import Buffer
+from tenon.prims.views import Reshape
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,23 @@ def reinterpret(x: Tensor, dtype: DType) -> Tensor:
             f"and the others and the storage offset multiples of {parts}; clone() it first"
         )
     return view.cut(x)
+
+
+def rows_as(x: Tensor, dtype: DType) -> Tensor:
+    """Return the bytes of `x` as `dtype`, with no history. The last axis grows or shrinks to match."""
+    x, layout, old, new = x.detach(), x._layout(), x.dtype.itemsize, dtype.itemsize
+    if old == new:
+        return reinterpret(x, dtype)
+    *leading, size = x._spec.shape or [0]
+    is_whole = x.ndim > 0 and size * old % new == 0
+    require(
+        is_whole, lambda: f"the rows of input {x._spec.shape} of {x.dtype} must each hold a whole number of {dtype}"
+    )
+    if layout is not None and layout.size and size > 1 and layout.strides[-1] != 1:
+        raise ShapeError(f"input must have contiguous rows to be viewed as {dtype}; clone() it first")
+    if old < new:
+        return reinterpret(Reshape((*leading, size * old // new, new // old)).cut(x), dtype)
+    return Reshape((*leading, size * (old // new))).cut(reinterpret(x, dtype))
 
 
 def _is_aligned(x: Tensor, dtype: DType) -> bool:

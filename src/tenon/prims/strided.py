@@ -11,8 +11,8 @@ from numpy.lib.stride_tricks import as_strided
 
 from tenon.core.dims import Dim, Shape, known, require
 from tenon.core.dispatch import Call, Gradients, View
-from tenon.core.dtypes import DType, from_numpy_dtype, widened
-from tenon.core.errors import GradientError, ShapeError
+from tenon.core.dtypes import from_numpy_dtype, widened
+from tenon.core.errors import GradientError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import loops
@@ -187,38 +187,6 @@ class Span(View):
 
     def put(self, x: Tensor, part: Tensor) -> Tensor:
         return Strided(x._spec.shape, self.strides, 0).cut(part)
-
-
-@dataclass(frozen=True)
-class Reinterpret(View):
-    """The same bytes as elements of `dtype`. If those have another size, the last axis grows or shrinks to match."""
-
-    dtype: DType
-
-    def shape(self, x: Spec) -> Spec:
-        old, new = x.dtype.itemsize, self.dtype.itemsize
-        if old == new:
-            return Spec(x.shape, self.dtype)
-        if not x.shape or x.shape[-1] * old % new != 0:
-            raise ShapeError(f"the rows of input {x.shape} of {x.dtype} must each hold a whole number of {self.dtype}")
-        return Spec((*x.shape[:-1], x.shape[-1] * old // new), self.dtype)
-
-    def reference(self, x: np.ndarray) -> np.ndarray:
-        return (x if self.locate(Buffer.describing(x)) else x.copy()).view(self.dtype._numpy)
-
-    def locate(self, x: Buffer) -> Buffer | None:
-        old, new = x.dtype.itemsize, self.dtype.itemsize
-        if old == new:
-            return Buffer(x.memory, self.dtype._numpy, x.shape, x.strides, x.offset)
-        leading = x.strides[:-1]
-        steps = [x.offset, *(stride for stride, size in zip(leading, x.shape, strict=False) if size > 1)]
-        if x.size and ((x.shape[-1] > 1 and x.strides[-1] != 1) or any(step * old % new for step in steps)):
-            return None
-        shape, strides = self.shape(Spec.of(x)).shape, (*(stride * old // new for stride in leading), 1)
-        return Buffer(x.memory, self.dtype._numpy, shape, strides, x.offset * old // new)
-
-    def put(self, x: Tensor, part: Tensor) -> Tensor:
-        return Reinterpret(x.dtype).cut(part)
 
 
 def extent(shape: Shape, strides: Shape) -> Dim:

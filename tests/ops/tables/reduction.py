@@ -34,6 +34,7 @@ CASES = [
     Case("logsumexp", "infinities", values([-INF, -INF], [INF, 0.0]).constant(), 1),
     *(Case("norm", f"order {p}", normal(2, 3), p, 1) for p in (0, 1, 2, 3, 0.5, -1, INF, -INF)),
     Case("norm", "of a matrix is Frobenius", normal(2, 3), 2),
+    Case("norm", "nuclear", normal(2, 3, dtype="float64"), "nuc"),
     Case("norm", "dtype", normal(3), dtype=Named("float64")),
     *(Case("norm", f"order {p} at zero", values(0.0, 0.0), p).up_to_order(1, "no second slope at 0") for p in (2, 3)),
     Case("nansum", "NaN has no gradient", values(1.0, NAN, 2.0), dtype=Named("float64")),

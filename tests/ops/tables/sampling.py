@@ -14,6 +14,10 @@ CASES = [
     Refusal("randn", "integers", 2, dtype=Named("int64")),
     Refusal("randn", "not a generator", 2, generator=0),
     Case("rand_like", "takes the dtype", normal(2, dtype="float64")).random(),
+    Case("randn", "layout", 2, layout=Named("strided"), pin_memory=False).random(),
+    Case("rand_like", "memory_format", normal(1, 2, 3, 2), memory_format=Named("channels_last")).through(
+        lambda library, x, **options: library.rand_like(x, **options).stride()
+    ),
     Case("randn_like", "dtype", integers(2), dtype=Named("float32")).random(),
     Case("randint", "high", 1, (3,)),
     Case("randint", "low and high", -5, -4, (2, 2), dtype=Named("int8")),
