@@ -30,7 +30,7 @@ def answer(case):
     """Return what is stored for a row: outputs, gradients, the inputs that changed, and its symbol's names."""
     try:
         result = case.run(mx, case.fronts[0], [] if case.is_differenced else case.differentiated)
-    except mx.MXNetError:
+    except (mx.MXNetError, IndexError, ValueError):
         if case.is_refused:
             return {"refused": True}
         raise

@@ -60,3 +60,33 @@ def left_maximum(x: Tensor, y: Tensor) -> Tensor:
 def left_minimum(x: Tensor, y: Tensor) -> Tensor:
     """The smaller, or NaN if either is. A tie gives `x` the whole gradient."""
     return where((x <= y) | (x != x), x, y)
+
+
+@Formula
+def to_every_tie(grad: Tensor, x: Tensor, extreme: Tensor) -> Tensor:
+    """The gradient of a maximum or a minimum, all of which goes to each element that reaches it."""
+    return where(x == extreme, grad, cast(0, grad.dtype))
+
+
+@Formula
+def where_equal(x: Tensor, y: Tensor, then: Tensor, otherwise: Tensor) -> Tensor:
+    """`then` where `x` equals `y`."""
+    return where(x == y, then, otherwise)
+
+
+@Formula
+def where_nonzero(condition: Tensor, then: Tensor, otherwise: Tensor) -> Tensor:
+    """`then` where `condition`, of any dtype, is not 0."""
+    return where(condition != 0, then, otherwise)
+
+
+@Formula
+def clipped_index(index: Tensor, size: Tensor) -> Tensor:
+    """The int64 in `[0, size)` that is nearest to the truncated `index`."""
+    return pointwise.maximum(pointwise.minimum(cast(index, size.dtype), size - 1), cast(0, size.dtype))
+
+
+@Formula
+def wrapped_index(index: Tensor, size: Tensor) -> Tensor:
+    """The truncated `index`, modulo `size`."""
+    return pointwise.remainder(cast(index, size.dtype), size)

@@ -20,8 +20,8 @@ from tenon.mx.fluent import Fluent
 from tenon.mx.modes import modes, switched
 from tenon.mx.namespaces import operator_named, sort_arguments
 from tenon.mx.ndarray import history
-from tenon.mx.ndarray.subscripts import translate
 from tenon.mx.registry import Operator, Settings
+from tenon.mx.subscripts import translate
 from tenon.ops.arguments import owned
 from tenon.ops.subscripts import getitem, setitem
 from tenon.prims.creation import copy, zeros_like

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from tenon.core.dims import Dim, Shape, known, require
+from tenon.core.dtypes import int64
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
 from tenon.mx.adapting import expect_shape, ops
 from tenon.mx.base import MXNetError
-from tenon.mx.registry import mxnet_operator
+from tenon.mx.operators.slicing import slice_axis
+from tenon.mx.registry import front_end, mxnet_operator
 from tenon.prims import views
+from tenon.prims.creation import full
 
 _KEEP, _INFER, _KEEP_REST, _MERGE, _SPLIT = 0, -1, -2, -3, -4
 
@@ -110,3 +114,66 @@ def slice_channel(data: Tensor, *, num_outputs: int, axis: int = 1, squeeze_axis
     return (
         list(ops.unbind(data, axis)) if squeeze_axis else views.split(data, axis, [size // num_outputs] * num_outputs)
     )
+
+
+@mxnet_operator(
+    "_split_v2",
+    outputs=lambda indices, sections: [f"output{n}" for n in range(sections if sections > 0 else len(indices))],
+)
+def split_at(
+    data: Tensor, *, indices: tuple[int, ...], axis: int = 1, squeeze_axis: bool = False, sections: int = 0
+) -> list[Tensor]:
+    """Cut `data` along `axis` into equal `sections`, or else into the parts that start at `indices`."""
+    if sections > 0:
+        return slice_channel(data, num_outputs=sections, axis=axis, squeeze_axis=squeeze_axis)
+    ends = (*indices[1:], None)
+    parts = [slice_axis(data, axis=axis, begin=begin, end=end) for begin, end in zip(indices, ends, strict=False)]
+    return [squeeze(part, axis=(axis,)) for part in parts] if squeeze_axis else parts
+
+
+@front_end("split_v2")
+def split_v2(F: Any, ary: Any, indices_or_sections: Any, axis: int = 0, squeeze_axis: bool = False) -> Any:
+    """Cut `ary` along `axis` into a number of equal parts, or at each position in a tuple."""
+    if isinstance(indices_or_sections, int):
+        return F._internal._split_v2(ary, (), axis, squeeze_axis, indices_or_sections)
+    if not isinstance(indices_or_sections, tuple):
+        raise ValueError(f"split_v2: indices_or_sections must be an int or a tuple, but is {indices_or_sections!r}")
+    return F._internal._split_v2(ary, (0, *indices_or_sections), axis, squeeze_axis)
+
+
+@mxnet_operator("squeeze")
+def squeeze(data: Tensor, *, axis: tuple[int, ...] | None = None) -> Tensor:
+    """Drop the axes in `axis`, by default all of size 1."""
+    if axis is None:
+        return ops.squeeze(data)
+    for each in axis:
+        require(data.size(each) == 1, lambda: f"the axes {axis} of data {tuple(data.shape)} must have size 1")
+    return ops.squeeze(data, axis)
+
+
+@mxnet_operator("reshape_like", own_dtype=["rhs"])
+def reshape_like(
+    lhs: Tensor,
+    rhs: Tensor,
+    *,
+    lhs_begin: int | None = None,
+    lhs_end: int | None = None,
+    rhs_begin: int | None = None,
+    rhs_end: int | None = None,
+) -> Tensor:
+    """Return `lhs` with the sizes `rhs_begin:rhs_end` of `rhs` in place of its own sizes `lhs_begin:lhs_end`."""
+    sizes = list(lhs.shape)
+    sizes[lhs_begin:lhs_end] = rhs.shape[rhs_begin:rhs_end]
+    return views.reshape(lhs, _completed(sizes, lhs.numel()))
+
+
+@mxnet_operator("shape_array", own_dtype=["data"], gives=int64)
+def shape_array(data: Tensor) -> Tensor:
+    """Return the shape of `data`, as a vector."""
+    return ops.cat([full((1,), size, int64) for size in data.shape])
+
+
+@mxnet_operator("size_array", own_dtype=["data"], gives=int64)
+def size_array(data: Tensor) -> Tensor:
+    """Return the number of elements of `data`."""
+    return full((1,), data.numel(), int64)

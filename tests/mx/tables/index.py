@@ -1,0 +1,65 @@
+import numpy as np
+
+from tests.mx.cases import Case, integers, normal, values
+
+X, MATRIX = normal(3, 4, 2), normal(3, 4)
+IMAGES = normal(1, 2, 4, 5)
+WILD = values([0, 2.7], [-1, 9])
+PLACES = values([0, 2, 1], [3, 0, 3])
+BLOCK = {"begin": (None, 3), "end": (2, 0), "step": (1, -2)}
+
+CASES = [
+    Case("slice", "ordinary", X, begin=(1, 0), end=(3, -1)),
+    Case("slice", "clamped", X, begin=(-2,), end=(99,)),
+    Case("slice", "backwards", X, **BLOCK).compiled(),
+    Case("slice", "as text", X, begin="(None, 1)", end="(None, None)", step="(None, 2)"),
+    Case("crop", "numbers", X, begin=1, end=2),
+    Case("slice", "unequal lengths", X, begin=(0, 0), end=(1,)).refused(),
+    Case("slice_axis", "to the end", X, axis=1, begin=1, end=None),
+    Case("slice_axis", "from the end", X, axis=-2, begin=-3, end=-1),
+    Case("slice_axis", "past the end", X, axis=0, begin=0, end=4).refused(),
+    Case("slice_like", "all axes", X, normal(2, 3, 1)),
+    Case("slice_like", "some axes", X, normal(2, 3), axes=(1,)),
+    Case("slice_like", "a negative axis", X, normal(2, 3, 1), axes=(0, -1)),
+    Case("slice_like", "larger", MATRIX, normal(4, 4)).refused(),
+    Case("Crop", "offset", IMAGES, h_w=(2, 3), offset=(1, 2)),
+    Case("Crop", "like, centred", IMAGES, normal(1, 1, 1, 2), center_crop=True),
+    Case("Crop", "outside", IMAGES, h_w=(2, 3), offset=(3, 0)).refused(),
+    Case("_internal._slice_assign", "backwards", MATRIX, normal(2, 2), **BLOCK).forward_only().compiled(),
+    Case("_internal._crop_assign_scalar", "backwards", MATRIX, scalar=7, **BLOCK).forward_only(),
+    Case("take", "clipped", X, WILD).compiled(),
+    Case("take", "wrapped", X, WILD, axis=1, mode="wrap"),
+    Case("take", "last axis", X, values(1, 1, 0, dtype="int32"), axis=-1, mode="raise"),
+    Case("take", "out of range", X, values(3), mode="raise").refused(),
+    Case("Embedding", "clipped", WILD, MATRIX, input_dim=3, output_dim=4).constant(0),
+    Case("Embedding", "int32", values(1, 1, dtype="int32"), normal(3, 2), input_dim=3, output_dim=2),
+    Case("Embedding", "wrong weight", WILD, MATRIX, input_dim=4, output_dim=3).refused(),
+    Case("pick", "clipped", MATRIX, values(1, -1, 7)).compiled(),
+    Case("pick", "wrapped", MATRIX, values(1, -1, 7, 2), axis=0, mode="wrap", keepdims=True),
+    Case("pick", "a column of indices", MATRIX, values([1], [0], [3], dtype="int32")),
+    Case("pick", "a middle axis", X, integers(0, 4, 3, 2), axis=1),
+    Case("pick", "a vector", normal(3), values(2)),
+    Case("pick", "too few", MATRIX, values(1, 2)).refused(),
+    Case("batch_take", "ordinary", MATRIX, values(3, 0, 9, dtype="int32")).forward_only(),
+    Case("fill_element_0index", "ordinary", MATRIX, normal(3), values(3, 0, 1)).forward_only().only("nd"),
+    Case("one_hot", "outside", WILD, depth=3),
+    Case("one_hot", "values", values(1, 0, dtype="int32"), depth=2, on_value=5, off_value=-1, dtype="int32"),
+    Case("_internal._onehot_encode", "ordinary", values(3, 0, 1), MATRIX).forward_only().only("nd"),
+    Case("where", "elements", integers(-1, 2, 3, 4), MATRIX, normal(3, 4, seed=1)).compiled(),
+    Case("where", "rows", values(1, 0, 2, dtype="int32"), X, normal(3, 4, 2, seed=1)),
+    Case("where", "no broadcasting", values(1, 0, 1, 0), MATRIX, MATRIX).refused(),
+    Case("gather_nd", "slices", X, PLACES).compiled(),
+    Case("gather_nd", "elements, repeated", MATRIX, np.stack([PLACES, PLACES], -1).astype("int32")),
+    Case("gather_nd", "negative", MATRIX, values([-1], [-2])).forward_only(),
+    Case("gather_nd", "out of range", MATRIX, values([3], [0])).refused(),
+    Case("scatter_nd", "slices", normal(3, 2), PLACES, shape=(3, 4, 2)),
+    Case("scatter_nd", "repeated", normal(2), values([1, 1]), shape=(3,)),
+    Case("ravel_multi_index", "ordinary", PLACES, shape=(3, 4)).forward_only(),
+    Case("ravel_multi_index", "open", PLACES, shape=(-1, 4)).forward_only(),
+    Case("unravel_index", "ordinary", values(11, 0, 6), shape=(3, 2, 2)).forward_only(),
+    Case("unravel_index", "open", values(11, 0, 6, dtype="int32"), shape=(-1, 4)),
+    Case("contrib.index_copy", "ordinary", MATRIX, values(2, 0), normal(2, 4)).constant(1),
+    Case("contrib.index_array", "all axes", MATRIX),
+    Case("contrib.index_array", "some axes", normal(2, 1, 2), axes=(-1, 0)),
+    Case("contrib.boolean_mask", "ordinary", X, values(1, 0, 2)).constant(1).only("nd"),
+]
