@@ -24,6 +24,7 @@ CASES = [
     Case("Dropout", "inference", X, p=0.3),
     Case("Dropout", "training", ONES, p=0.75)
     .training()
+    .only("sym")
     .satisfying(lambda y: set(np.unique(y)) == {0, 4} and abs(y.mean() - 1) < 0.2)
     .compiled(),
     Case("Dropout", "shared draws", ONES, mode="always", axes=(0,)).satisfying(
@@ -35,4 +36,16 @@ CASES = [
     batch_norm("global statistics", *NORM, fix_gamma=False, use_global_stats=True).training(),
     batch_norm("channels last", normal(2, 2, 3), *NORM[1:], axis=-1, fix_gamma=False).training(),
     batch_norm("statistics", *NORM, output_mean_var=True, fix_gamma=False).forward_only(),
+    *(Case("LeakyReLU", kind, normal(2, 3), act_type=kind, slope=0.4) for kind in ("leaky", "elu", "gelu")),
+    Case("LeakyReLU", "selu", normal(2, 3), act_type="selu").differenced(),
+    Case("LeakyReLU", "prelu", normal(2, 3, 2), normal(3), act_type="prelu").compiled(),
+    Case("LeakyReLU", "one slope", normal(2, 3), normal(1), act_type="prelu"),
+    Case("LeakyReLU", "a row of slopes", normal(2, 3, 2), normal(1, 3), act_type="prelu"),
+    Case("LeakyReLU", "too few slopes", normal(4, 3), normal(2), act_type="prelu").refused(),
+    Case("LeakyReLU", "rrelu", normal(2, 3), act_type="rrelu", lower_bound=0.2, upper_bound=0.4).defined_by(
+        lambda x: [x.clip(0.3 * x), 0 * x + 0.3]
+    ),
+    Case("softmin", "tempered", normal(2, 3), axis=0, temperature=2),
+    Case("SoftmaxActivation", "instance", normal(2, 3, 2)).differenced(),
+    Case("SoftmaxActivation", "channel", normal(2, 3, 2), mode="channel"),
 ]

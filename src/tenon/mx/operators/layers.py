@@ -1,4 +1,4 @@
-"""The commonest layers that work on each position alone: dense, activation, softmax, dropout and batch norm."""
+"""Layers that work on each position alone: dense, activation, softmax and dropout."""
 
 from __future__ import annotations
 
@@ -9,16 +9,16 @@ from tenon.core import dtypes
 from tenon.core.dtypes import DType
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
-from tenon.mx.adapting import expect_shape, ops, overwrite
+from tenon.mx.adapting import Open, expect_shape, ops
 from tenon.mx.base import MXNetError
 from tenon.mx.modes import is_training
 from tenon.mx.operators import shape
 from tenon.mx.registry import mxnet_operator
 from tenon.ops.random import draw_bits
-from tenon.prims.arithmetic import where, widen
+from tenon.prims.arithmetic import where
 from tenon.prims.creation import positions
 from tenon.prims.dropout import Drop
-from tenon.prims.normalization import Standardize
+from tenon.prims.piecewise import prelu
 from tenon.prims.pointwise import cast
 from tenon.prims.views import reshape
 
@@ -41,6 +41,48 @@ def fully_connected(
 def activation(data: Tensor, *, act_type: Literal["relu", "sigmoid", "softrelu", "softsign", "tanh"]) -> Tensor:
     """Apply the function `act_type` to each element. "softrelu" is `log(1 + exp(data))`."""
     return ops["softplus" if act_type == "softrelu" else act_type](data)
+
+
+@mxnet_operator(
+    "LeakyReLU",
+    only_if={"gamma": lambda act_type: act_type == "prelu"},
+    outputs=lambda act_type: ("output", "mask") if act_type == "rrelu" else ("output",),
+    initializers={"gamma": '["Constant", {"value": 0.25}]'},
+    keeps_shape=True,
+)
+def leaky_relu(
+    data: Tensor,
+    gamma: Tensor | None,
+    *,
+    act_type: Literal["elu", "gelu", "leaky", "prelu", "rrelu", "selu"] = "leaky",
+    slope: float = 0.25,
+    lower_bound: float = 0.125,
+    upper_bound: float = 0.334,
+) -> Tensor | list[Tensor]:
+    """Apply a rectifier that lets some of a negative input through.
+
+    "leaky" and "elu" scale that side by `slope`, and "prelu" by `gamma`, which is learnt for each channel. "rrelu"
+    draws its slopes between the bounds in training, takes the middle otherwise, and returns them too.
+    """
+    if gamma is not None:
+        return prelu(data, _slopes(data, gamma))
+    if act_type == "rrelu":
+        fraction = ops.rand_like(data) if is_training() else ops.full_like(data, 0.5)
+        slopes = lower_bound + (upper_bound - lower_bound) * fraction
+        return [prelu(data, slopes), slopes]
+    if act_type in ("gelu", "selu"):
+        return ops[act_type](data)
+    return (ops.elu if act_type == "elu" else ops.leaky_relu)(data, slope)
+
+
+def _slopes(data: Tensor, gamma: Tensor) -> Tensor:
+    """A vector runs along the channels. Anything larger broadcasts from the first axis."""
+    if isinstance(gamma, Open) or (gamma.ndim == 1 and gamma.shape != (1,)):
+        gamma = expect_shape("gamma", gamma, data.shape[1:2] or (1,))
+    shape = (*[1] * (gamma.ndim == 1), *gamma.shape, *[1] * data.ndim)[: data.ndim]
+    if gamma.ndim > data.ndim or any(size not in (1, whole) for size, whole in zip(shape, data.shape, strict=True)):
+        raise MXNetError(f"gamma {tuple(gamma.shape)} does not broadcast to data {tuple(data.shape)}")
+    return reshape(gamma, shape)
 
 
 def _tempered(data: Tensor, temperature: float | None, dtype: DType | None) -> Tensor:
@@ -83,6 +125,27 @@ def log_softmax(
     return ops.log_softmax(_tempered(data, temperature, dtype), axis)
 
 
+@mxnet_operator("softmin", keeps_shape=True)
+def softmin(
+    data: Tensor,
+    *,
+    axis: int = -1,
+    temperature: float | None = None,
+    dtype: DType | None = None,
+    use_length: bool | None = False,
+) -> Tensor:
+    """Return the softmax of `-data / temperature` along `axis`."""
+    if use_length:
+        raise MXNetError("only softmax takes use_length")
+    return ops.softmax(-_tempered(data, temperature, dtype), axis)
+
+
+@mxnet_operator("SoftmaxActivation", keeps_shape=True)
+def softmax_activation(data: Tensor, *, mode: Literal["instance", "channel"] = "instance") -> Tensor:
+    """Return the softmax along the last axis, or over the channels at each position."""
+    return ops.softmax(data, 1 if mode == "channel" else -1)
+
+
 @mxnet_operator("Dropout", stored_outputs=2, keeps_shape=True)
 def dropout(
     data: Tensor,
@@ -98,57 +161,3 @@ def dropout(
         return ops.dropout(data, p, is_active)
     shared = {resolve_axis(axis, data.ndim, "axes") for axis in axes}
     return Drop(p)(data, draw_bits(tuple(1 if axis in shared else size for axis, size in enumerate(data.shape))))
-
-
-@mxnet_operator(
-    "BatchNorm",
-    outputs=lambda output_mean_var: ("output", "mean", "var") if output_mean_var else ("output",),
-    stored_outputs=3,
-    auxiliary=("moving_mean", "moving_var"),
-    initializers={"moving_mean": '["zero", {}]', "moving_var": '["one", {}]'},
-    own_dtype=("gamma", "beta", "moving_mean", "moving_var"),
-    keeps_shape=True,
-)
-def batch_norm(
-    data: Tensor,
-    gamma: Tensor,
-    beta: Tensor,
-    moving_mean: Tensor,
-    moving_var: Tensor,
-    *,
-    eps: float = 1e-3,
-    momentum: float = 0.9,
-    fix_gamma: bool = True,
-    use_global_stats: bool = False,
-    output_mean_var: bool = False,
-    axis: int = 1,
-    cudnn_off: bool = False,
-    min_calib_range: float | None = None,
-    max_calib_range: float | None = None,
-) -> list[Tensor]:
-    """Standardise each channel along `axis`, then scale by `gamma`, or by 1 if `fix_gamma`, and shift by `beta`.
-
-    Training uses the batch's statistics, and the moving ones keep the fraction `momentum` of their values. The further
-    outputs are the mean and `1 / sqrt(variance + eps)`.
-    """
-    x, axis = widen(data), resolve_axis(axis, data.ndim, "axis")
-    channels = (data.shape[axis],)
-    given = {"gamma": gamma, "beta": beta, "moving_mean": moving_mean, "moving_var": moving_var}
-    gamma, beta, moving_mean, moving_var = (expect_shape(name, value, channels) for name, value in given.items())
-
-    def spread(value: Tensor) -> Tensor:
-        return reshape(cast(value, x.dtype), (*channels, *[1] * (data.ndim - axis - 1)))
-
-    if fix_gamma and is_training():
-        overwrite(gamma, cast(1, gamma.dtype))
-    if is_training() and not use_global_stats:
-        standard, mean, variance = Standardize(tuple(each for each in range(x.ndim) if each != axis), eps)(x)
-        mean, variance = reshape(mean.detach(), channels), reshape(variance.detach(), channels)
-        overwrite(moving_mean, moving_mean.detach() * momentum + mean * (1 - momentum))
-        overwrite(moving_var, moving_var.detach() * momentum + variance * (1 - momentum))
-        result = (standard if fix_gamma else standard * spread(gamma)) + spread(beta)
-    else:  # All that can be is done per channel, which leaves one multiply-add for each element.
-        mean, variance = moving_mean.detach(), moving_var.detach()
-        scale = (1 if fix_gamma else widen(gamma)) / ops.sqrt(widen(variance) + eps)
-        result = x * spread(scale) + spread(beta - mean * scale)
-    return [cast(result, data.dtype), *([mean, ops.rsqrt(variance + eps)] if output_mean_var else [])]

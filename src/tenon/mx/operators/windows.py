@@ -1,4 +1,4 @@
-"""Convolution and pooling, over one, two or three spatial axes."""
+"""Convolution, its transpose and pooling, over one, two or three spatial axes."""
 
 from __future__ import annotations
 
@@ -6,24 +6,28 @@ import math
 from collections.abc import Callable
 from typing import Literal
 
-from tenon.core.dims import Shape
+from tenon.core.dims import Dim, Shape
 from tenon.core.limits import finfo, iinfo
+from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.mx.adapting import expect_shape, ops
 from tenon.mx.base import MXNetError
 from tenon.mx.registry import mxnet_operator
+from tenon.ops.convolving import symmetric_window, transposed_sizes
 from tenon.ops.windows import per_axis
 from tenon.prims.arithmetic import widen
 from tenon.prims.convolution import Convolution
 from tenon.prims.creation import full
 from tenon.prims.pointwise import cast
 from tenon.prims.pooling import MaxPool
+from tenon.prims.unfolding import Columns, ColumnsGrad
 from tenon.prims.views import reshape
 from tenon.prims.windows import Window
 
 Layout = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"]
 
 
+@mxnet_operator("Convolution_v1", only_if={"bias": lambda no_bias: not no_bias})
 @mxnet_operator("Convolution", only_if={"bias": lambda no_bias: not no_bias})
 def convolution(
     data: Tensor,
@@ -46,13 +50,53 @@ def convolution(
     rank, is_last = _rank(data, kernel), _is_channels_last(layout, data)
     if is_last:
         data = ops.movedim(data, -1, 1)
-    if num_group < 1 or data.shape[1] % num_group != 0:
-        raise MXNetError(f"the {data.shape[1]} channels of data do not divide into {num_group} groups")
-    depth = data.shape[1] // num_group
+    depth = _per_group(data.shape[1], "channels of data", num_group)
     weight = expect_shape("weight", weight, (num_filter, *kernel, depth) if is_last else (num_filter, depth, *kernel))
     bias = expect_shape("bias", bias, (num_filter,))
     weight = ops.movedim(weight, -1, 1) if is_last else weight
     result = ops[f"conv{rank}d"](data, weight, bias, stride or 1, pad or 0, dilate or 1, num_group)
+    return ops.movedim(result, 1, -1) if is_last else result
+
+
+@mxnet_operator("Deconvolution", only_if={"bias": lambda no_bias: not no_bias})
+def deconvolution(
+    data: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    *,
+    kernel: tuple[int, ...],
+    stride: tuple[int, ...] = (),
+    dilate: tuple[int, ...] = (),
+    pad: tuple[int, ...] = (),
+    adj: tuple[int, ...] = (),
+    target_shape: tuple[int, ...] = (),
+    num_filter: int,
+    num_group: int = 1,
+    workspace: int = 512,
+    no_bias: bool = True,
+    cudnn_tune: Literal["off", "limited_workspace", "fastest"] | None = None,
+    cudnn_off: bool = False,
+    layout: Layout | None = None,
+) -> Tensor:
+    """Spread each position of `data` over a window of the output: the transpose of `Convolution`.
+
+    `pad` is cut from each side, and `adj` lengthens the far side. A `target_shape` chooses them both.
+    """
+    rank, is_last = _rank(data, kernel), _is_channels_last(layout, data)
+    if is_last:
+        data = ops.movedim(data, -1, 1)
+    channels, depth = data.shape[1], _per_group(num_filter, "filters", num_group)
+    weight = expect_shape("weight", weight, (channels, *kernel, depth) if is_last else (channels, depth, *kernel))
+    bias = expect_shape("bias", bias, (num_filter,))
+    weight = ops.movedim(weight, -1, 1) if is_last else weight
+    if any(target_shape):
+        whole = transposed_sizes(symmetric_window(rank, stride or 1, 0, dilate or 1), data.shape[2:], kernel)
+        wanted = per_axis("target_shape", target_shape, rank, 1)
+        spare = [size - target for size, target in zip(whole, wanted, strict=True)]
+        if min(spare) < 0:
+            raise MXNetError(f"target_shape {target_shape} is larger than the {whole} that the windows cover")
+        pad, adj = tuple((size + 1) // 2 for size in spare), tuple(size % 2 for size in spare)
+    result = ops[f"conv_transpose{rank}d"](data, weight, bias, stride or 1, pad or 0, adj or 0, num_group, dilate or 1)
     return ops.movedim(result, 1, -1) if is_last else result
 
 
@@ -104,6 +148,77 @@ def pooling(
         result = totals(widen(x))
     result = cast(result, data.dtype)
     return ops.movedim(result, 1, -1) if is_last else result
+
+
+@mxnet_operator("Pooling_v1")
+def pooling_v1(
+    data: Tensor,
+    *,
+    kernel: tuple[int, ...] = (),
+    pool_type: Literal["max", "avg", "sum"] = "max",
+    global_pool: bool = False,
+    pooling_convention: Literal["valid", "full"] = "valid",
+    stride: tuple[int, ...] = (),
+    pad: tuple[int, ...] = (),
+) -> Tensor:
+    """The older `Pooling`. Its padding holds zeros even for a maximum, and a mean divides by the whole window."""
+    if global_pool:
+        return pooling(data, pool_type=pool_type, global_pool=True)
+    widths = per_axis("pad", pad or 0, _rank(data, kernel), 0)
+    padded = ops.constant_pad_nd(data, [width for width in widths[::-1] for _ in range(2)], 0)
+    kind: Literal["max", "sum"] = "max" if pool_type == "max" else "sum"
+    result = pooling(padded, kernel=kernel, pool_type=kind, pooling_convention=pooling_convention, stride=stride)
+    return result / math.prod(kernel) if pool_type == "avg" else result
+
+
+@mxnet_operator("im2col")
+def im2col(
+    data: Tensor,
+    *,
+    kernel: tuple[int, ...],
+    stride: tuple[int, ...] = (),
+    dilate: tuple[int, ...] = (),
+    pad: tuple[int, ...] = (),
+) -> Tensor:
+    """Return the windows of `(batch, channels, ...)` as `(batch, channels * taps, positions)`."""
+    columns = _columns(_rank(data, kernel), kernel, stride, dilate, pad)(data)
+    return reshape(columns, _as_matrices(columns.shape))
+
+
+@mxnet_operator("col2im")
+def col2im(
+    data: Tensor,
+    *,
+    output_size: tuple[int, ...],
+    kernel: tuple[int, ...],
+    stride: tuple[int, ...] = (),
+    dilate: tuple[int, ...] = (),
+    pad: tuple[int, ...] = (),
+) -> Tensor:
+    """Put the columns of `im2col` back in an image of `output_size`. Where windows overlap, they add up."""
+    if data.ndim != 3 or not kernel:
+        raise MXNetError(f"data must be (batch, rows, positions) and kernel not empty, but got {data.shape}, {kernel}")
+    columns = _columns(len(kernel), kernel, stride, dilate, pad)
+    channels = data.shape[1] // math.prod(kernel)
+    image = Spec((data.shape[0], channels, *per_axis("output_size", output_size, len(kernel), 1)), data.dtype)
+    shape = columns.shape(image).shape
+    return ColumnsGrad(columns, image.shape)(reshape(expect_shape("data", data, _as_matrices(shape)), shape))
+
+
+def _columns(rank: int, kernel: Shape, stride: Shape, dilate: Shape, pad: Shape) -> Columns:
+    return Columns(symmetric_window(rank, stride or 1, pad or 0, dilate or 1), per_axis("kernel", kernel, rank, 1))
+
+
+def _as_matrices(columns: Shape) -> Shape:
+    """Merge `(batch, channels, *taps, *positions)` into three axes."""
+    middle = len(columns) // 2 + 1
+    return columns[0], math.prod(columns[1:middle]), math.prod(columns[middle:])
+
+
+def _per_group(count: Dim, what: str, groups: int) -> Dim:
+    if groups < 1 or count % groups != 0:
+        raise MXNetError(f"the {count} {what} do not divide into {groups} groups")
+    return count // groups
 
 
 def _rank(data: Tensor, kernel: Shape) -> int:
