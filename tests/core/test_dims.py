@@ -1,12 +1,13 @@
 """Symbolic sizes: whatever they claim must hold when numbers are put in place of the names."""
 
+import math
 import operator
 
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from tenon.core.dims import Condition, collecting_conditions, known, require, symbol
+from tenon.core.dims import Condition, collecting_conditions, evaluate, known, require, symbol
 from tenon.core.errors import RangeError, ShapeError
 
 n, m = symbol("n"), symbol("m")
@@ -32,7 +33,8 @@ def value(formula, names):
 @settings(max_examples=400)
 @given(formulas, numbers)
 def test_the_normal_form_has_the_value_of_the_formula(formula, names):
-    assert value(value(formula, SYMBOLS), names) == value(formula, names)
+    size = value(formula, SYMBOLS)
+    assert value(size, names) == evaluate(size, names) == value(formula, names)
 
 
 @settings(max_examples=400)
@@ -41,6 +43,7 @@ def test_a_decided_comparison_is_right_for_all_numbers(left, compare, right, nam
     verdict = compare(value(left, SYMBOLS), value(right, SYMBOLS))
     expected = compare(value(left, names), value(right, names))
     assert (value(verdict.text, names) if isinstance(verdict, Condition) else verdict) == expected
+    assert not isinstance(verdict, Condition) or verdict.holds(names) == expected
 
 
 @given(formulas, formulas)
@@ -60,6 +63,12 @@ def test_equal_sizes_hash_alike(left, right):
         ("6 * n % 3", "0"),
         ("(n + 1) * (n - 1)", "n * n - 1"),
         ("(n + 1) // (n + 1)", "1"),
+        ("n // 2 // 2", "n // 4"),
+        ("((n - 1) // 2 + 1 - 1) // 2 + 1", "(n + 3) // 4"),
+        ("n // 2 + (n + 1) // 2", "n"),
+        ("-(-n // 3)", "(n + 2) // 3"),
+        ("(n + 1) * (m + 2) // (n + 1)", "m + 2"),
+        ("n * m // (2 * m)", "n // 2"),
     ],
 )
 def test_shape_arithmetic_simplifies(formula, simplest):
@@ -90,3 +99,12 @@ def test_a_name_cannot_stand_for_a_number_or_a_truth():
         range(n)
     with pytest.raises(ShapeError, match="cannot decide whether n >= m"):
         bool(n >= m)
+
+
+def test_a_half_is_known_to_be_no_more_than_the_whole():
+    assert all(map(known, (n // 2 <= n, (n + 1) // 2 >= 1, n * m >= n, n % 4 < 4, n % 4 >= 0)))
+
+
+def test_a_size_as_a_float_is_nan_unless_it_is_rounded_at_once():
+    assert all(map(math.isnan, (n**-0.5, math.sqrt(n), 1 / n, n / 2, n * 0.1, 2.0 + n)))
+    assert (math.ceil(n / 2), math.floor(n * 1.5), n**2) == ((n + 1) // 2, 3 * n // 2, n * n)

@@ -1,20 +1,27 @@
 """Sizes that are names rather than numbers, so that one shape rule serves real tensors and proofs alike.
 
-A `Symbolic` size is a polynomial in names and floor divisions, kept in a normal form. `==` compares those forms, so
-two different names are different sizes. An inequality that holds only for some sizes is a `Condition`: `known` treats
-it as false, and `require` accepts it and notes it down.
+A `Symbolic` size is a polynomial in names and floor divisions. `==` asks whether two are equal for all values, so two
+different names are different sizes. An inequality that holds only for some sizes is a `Condition`: `known` treats it
+as false, and `require` accepts it and notes it down.
 """
 
 from __future__ import annotations
 
 import contextlib
-from collections import Counter
-from collections.abc import Callable, Iterator
+import functools
+import math
+import numbers
+import operator
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, TypeAlias
 
+from tenon.core import polynomials
 from tenon.core.errors import ShapeError, TenonError
+from tenon.core.polynomials import Terms
 
 Dim: TypeAlias = Any
 """An `int` or a `Symbolic`. Code is written as for integers, and type checkers see it that way."""
@@ -22,103 +29,216 @@ Dim: TypeAlias = Any
 Shape: TypeAlias = tuple[Dim, ...]
 
 
-@dataclass(frozen=True)
-class _Quotient:
-    dividend: Dim
-    divisor: Dim
-
-    def __str__(self) -> str:
-        dividend, divisor = (f"({x})" if not str(x).isalnum() else str(x) for x in (self.dividend, self.divisor))
-        return f"{dividend}//{divisor}"
+class NotProvableError(ShapeError):
+    """A program needs the value of a symbolic size, or data that a check does not have."""
 
 
-_Monomial: TypeAlias = tuple[str | _Quotient, ...]
-_Terms: TypeAlias = dict[_Monomial, int]
+def _arithmetic(combine: Callable[[Terms, Terms], Terms]) -> Callable[[Symbolic, Any], Dim]:
+    def method(self: Symbolic, other: Any) -> Dim:
+        if isinstance(other, Symbolic | numbers.Integral):
+            return size_of(combine(self._terms, terms_of(other)))
+        return math.nan if isinstance(other, numbers.Real) else NotImplemented
+
+    return method
+
+
+def _remainder(dividend: Terms, divisor: Terms) -> Terms:
+    return polynomials.add(dividend, polynomials.multiply(polynomials.divide(dividend, divisor), divisor), -1)
 
 
 class Symbolic:
-    """A size written in terms of named sizes, each of which is at least 1."""
+    """A size written in terms of named sizes, each of which is at least 1.
 
-    def __init__(self, terms: _Terms) -> None:
+    As a float it is NaN, which may scale a tensor but can never turn back into a size.
+    """
+
+    def __init__(self, terms: Terms) -> None:
         self._terms = terms
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Symbolic) and self._terms == other._terms
+        if not isinstance(other, Symbolic | numbers.Integral):
+            return NotImplemented
+        terms = terms_of(other)
+        if self._terms == terms:
+            return True
+        if hash(self) == hash(other) and polynomials.is_zero(polynomials.add(self._terms, terms, -1)):
+            return True
+        if (inquiry := _inquiry.get()) is not None:
+            inquiry.differ(self, other)
+        return False
 
     def __hash__(self) -> int:
-        return hash(frozenset(self._terms.items()))
+        return self._sample
 
-    def __add__(self, other: Dim) -> Dim:
-        total = Counter(self._terms)
-        total.update(_terms_of(other))
-        return _normal(total)
+    @functools.cached_property
+    def _sample(self) -> int:
+        """The hash of the value at one arbitrary point, so that sizes that are always equal hash alike."""
+        try:
+            return hash(polynomials.value_of(self._terms, lambda name: zlib.crc32(name.encode())))
+        except ZeroDivisionError:
+            return 0
 
-    def __mul__(self, other: Dim) -> Dim:
-        product: Counter[_Monomial] = Counter()
-        for left, left_factor in self._terms.items():
-            for right, right_factor in _terms_of(other).items():
-                product[tuple(sorted(left + right, key=str))] += left_factor * right_factor
-        return _normal(product)
+    def __bool__(self) -> bool:
+        return self != 0
 
-    __radd__, __rmul__ = __add__, __mul__
+    __add__ = __radd__ = _arithmetic(polynomials.add)
+    __sub__ = _arithmetic(lambda left, right: polynomials.add(left, right, -1))
+    __rsub__ = _arithmetic(lambda right, left: polynomials.add(left, right, -1))
+    __floordiv__ = _arithmetic(polynomials.divide)
+    __rfloordiv__ = _arithmetic(lambda right, left: polynomials.divide(left, right))
+    __mod__ = _arithmetic(_remainder)
+    __rmod__ = _arithmetic(lambda right, left: _remainder(left, right))
+    _times = _arithmetic(polynomials.multiply)
+
+    def __mul__(self, other: Any) -> Dim:
+        if isinstance(other, float) and math.isfinite(other) and (ratio := Fraction(other)).denominator <= 1 << 16:
+            return _Ratio.of(self * ratio.numerator, ratio.denominator)
+        return self._times(other)
+
+    __rmul__ = __mul__
+
+    def __divmod__(self, other: Dim) -> tuple[Dim, Dim]:
+        return self // other, self % other
+
+    def __truediv__(self, other: Any) -> Any:
+        is_ratio = isinstance(other, Symbolic | int) and known(other > 0)
+        return _Ratio.of(self, other) if is_ratio else self.__rtruediv__(other)
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return math.nan if isinstance(other, Symbolic | numbers.Real) else NotImplemented
+
+    __rpow__ = __rtruediv__
+
+    def __pow__(self, other: Any) -> Any:
+        return math.prod([self] * other) if isinstance(other, int) and other >= 0 else self.__rtruediv__(other)
 
     def __neg__(self) -> Dim:
         return self * -1
 
-    def __sub__(self, other: Dim) -> Dim:
-        return self + -other
+    def __pos__(self) -> Dim:
+        return self
 
-    def __rsub__(self, other: Dim) -> Dim:
-        return -self + other
+    __floor__ = __ceil__ = __round__ = __pos__
 
-    def __floordiv__(self, other: Dim) -> Dim:
-        return _floor_divide(self, other)
+    def __abs__(self) -> Dim:
+        return self if self >= 0 else -self
 
-    def __rfloordiv__(self, other: Dim) -> Dim:
-        return _floor_divide(other, self)
+    def __float__(self) -> float:
+        return math.nan
 
-    def __mod__(self, other: Dim) -> Dim:
-        return self - self // other * other
+    sqrt = log = __float__  # NumPy's functions of an unknown object call these.
 
-    def __rmod__(self, other: Dim) -> Dim:
-        return other - other // self * self
+    def _compare(self, relation: str, other: Any, margin: int = 0) -> Any:
+        if isinstance(other, float) and math.isinf(other):
+            return _RELATIONS[relation](0, other)
+        if isinstance(other, float) and not math.isnan(other):
+            other = math.ceil(other) if (relation == ">=") == (margin == 0) else math.floor(other)
+        if not isinstance(other, Symbolic | numbers.Integral):
+            return NotImplemented
+        bound = other + margin
+        excess = terms_of(self - bound if relation == ">=" else bound - self)
+        if polynomials.is_never_negative(excess):
+            return True
+        is_false = polynomials.is_never_negative(polynomials.add({(): -1}, excess, -1))
+        return False if is_false else Condition(self, relation, bound)
 
     def __ge__(self, other: Dim) -> bool | Condition:
-        if _is_never_negative(self - other):
-            return True
-        return False if _is_never_negative(other - self - 1) else Condition(f"{self} >= {other}")
+        return self._compare(">=", other)
 
     def __le__(self, other: Dim) -> bool | Condition:
-        verdict = -self >= -other
-        return Condition(f"{self} <= {other}") if isinstance(verdict, Condition) else verdict
+        return self._compare("<=", other)
 
     def __gt__(self, other: Dim) -> bool | Condition:
-        return self >= other + 1
+        return self._compare(">=", other, 1)
 
     def __lt__(self, other: Dim) -> bool | Condition:
-        return self <= other - 1
+        return self._compare("<=", other, -1)
 
     def __index__(self) -> int:
-        raise ShapeError(f"the size {self} is symbolic, but a number is needed here")
+        raise NotProvableError(f"the size {self} is symbolic, but a number is needed here")
 
     def __repr__(self) -> str:
-        parts = []
-        for monomial, factor in sorted(self._terms.items(), key=lambda term: (not term[0], term[1] < 0, str(term[0]))):
-            factors: list[object] = [abs(factor)] if abs(factor) != 1 or not monomial else []
-            is_alone = len(monomial) == 1 and factor == 1
-            factors += [atom if isinstance(atom, str) or is_alone else f"({atom})" for atom in monomial]
-            parts.append(("-" if factor < 0 else "+") + "*".join(map(str, factors)))
-        return "".join(parts).removeprefix("+")
+        return polynomials.spell(polynomials.without_shares(self._terms))
 
 
-@dataclass(frozen=True)
+class _Ratio(float):
+    """The NaN that is `n / 2`, which `math.floor` and `math.ceil` can still make a size of."""
+
+    _dividend: Dim
+    _divisor: Dim
+
+    @staticmethod
+    def of(dividend: Dim, divisor: Dim) -> _Ratio:
+        ratio = _Ratio("nan")
+        ratio._dividend, ratio._divisor = dividend, divisor
+        return ratio
+
+    def __floor__(self) -> Dim:
+        return self._dividend // self._divisor
+
+    def __ceil__(self) -> Dim:
+        return (self._dividend + self._divisor - 1) // self._divisor
+
+
+_RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "divisible by": lambda size, divisor: size % divisor == 0,
+}
+
+
+@dataclass(frozen=True, eq=False)
 class Condition:
     """A statement about symbolic sizes that holds for some values and not for others."""
 
-    text: str
+    left: Dim
+    relation: str
+    right: Dim
+
+    @property
+    def text(self) -> str:
+        """The statement, such as "h >= 7" or "h divisible by 32"."""
+        return f"{self.left} {self.relation} {self.right}"
+
+    def holds(self, values: Mapping[str, int]) -> bool:
+        """Return whether it is true when each name has its number from `values`."""
+        return _RELATIONS[self.relation](evaluate(self.left, values), evaluate(self.right, values))
 
     def __bool__(self) -> bool:
-        raise ShapeError(f"cannot decide whether {self.text}")
+        return (_inquiry.get() or Inquiry()).decide(self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Condition | str) and self.text == str(other)
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+class Inquiry:
+    """Hears what a program asks of symbolic sizes that has no one answer."""
+
+    def __init__(self) -> None:
+        self.conditions: list[Condition] = []
+
+    def assume(self, condition: Condition) -> None:
+        """Note that what follows holds only under `condition`."""
+        if condition not in self.conditions:
+            self.conditions.append(condition)
+
+    def differ(self, left: Symbolic, right: Dim) -> None:
+        """Hear that two sizes were called different, though some values may make them equal."""
+
+    def decide(self, condition: Condition) -> bool:
+        """Return which way a branch on `condition` goes."""
+        raise NotProvableError(f"cannot decide whether {condition}")
+
+
+_inquiry: ContextVar[Inquiry | None] = ContextVar("inquiry", default=None)
 
 
 def symbol(name: str) -> Symbolic:
@@ -126,66 +246,52 @@ def symbol(name: str) -> Symbolic:
     return Symbolic({(name,): 1})
 
 
+def evaluate(size: Dim, values: Mapping[str, int]) -> int:
+    """Return the number that `size` is when each name has its number from `values`."""
+    return polynomials.value_of(terms_of(size), values.__getitem__)
+
+
+def substitute(size: Dim, values: Mapping[str, Dim]) -> Dim:
+    """Return `size` with `values`, which may be symbolic too, in place of those names."""
+    return size_of(polynomials.substitute(terms_of(size), {name: terms_of(value) for name, value in values.items()}))
+
+
+def names_in(size: Dim) -> list[str]:
+    """Return the names that `size` is written in."""
+    atoms = polynomials.atoms_in(terms_of(size))
+    return list(dict.fromkeys(atom for atom in atoms if type(atom) is not polynomials.Quotient))
+
+
 def known(statement: object) -> bool:
     """Return whether `statement` holds for every value of the sizes in it."""
     return not isinstance(statement, Condition) and bool(statement)
 
 
-_assumed: ContextVar[list[Condition] | None] = ContextVar("assumed", default=None)
-
-
 def require(statement: object, cause: Callable[[], str], error: type[TenonError] = ShapeError) -> None:
     """Raise `error(cause())` if `statement` is false. If that depends on the sizes, note it as a condition."""
     if isinstance(statement, Condition):
-        assumed = _assumed.get()
-        if assumed is not None and statement not in assumed:
-            assumed.append(statement)
+        if (inquiry := _inquiry.get()) is not None:
+            inquiry.assume(statement)
     elif not statement:
         raise error(cause())
 
 
 @contextlib.contextmanager
-def collecting_conditions() -> Iterator[list[Condition]]:
+def collecting_conditions(inquiry: Inquiry | None = None) -> Iterator[list[Condition]]:
     """Gather the conditions that `require` accepts inside the block."""
-    assumed: list[Condition] = []
-    token = _assumed.set(assumed)
+    inquiry = inquiry or Inquiry()
+    token = _inquiry.set(inquiry)
     try:
-        yield assumed
+        yield inquiry.conditions
     finally:
-        _assumed.reset(token)
+        _inquiry.reset(token)
 
 
-def _terms_of(size: Dim) -> _Terms:
-    return size._terms if isinstance(size, Symbolic) else {(): size}
+def terms_of(size: Dim) -> Terms:
+    """Return the polynomial of a size."""
+    return size._terms if isinstance(size, Symbolic) else polynomials.constant(int(size))
 
 
-def _normal(terms: _Terms) -> Dim:
-    terms = {monomial: factor for monomial, factor in terms.items() if factor}
+def size_of(terms: Terms) -> Dim:
+    """Return the size of a polynomial: an int if it has no names."""
     return Symbolic(terms) if any(terms) else terms.get((), 0)
-
-
-def _floor_divide(dividend: Dim, divisor: Dim) -> Dim:
-    """Divide out every term that the divisor goes into, and keep the rest as one quotient."""
-    if dividend == divisor:
-        return 1
-    (names, scale), *others = _terms_of(divisor).items()
-    whole: _Terms = {}
-    for monomial, factor in _terms_of(dividend).items():
-        divides = factor % scale == 0 or (not monomial and not names)
-        if not others and divides and Counter(names) <= Counter(monomial):
-            whole[tuple((Counter(monomial) - Counter(names)).elements())] = factor // scale
-    rest = dividend - _normal(whole) * divisor
-    if isinstance(rest, int) and (rest == 0 or isinstance(divisor, int)):
-        return _normal(whole)
-    return _normal(whole) + Symbolic({(_Quotient(rest, divisor),): 1})
-
-
-def _is_never_negative(size: Dim) -> bool:
-    """A cautious test: every term must grow with its names, and the sum is taken where each is least."""
-    least = 0
-    for monomial, factor in _terms_of(size).items():
-        quotients = [atom for atom in monomial if isinstance(atom, _Quotient)]
-        if (monomial and factor < 0) or not all(_is_never_negative(atom.dividend) for atom in quotients):
-            return False
-        least += 0 if quotients else factor
-    return least >= 0
