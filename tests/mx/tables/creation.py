@@ -17,4 +17,6 @@ CASES = [
     Case("zeros_like", "ordinary", normal(2, 2)),
     Case("ones_like", "ordinary", normal(2, dtype="float16")),
     Case("_internal._set_value", "ordinary", src=2, shape=(2,)).defined_by(lambda: np.float32([2, 2])),
+    Case("contrib.arange_like", "the whole shape", normal(2, 3), start=1, step=0.5).forward_only(),
+    Case("contrib.arange_like", "an axis, repeated", normal(2, 4), axis=-1, repeat=2).forward_only(),
 ]

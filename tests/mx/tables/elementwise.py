@@ -32,4 +32,16 @@ CASES = [
     Case("add_n", "three", normal(2, 2), normal(2, 2, seed=1), normal(2, 2, seed=2)),
     Case("add_n", "shapes differ", normal(2, 2), normal(2, 1)).refused(),
     Case("_internal._identity_with_attr_like_rhs", "ordinary", normal(3), normal(3, seed=1)),
+    Case("amp_multicast", "widest", normal(2, dtype="float16"), normal(3), num_outputs=2),
+    Case("amp_multicast", "narrowest", normal(2, dtype="float16"), normal(3), num_outputs=2, cast_narrow=True).only(
+        "nd"
+    ),
+    Case("contrib.quadratic", "ordinary", normal(4), a=2, b=-1, c=3),
+    Case("contrib.gradientmultiplier", "reversal", normal(4), scalar=-0.5),
+    Case("contrib.round_ste", "halves", values(-1.5, 0.4, 2.5)),
+    Case("contrib.sign_ste", "ordinary", values(-1.5, 0, 2.5)),
+    *(
+        Case(f"contrib.{name}", "extremes", values(1, "nan", "inf", "-inf")).forward_only().only("nd")
+        for name in ("isnan", "isinf", "isfinite")
+    ),
 ]

@@ -22,4 +22,5 @@ CASES = [
     Case("linalg.syrk", "ordinary", A),
     Case("linalg.syrk", "transposed", A, transpose=True, alpha=3),
     Case("khatri_rao", "three", normal(2, 2), normal(3, 2), normal(1, 2)).differenced(),
+    Case("contrib.div_sqrt_dim", "ordinary", A),
 ]

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from tenon.mx.namespaces import populate as _populate
+from tenon.mx.ndarray import control as _control
 from tenon.mx.ndarray.arithmetic import (  # noqa: F401
     add,
     divide,
@@ -23,12 +24,22 @@ from tenon.mx.ndarray.arithmetic import (  # noqa: F401
     subtract,
     true_divide,
 )
-from tenon.mx.ndarray.creation import array, concatenate, empty, from_numpy, from_tenon, moveaxis, waitall  # noqa: F401
+from tenon.mx.ndarray.creation import (  # noqa: F401
+    array,
+    concatenate,
+    empty,
+    from_numpy,
+    from_tenon,
+    moveaxis,
+    onehot_encode,
+    waitall,
+)
 from tenon.mx.ndarray.files import load, load_frombuffer, save  # noqa: F401
 from tenon.mx.ndarray.ndarray import NDArray  # noqa: F401
 from tenon.mx.ndarray.ndarray import apply as _apply
 
 _populate(__name__, _apply)
+vars(globals()["contrib"]).update(cond=_control.cond, foreach=_control.foreach, while_loop=_control.while_loop)
 
 if TYPE_CHECKING:
 

@@ -56,5 +56,10 @@ def moveaxis(tensor: NDArray, source: Any, destination: Any) -> NDArray:
         return tensor._derive(lambda x: copy(movedim(x, source, destination)))
 
 
+def onehot_encode(indices: NDArray, out: NDArray) -> NDArray:
+    """Write a one-hot row for each index into the matrix `out`, and return that."""
+    return call("_onehot_encode", indices, out, out=out)
+
+
 def waitall() -> None:
     """Do nothing: an operation has finished by the time it returns."""

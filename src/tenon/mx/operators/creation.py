@@ -75,6 +75,24 @@ def stepped(
     return ops.flatten(ops.expand(ops.unsqueeze(values, 1), -1, repeat))
 
 
+@mxnet_operator("_contrib_arange_like")
+def arange_like(
+    data: Tensor,
+    *,
+    start: float = 0,
+    step: float = 1,
+    repeat: int = 1,
+    ctx: Context | None = None,
+    axis: int | None = None,
+) -> Tensor:
+    """Return `start`, `start + step`, ... each `repeat` times, in the shape of `data` or as long as its `axis`."""
+    if repeat < 1:
+        raise MXNetError(f"repeat must be positive, but is {repeat}")
+    shape = data.shape if axis is None else (data.size(axis),)
+    counts = cast(ops.arange(math.prod(shape)) // repeat, float64)
+    return ops.reshape(cast(counts * step + start, data.dtype), shape)
+
+
 @mxnet_operator("_linspace")
 def spaced(
     *, start: float, stop: float, num: int, endpoint: bool = True, ctx: Context | None = None, dtype: DType = float32

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from typing import Any
 
 from tenon.core import dtypes
 from tenon.core.dtypes import DType
 from tenon.core.tensor import Tensor
-from tenon.mx.adapting import expect_same_shape, ops
-from tenon.mx.registry import mxnet_operator
+from tenon.mx.adapting import expect_same_shape, ops, with_gradient
+from tenon.mx.registry import front_end, mxnet_operator
 from tenon.prims import mxnet
 from tenon.prims.pointwise import cast
 
@@ -120,3 +122,68 @@ def add_n(*args: Tensor) -> Tensor:
     """Return the sum of arrays of one shape."""
     first, *others = expect_same_shape(**{f"arg{position}": x for position, x in enumerate(args)})
     return sum(others, first)
+
+
+def _each_input(num_outputs: int) -> list[str]:
+    return [f"data_{position}" for position in range(num_outputs)]
+
+
+@mxnet_operator(
+    "amp_multicast",
+    inputs=_each_input,
+    own_dtype=_each_input,
+    outputs=lambda num_outputs: [f"output{n}" for n in range(num_outputs)],
+)
+def amp_multicast(*data: Tensor, num_outputs: int, cast_narrow: bool = False) -> list[Tensor]:
+    """Return the arrays in the widest of their floating dtypes, or with `cast_narrow` in the narrowest."""
+    floats = [x.dtype for x in data if x.dtype.is_floating_point]
+    common = (min if cast_narrow else max)(floats, key=lambda dtype: dtype.itemsize, default=dtypes.float32)
+    return [cast(x, common) if x.dtype.is_floating_point else x for x in data]
+
+
+@mxnet_operator("_contrib_div_sqrt_dim", keeps_shape=True)
+def div_sqrt_dim(data: Tensor) -> Tensor:
+    """Divide by the square root of the size of the last axis."""
+    return data / math.sqrt(data.shape[-1])
+
+
+@mxnet_operator("_contrib_quadratic", keeps_shape=True)
+def quadratic(data: Tensor, *, a: float = 0, b: float = 0, c: float = 0) -> Tensor:
+    """Return `a * data ** 2 + b * data + c`."""
+    return cast((data * a + b) * data + c, data.dtype)
+
+
+@mxnet_operator("_contrib_gradientmultiplier", keeps_shape=True)
+def gradient_multiplier(data: Tensor, *, scalar: float = 1, is_int: bool = True) -> Tensor:
+    """Return the same values, whose gradient is multiplied by `scalar`."""
+    return with_gradient(data, [data], lambda grad: grad * scalar)
+
+
+@mxnet_operator("_contrib_round_ste", keeps_shape=True)
+def round_straight_through(data: Tensor) -> Tensor:
+    """Return `round`, through which the gradient passes unchanged."""
+    return with_gradient(UNARY["round"](data), [data], lambda grad: grad)
+
+
+@mxnet_operator("_contrib_sign_ste", keeps_shape=True)
+def sign_straight_through(data: Tensor) -> Tensor:
+    """Return `sign`, through which the gradient passes unchanged."""
+    return with_gradient(ops.sign(data), [data], lambda grad: grad)
+
+
+@front_end("contrib.isnan")
+def isnan(F: Any, data: Any) -> Any:
+    """Return 1 where an element is NaN, and 0 elsewhere."""
+    return data != data
+
+
+@front_end("contrib.isinf")
+def isinf(F: Any, data: Any) -> Any:
+    """Return 1 where an element is infinite, and 0 elsewhere."""
+    return isnan(F, data * 0) - isnan(F, data)
+
+
+@front_end("contrib.isfinite")
+def isfinite(F: Any, data: Any) -> Any:
+    """Return 1 where an element is neither infinite nor NaN, and 0 elsewhere."""
+    return data * 0 == 0

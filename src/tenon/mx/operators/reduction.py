@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
-from tenon.core.dtypes import DType, float32, uint8
+from tenon.core.dtypes import DType, float32, float64, int64, uint8
 from tenon.core.promotion import promote_types
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
 from tenon.mx.adapting import expect_same_shape, ops, with_gradient
-from tenon.mx.base import MXNetError
+from tenon.mx.base import MXNetError, integer_types
 from tenon.mx.operators.elementwise import through_reals
-from tenon.mx.registry import mxnet_operator
+from tenon.mx.registry import front_end, mxnet_operator
 from tenon.ops.arguments import as_axes
 from tenon.ops.reduction import dropped
 from tenon.prims import mxnet
@@ -132,3 +133,34 @@ def multi_all_finite(*data: Tensor, num_arrays: int = 1, init_output: bool = Tru
 def allclose(a: Tensor, b: Tensor, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = True) -> Tensor:
     """Return 1 if `|a - b| <= atol + rtol * |b|` throughout, and otherwise 0."""
     return cast(ops.all(ops.isclose(*expect_same_shape(a=a, b=b), rtol, atol, equal_nan)), uint8)
+
+
+@mxnet_operator(
+    "_histogram",
+    only_if={"bins": lambda bin_cnt: bin_cnt is None},
+    outputs=["output0", "output1"],
+    gives=[int64, None],
+)
+def count_in_bins(
+    data: Tensor, bins: Tensor | None, *, bin_cnt: int | None = None, range: tuple[float, ...] | None = None
+) -> list[Tensor]:
+    """Return the counts of elements between the edges `bins`, or in `bin_cnt` equal parts of `range`, and the edges."""
+    if bins is None and len(range or ()) != 2:
+        raise MXNetError(f"with bin_cnt, range must be two numbers, but is {range}")
+    points = cast(data.detach(), float64)
+    if bins is None:
+        counts, edges = ops.histogram(points, bin_cnt, range=range)
+    else:
+        counts, edges = ops.histogram(points, cast(bins.detach(), float64))
+    return [cast(counts, int64), cast(edges, data.dtype)]
+
+
+@front_end("histogram")
+def histogram(F: Any, a: Any, bins: Any = 10, range: Any = None, **keywords: Any) -> Any:
+    """Return the counts in `bins`, which are edges or a number of equal parts of `range`, and the edges."""
+    if not isinstance(bins, integer_types):
+        return F._internal._histogram(a, bins, **keywords)
+    if range is None and not hasattr(F, "Symbol"):
+        counts, edges = histogram(F, a, bins, (a.min().asscalar(), a.max().asscalar()), **keywords)
+        return counts.astype(float32), edges.astype(float32)  # MXNet takes this case through NumPy and `nd.array`.
+    return F._internal._histogram(a, bin_cnt=bins, range=range, **keywords)

@@ -77,7 +77,7 @@ def _drawn(draw: _Draw, shape: Shape, dtype: DType | None, parameters: Any) -> T
     return cast(draw(as_shape([shape]), dtype, *parameters), dtype)
 
 
-def _declare(body: Any, doc: str, inputs: list[str], settings: dict[str, tuple[Any, Any]]) -> Any:
+def declare(body: Any, doc: str, inputs: list[str], settings: dict[str, tuple[Any, Any]]) -> Any:
     """Give a `body(*inputs, **settings)` the signature that the registry reads: each setting's type and default."""
     positional = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in inputs]
     named = [inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=each[1]) for key, each in settings.items()]
@@ -102,9 +102,9 @@ def _register(name: str, draw: _Draw, defaults: dict[str, float], arrays: list[s
     numbers = {key: (float, default) for key, default in defaults.items()}
     shape, dtype = {"shape": (tuple[int, ...], ())}, {"dtype": (DType | None, None)}
     doc = f"Draw from the {name.replace('_', ' ')} distribution"
-    _declare(of_numbers, f"{doc}.", [], numbers | shape | {"ctx": (Context | None, None)} | dtype)
-    _declare(like, f"{doc}, in the shape and dtype of `data`.", ["data"], numbers)
-    _declare(of_arrays, f"{doc}: an array of `shape` for each element of the parameters.", arrays, shape | dtype)
+    declare(of_numbers, f"{doc}.", [], numbers | shape | {"ctx": (Context | None, None)} | dtype)
+    declare(like, f"{doc}, in the shape and dtype of `data`.", ["data"], numbers)
+    declare(of_arrays, f"{doc}: an array of `shape` for each element of the parameters.", arrays, shape | dtype)
     mxnet_operator(f"_random_{name}", f"random_{name}", *aliases)(of_numbers)
     mxnet_operator(f"_random_{name}_like", keeps_shape=True)(like)
     mxnet_operator(f"_sample_{name}", f"sample_{name}", own_dtype=arrays)(of_arrays)
