@@ -272,7 +272,8 @@ class Recorder(Interpreter):
         else:
             orders = (primitive.eager_order(v.spec, layouts) if isinstance(primitive, Native) else None for v in values)
             outputs = list(map(self._fresh, values, orders))
-            self._name(primitive, values[0].inputs[0] if isinstance(values[0].primitive, Pick) else values[0])
+            is_picked = not isinstance(spec, Spec) and isinstance(values[0].primitive, Pick)  # Not a dropped copy's.
+            self._name(primitive, values[0].inputs[0] if is_picked else values[0])
         self.log.append((primitive, sources, outputs))
         tensors = tuple(wrap(traced, traced.spec) for traced in outputs)
         return tensors[0] if isinstance(spec, Spec) else tensors
