@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -37,6 +38,19 @@ ops = _Operators()
 
 equating: ContextVar[Callable[[Dim, Dim], None]] = ContextVar("equating")
 """During shape inference: hears that two sizes, of which one at least is unknown, are equal."""
+
+keepsakes: ContextVar[Iterator[dict[str, Any]]] = ContextVar("keepsakes", default=iter(()))  # noqa: B039
+"""While an executor runs: for each operator that `runs_python`, in turn, a dict that lasts between passes."""
+
+
+@contextlib.contextmanager
+def keeping(kept: Sequence[dict[str, Any]]) -> Iterator[None]:
+    """Offer these as the `keepsakes` inside the block."""
+    token = keepsakes.set(iter(kept))
+    try:
+        yield
+    finally:
+        keepsakes.reset(token)
 
 
 class Undetermined(Exception):

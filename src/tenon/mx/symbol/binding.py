@@ -7,12 +7,14 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tenon.autograd.modes import no_grad, set_grad_enabled
+from tenon.autograd.modes import no_grad
 from tenon.core.dtypes import float32
+from tenon.core.errors import TenonError
 from tenon.core.spec import Spec
+from tenon.core.state import thread
 from tenon.core.tensor import Tensor
-from tenon.mx.adapting import expect_shape, overwrite
-from tenon.mx.base import MXNetError, blaming
+from tenon.mx.adapting import expect_shape, keeping, overwrite
+from tenon.mx.base import MXNetError, blame, blaming
 from tenon.mx.context import Context
 from tenon.mx.modes import switched
 from tenon.mx.ndarray import history
@@ -58,6 +60,7 @@ class Executor:
         else:
             self._compiled = CompiledGraph(graph, weights)
         self._heads: list[Tensor] | None = None
+        self._keepsakes: list[dict[str, Any]] = [{} for _, operator in graph.steps if operator.runs_python]
 
     @functools.cached_property
     def output_dict(self) -> dict[str, NDArray]:
@@ -66,11 +69,13 @@ class Executor:
 
     def forward(self, is_train: bool = False, **kwargs: Any) -> list[NDArray]:
         """Copy `kwargs` into the arguments of those names, run the graph, and return `outputs`."""
-        with blaming("forward"):
-            given = {name: value if isinstance(value, NDArray) else array(value, dtype=getattr(value, "dtype", None))
-                     for name, value in kwargs.items()}  # fmt: skip
-            _copy_all(_pairs(given, self.arg_dict, "argument", allow_extra=False))
-            self._run(bool(is_train), is_tracked=bool(is_train and self._sinks))
+        try:
+            if kwargs:
+                given = {name: _as_array(value) for name, value in kwargs.items()}
+                _copy_all(_pairs(given, self.arg_dict, "argument", allow_extra=False))
+            self._run(bool(is_train), bool(is_train and self._sinks))
+        except TenonError as error:
+            raise blame(error, "forward") from None
         return self.outputs
 
     def backward(self, out_grads: Any = None, is_train: bool = True) -> None:
@@ -132,10 +137,17 @@ class Executor:
 
     def _run(self, is_training: bool, is_tracked: bool) -> list[Tensor]:
         self._heads = None  # Frees what the last pass saved.
-        with set_grad_enabled(is_tracked):
-            heads = self._compiled(self._leaves, is_training)
+        was_enabled, thread.grad_enabled = thread.grad_enabled, is_tracked  # A `with` would outlast a tiny model.
+        try:
+            if self._keepsakes:
+                with keeping(self._keepsakes):
+                    heads = self._compiled(self._leaves, is_training)
+            else:
+                heads = self._compiled(self._leaves, is_training)
+        finally:
+            thread.grad_enabled = was_enabled
         for output, head in zip(self.outputs, heads, strict=True):
-            output._tensor = head.detach()
+            output._tensor = head.detach() if is_tracked else head
         self._heads = heads if is_tracked else None
         return heads
 
@@ -211,6 +223,10 @@ def _requests(grad_req: Any, names: Sequence[str]) -> dict[str, str]:
     if len(listed) != len(names) or not all(request in history.REQUESTS for request in listed):
         raise MXNetError(f"grad_req must be one of {history.REQUESTS}, or one for each argument, but is {grad_req!r}")
     return dict(zip(names, listed, strict=True))
+
+
+def _as_array(value: Any) -> NDArray:
+    return value if isinstance(value, NDArray) else array(value, dtype=getattr(value, "dtype", None))
 
 
 def _pairs(
