@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.contenders import CONTENDERS, serve
 
-_PAUSE = 0.25
+PAUSE = 0.25
 """Seconds. Of the thread pools here, OpenMP's can spin longest: 0.2 s."""
 
 
@@ -55,10 +55,10 @@ class Race:
         for round_ in range(self._rounds if names else 0):
             first = round_ % len(names)
             for name in names[first:] + names[:first]:
-                time.sleep(_PAUSE)
+                time.sleep(PAUSE)
                 self._pipe(name).send(("take_turn", self._seconds))
                 samples[name] += self._answer(name)
-            time.sleep(_PAUSE)
+            time.sleep(PAUSE)
             each_round()
         return samples
 

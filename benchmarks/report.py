@@ -94,6 +94,18 @@ def operators_table(measured):
     return f"Median time of an eager forward and backward pass, and peak resident memory with the inputs.\n\n{table}"
 
 
+def mxnet_table(measured):
+    """Return each checkpoint's time in Tenon and in MXNet's best setting, and the geometric mean of the speed-ups."""
+    rows = [
+        [name, "x".join(map(str, shape)), setting, _duration(ours), _duration(theirs), _ratio(theirs / ours)]
+        for name, shape, setting, ours, theirs in measured
+    ]
+    mean = statistics.geometric_mean(theirs / ours for *_, ours, theirs in measured)
+    rows.append(["**Geometric mean**", "", "", "", "", f"**{_ratio(mean)}**"])
+    table = _table(["Checkpoint", "Input", "MXNet's setting", "Tenon", "MXNet", "Speed-up"], rows, text_columns=3)
+    return f"Median time to feed a batch, run a bound executor and read its outputs.\n\n{table}"
+
+
 def _processor():
     cpuinfo = Path("/proc/cpuinfo")
     text = cpuinfo.read_text() if cpuinfo.exists() else ""
