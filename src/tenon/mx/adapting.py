@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from tenon.autograd.modes import no_grad
 from tenon.autograd.mutation import assign, rebase
 from tenon.autograd.tape import Node, save, unpack
 from tenon.core.abstract import hollow
@@ -15,6 +14,7 @@ from tenon.core.dims import Dim, Shape, Symbolic
 from tenon.core.dispatch import Gradients
 from tenon.core.dtypes import DType
 from tenon.core.spec import Spec
+from tenon.core.state import thread
 from tenon.core.tensor import Tensor
 from tenon.mx.base import MXNetError
 from tenon.ops.registry import OPERATORS
@@ -105,8 +105,11 @@ def expect_same_shape(**inputs: Tensor) -> list[Tensor]:
 
 def overwrite(state: Tensor, value: Tensor) -> None:
     """Write `value`, cast and broadcast, into `state`. As in MXNet, gradients take no notice."""
-    with no_grad():
+    was_enabled, thread.grad_enabled = thread.grad_enabled, False  # `no_grad` would cost as much as a small write.
+    try:
         assign(state.data, value)
+    finally:
+        thread.grad_enabled = was_enabled
 
 
 def with_gradient(output: Tensor, inputs: Sequence[Tensor], rule: Callable[..., Any], *reads: Tensor | None) -> Tensor:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Literal
 
-from tenon.core.dims import Dim, Shape
+from tenon.core.dims import Dim, Shape, known
 from tenon.core.limits import finfo, iinfo
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
@@ -243,8 +243,13 @@ def _on_planes(pool: Callable[[Tensor, Shape, Window], Tensor], x: Tensor, kerne
 
 
 def _maxima(x: Tensor, kernel: Shape, window: Window) -> Tensor:
-    if any(after and after >= taps for (_, after), taps in zip(window.padding, kernel, strict=True)):
-        # A window may lie wholly in padding, and then gives the lowest number.
+    axes = zip(
+        x.shape[2:], window.output_sizes(x.shape[2:], kernel), window.stride, window.padding, kernel, strict=True
+    )
+    if not all(
+        known(after < taps) or (before < taps and known((count - 1) * step < before + size))
+        for size, count, step, (before, after), taps in axes
+    ):  # A window may lie wholly in padding, and then gives the lowest number.
         lowest = (finfo if x.dtype.is_floating_point else iinfo)(x.dtype).min
         x = ops.constant_pad_nd(x, [width for pair in window.padding[::-1] for width in pair], lowest)
         window = Window(window.stride, ((0, 0),) * len(kernel), window.dilation)

@@ -37,7 +37,7 @@ def evaluate(graph: Graph, inputs: Mapping[str, Tensor | None], is_training: boo
     last_readers = graph.last_readers
     with switched(recording=False, training=is_training):
         for node, operator in graph.steps:
-            keys = [entry.key for entry in node.inputs]
+            keys = node.input_keys
             try:
                 outputs = operator.run([values[key] for key in keys], sized.get(node, node.settings))
             except TenonError as error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tenon.mx.registry import Operator, Settings, resolve
 
@@ -34,6 +34,11 @@ class Node:
         if self.operator is None:
             return [self.name]
         return [f"{self.name}_{output}" for output in resolve(self.operator.outputs, self.settings)]
+
+    @functools.cached_property
+    def input_keys(self) -> list[Entry | str]:
+        """What each input's value is kept under."""
+        return [entry.key for entry in self.inputs]
 
     @property
     def outputs(self) -> list[Entry]:
@@ -88,6 +93,8 @@ class Graph:
         self.auxiliary = [name for name in self.variables if name in states]
         self.compilations = 0
         """How often it has been compiled, by all executors together."""
+        self.last_dtypes: tuple[Any, dict[Any, Any]] = None, {}
+        """The dtypes that inference last started from, and those that it found."""
 
     @functools.cached_property
     def last_readers(self) -> dict[Entry | str, Node]:

@@ -6,6 +6,7 @@ Shapes come from running each operator without data. A size of 0 is unknown, and
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Mapping
@@ -85,10 +86,33 @@ def infer_specs(graph: Graph, shapes: Mapping[str, Any], types: Mapping[str, DTy
     return _Inference(graph, shapes, types).solve()
 
 
+def _attempt(
+    operator: Operator, settings: tuple[tuple[str, Any], ...], inputs: tuple[Spec | DType, ...], is_partial: bool
+) -> tuple[list[Spec], list[Shape | None]]:
+    """Return the outputs, if they follow, and the shape that is expected of each input that has only a dtype."""
+    tensors = [hollow(each) if isinstance(each, Spec) else Open(each) for each in inputs]
+    try:
+        outputs = operator.run(tensors, dict(settings))
+    except (Undetermined, CompileError):  # The second is from a shape that depends on values.
+        outputs = []
+    except (TenonError, TypeError):
+        if not is_partial:
+            raise
+        outputs = []
+    return [x._spec for x in outputs], [x.expected if isinstance(x, Open) else None for x in tensors]
+
+
+_remembered_attempt = functools.lru_cache(maxsize=1 << 14)(_attempt)
+"""Networks repeat their layers, and programs their input sizes."""
+
+
 class _Inference:
     def __init__(self, graph: Graph, shapes: Mapping[str, Any], types: Mapping[str, DType]) -> None:
         self._graph = graph
-        self._dtypes = infer_dtypes(graph, types, dtypes.float32)
+        question = dict(types), [node.attributes.get("__dtype__") for node in graph.variables.values()]
+        if (last := graph.last_dtypes)[0] != question:
+            last = graph.last_dtypes = question, infer_dtypes(graph, types, dtypes.float32)
+        self._dtypes: dict[Key, DType] = dict(last[1])
         self._shapes: dict[Key, Shape] = {}
         self._solved: dict[Any, Dim] = {}
         self._unknowns = (symbol(f"size{number}") for number in itertools.count())
@@ -113,6 +137,8 @@ class _Inference:
                     for node, operator in self._graph.steps:
                         if node not in self._finished:
                             self._visit(node, operator)
+                    if len(self._finished) == len(self._graph.steps):
+                        break
                     for node, operator in reversed(self._graph.steps):
                         if operator.keeps_shape and Entry(node, 0) in self._shapes:
                             self._shapes.setdefault(node.inputs[0].key, self._shapes[Entry(node, 0)])
@@ -125,23 +151,17 @@ class _Inference:
         if node in self._sources:
             self._shapes[Entry(node, 0)] = self._sources[node]
             return
-        keys = [entry.key for entry in node.inputs]
-        specs = {key: Spec(self._shape(key), self._dtypes[key]) for key in keys if key in self._shapes}
-        inputs = [hollow(specs[key]) if key in specs else Open(self._dtypes[key]) for key in keys]
-        is_partial = any(isinstance(size, Symbolic) for spec in specs.values() for size in spec.shape)
+        keys, types = node.input_keys, self._dtypes
+        inputs = tuple(Spec(self._shape(key), types[key]) if key in self._shapes else types[key] for key in keys)
+        is_partial = any(Symbolic in map(type, each.shape) for each in inputs if isinstance(each, Spec))
+        attempt = _attempt if is_partial or operator.runs_python else _remembered_attempt
         try:
-            outputs = operator.run(inputs, node.settings)
-        except (Undetermined, CompileError):  # The second is from a shape that depends on values.
-            outputs = []
-        except (TenonError, TypeError) as error:
-            if not is_partial:
-                raise (blame(error, str(node)) if isinstance(error, TenonError) else error) from None
-            outputs = []
-        for key, tensor in zip(keys, inputs, strict=True):
-            if isinstance(tensor, Open) and tensor.expected is not None:
-                self._shapes[key] = tensor.expected
-        for entry, tensor in zip(node.outputs, outputs, strict=False):
-            self._settle(entry, tensor._spec)
+            outputs, expected = attempt(operator, tuple(node.settings.items()), inputs, is_partial)
+        except TenonError as error:
+            raise blame(error, str(node)) from None
+        self._shapes.update((key, shape) for key, shape in zip(keys, expected, strict=True) if shape is not None)
+        for entry, spec in zip(node.outputs, outputs, strict=False):
+            self._settle(entry, spec)
         if outputs and not is_partial and all(key in self._shapes for key in keys):
             self._finished.add(node)
 
@@ -159,7 +179,7 @@ class _Inference:
         return tuple(size if size > 0 else next(self._unknowns) for size in shape)
 
     def _shape(self, key: Key) -> Shape:
-        return tuple(map(self._substituted, self._shapes[key]))
+        return tuple(map(self._substituted, self._shapes[key])) if self._solved else self._shapes[key]
 
     def _substituted(self, size: Dim) -> Dim:
         if not isinstance(size, Symbolic) or not any(atom in self._solved for term in size._terms for atom in term):
