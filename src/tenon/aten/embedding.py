@@ -40,7 +40,7 @@ def embedding_dense_backward(
 @aten(in_place=True)
 def embedding_renorm(input: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
     """Return the table with its rows at `indices` scaled to a norm of at most `max_norm`."""
-    return tables.renormalized(input, indices, max_norm, norm_type)
+    return tables.renormalizing(input, indices, max_norm, norm_type).result()
 
 
 EXPOSED["embedding_renorm_"] = ROWS["embedding_renorm_"]

@@ -15,7 +15,7 @@ from tenon.ops.from_data import tensor
 from tenon.ops.loss_rules import check_floating, reduced
 from tenon.ops.registry import functional
 from tenon.prims.arithmetic import where, widen
-from tenon.prims.ctc import Ctc
+from tenon.prims.ctc import Ctc, States
 from tenon.prims.pointwise import cast
 from tenon.prims.views import reshape
 
@@ -48,7 +48,8 @@ def ctc_loss(
         raise ShapeError(f"targets must be a vector, or have a row for each of {batch}, but are {targets._spec.shape}")
     steps, counts = _lengths("input_lengths", input_lengths, batch), _lengths("target_lengths", target_lengths, batch)
     x = reshape(widen(log_probs), (shape[0], batch, classes))
-    losses = Ctc(blank, bool(zero_infinity))(x, cast(targets, dtypes.int64), steps, counts)
+    states = States(blank, shape[0], classes)(cast(targets, dtypes.int64), steps, counts)
+    losses, _ = Ctc(bool(zero_infinity))(x, *states)
     if reduction == "mean":
         losses = losses / where(counts == 0, 1, counts)
     return reduced(losses, reduction, log_probs.dtype, shape[1:-1])

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 
 from tenon.autograd.modes import no_grad
-from tenon.autograd.mutation import assign
 from tenon.core import dtypes
 from tenon.core.errors import DTypeError, OperationError, RangeError, ShapeError, TenonError, UnsupportedError
 from tenon.core.tensor import Tensor
+from tenon.ops.edits import Edit
 from tenon.ops.reduction import norm
 from tenon.ops.registry import functional
 from tenon.prims.arithmetic import where, widen
@@ -76,19 +76,19 @@ def embedding_gradient(grad: Tensor, indices: Tensor, rows: int, padding: int, b
     return lookup.by_table(grad, indices, rows)
 
 
-def renormalized(weight: Tensor, input: Tensor, max_norm: float, norm_type: float) -> Tensor:
-    """Return a copy of `weight` whose rows at the indices in `input` have a norm of at most `max_norm`."""
+def renormalizing(weight: Tensor, input: Tensor, max_norm: float, norm_type: float) -> Edit:
+    """Return the change that leaves the rows of `weight` at the indices in `input` a norm of at most `max_norm`."""
     indices = checked_indices(input, weight, wraps=True)
     rows = widen(Take(0)(weight, indices))
     lengths = norm(rows, norm_type, -1, keepdim=True)
     scaled = rows * where(lengths > max_norm, max_norm / (lengths + _NORM_SLACK), 1)
-    return Put(0, accumulate=False)(weight, indices, cast(scaled, weight.dtype))
+    return Edit(weight, Put(0, accumulate=False), weight, indices, cast(scaled, weight.dtype))
 
 
 def limit_norms(weight: Tensor, input: Tensor, max_norm: float, norm_type: float) -> None:
-    """Write `renormalized` to `weight`, unseen by autograd."""
+    """Make the change of `renormalizing`, unseen by autograd."""
     with no_grad():
-        assign(weight, renormalized(weight, input, max_norm, norm_type))
+        renormalizing(weight, input, max_norm, norm_type).commit()
 
 
 def checked_indices(

@@ -13,10 +13,14 @@ from tenon.core.dispatch import Call, Gradients, Primitive
 from tenon.core.errors import OperationError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
+from tenon.kernels import bags as kernels
+from tenon.kernels import loops
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.program import Program
 from tenon.prims.arithmetic import where
+from tenon.prims.base import Native
 from tenon.prims.creation import full
 from tenon.prims.indexing import Put, Take
-from tenon.prims.reduction import Total
 from tenon.prims.views import reshape
 
 
@@ -60,8 +64,14 @@ class Bags(Primitive):
         return np.repeat(np.arange(len(offsets), dtype=np.int64), sizes)
 
 
+class _OverRows(Native):
+    def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
+        table, indices, *_ = inputs
+        return indices.numel() * table.shape[1] + outputs[0].numel()
+
+
 @dataclass(frozen=True)
-class BagSum(Primitive):
+class BagSum(_OverRows):
     """For each of `count` bags, the sum of its rows of `table`, each times a scale: a sparse matrix product."""
 
     count: Dim
@@ -87,12 +97,41 @@ class BagSum(Primitive):
         if self.by_frequency:
             scales = scales / _frequencies(indices, table.shape[0])
         by_table = BagSum(table.shape[0])(grad, bags, indices, scales) if table_wanted else None
-        by_scales = Total((1,))(Take(0)(table, indices) * Take(0)(grad, bags)) if scales_wanted else None
+        by_scales = RowProducts()(table, indices, grad, bags) if scales_wanted else None
         return by_table, None, None, by_scales
+
+    def lower(
+        self, program: Program, outputs: Sequence[Buffer], table: Buffer, indices: Buffer, bags: Buffer, scales: Buffer
+    ) -> None:
+        kernels.sums(program, loops.in_order(program, table), indices, bags, scales, outputs[0])
 
 
 @dataclass(frozen=True)
-class BagArgMax(Primitive):
+class RowProducts(_OverRows):
+    """The inner product of `a[a_rows[i]]` and `b[b_rows[i]]` for each `i`."""
+
+    saves = (0, 1, 2, 3)
+
+    def shape(self, a: Spec, a_rows: Spec, b: Spec, b_rows: Spec) -> Spec:
+        return Spec(a_rows.shape, a.dtype)
+
+    def reference(self, a: np.ndarray, a_rows: np.ndarray, b: np.ndarray, b_rows: np.ndarray) -> np.ndarray:
+        return (a[a_rows] * b[b_rows]).sum(1)
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        a, a_rows, b, b_rows = call.inputs
+        by_a = BagSum(a.shape[0])(b, b_rows, a_rows, grad) if call.wanted[0] else None
+        by_b = BagSum(b.shape[0])(a, a_rows, b_rows, grad) if call.wanted[2] else None
+        return by_a, None, by_b, None
+
+    def lower(
+        self, program: Program, outputs: Sequence[Buffer], a: Buffer, a_rows: Buffer, b: Buffer, b_rows: Buffer
+    ) -> None:
+        kernels.products(program, loops.in_order(program, a), a_rows, loops.in_order(program, b), b_rows, outputs[0])
+
+
+@dataclass(frozen=True)
+class BagArgMax(_OverRows):
     """For each of `count` bags and each column, the first of its rows of `table` that is largest there, or else 0.
 
     The bags ascend, but for positions in a bag past the last, which are left out.
@@ -113,6 +152,9 @@ class BagArgMax(Primitive):
             rows = indices[starts[members, None] + np.arange(size)]
             result[members] = np.take_along_axis(rows, table[rows].argmax(1), 1)
         return result
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], table: Buffer, indices: Buffer, bags: Buffer) -> None:
+        kernels.argmaxima(program, loops.in_order(program, table), indices, bags, outputs[0])
 
 
 def histogram(indices: Tensor, size: Dim) -> Tensor:
