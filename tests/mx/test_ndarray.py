@@ -157,3 +157,77 @@ def test_softmax_output_can_be_weighted_by_its_head():
         y = nd.SoftmaxOutput(x, nd.array([1]), out_grad=True)
     y.backward(nd.array([[2, 4]]))
     assert x.grad.asnumpy().tolist() == [[1, -2]]
+
+
+def test_booleans_in_a_subscript_are_positions():
+    x = nd.array([5, 6, 7])
+    for key in (x > 5, np.array([False, True, True]), [False, True, True]):
+        assert x[key].asnumpy().tolist() == [5, 6, 6]
+
+
+def test_a_value_that_does_not_fit_is_refused_as_either_error():
+    x = nd.zeros((2, 3))
+    for kind in (ValueError, mx.MXNetError):
+        with pytest.raises(kind, match="assignment"):
+            x[0] = nd.ones(2)
+
+
+def test_methods_that_write_or_view():
+    x = nd.zeros((1, 4))
+    assert x.slice_assign(nd.array([[1, 2]]), (0, 3), (1, None), (1, -2)) is x
+    x.slice_assign_scalar(7, (0, 0), (1, 1), (None, None))
+    x.squeeze(0, inplace=True)[2] = 3
+    x.squeeze()[:] = 0
+    assert x.asnumpy().tolist() == [[7, 2, 3, 1]]
+    assert nd.full((2, 2), x[0, :2]).asnumpy().tolist() == [[7, 2], [7, 2]]
+    assert x[0].broadcast_like(nd.ones((2, 4))).shape == (2, 4)
+
+
+def test_dlpack_shares_memory():
+    x = nd.array([1, 2])
+    other = nd.from_dlpack(x.to_dlpack_for_write())
+    x[0] = 5
+    assert other.asnumpy().tolist() == [5, 2]
+
+
+def test_foreach_carries_states_and_gradients():
+    x = variable(2, 3)
+    with autograd.record():
+        (products,), last = nd.contrib.foreach(lambda row, state: ([row * state], row * state), x, nd.array([5]))
+    products.backward()
+    assert (products.asnumpy().tolist(), last.asscalar()) == ([[10], [30]], 30)
+    assert x.grad.asnumpy().tolist() == [5 + 15, 10]
+    with pytest.raises(ValueError, match="one length"):
+        nd.contrib.foreach(lambda rows, states: (rows, states), [x, nd.ones(3)], [])
+
+
+def test_while_loop_fills_its_outputs_and_cond_runs_one_branch():
+    outputs, (count,) = nd.contrib.while_loop(lambda n: n < 3, lambda n: (n * 2, [n + 1]), [nd.ones(1)], 3)
+    assert (outputs.asnumpy().tolist(), count.asscalar()) == ([[2], [4], [0]], 3)
+    assert nd.contrib.cond(count > 5, pytest.fail, lambda: count) is count
+
+
+def test_a_seed_repeats_the_draws_and_out_gives_their_shape():
+    def draw():
+        mx.random.seed(3)
+        return mx.random.normal(0, 2, out=nd.empty((2, 3), dtype="float64")).asnumpy()
+
+    np.testing.assert_array_equal(draw(), draw())
+    assert len(set(draw().flat)) == 6
+    assert nd.random.randn(2, 1, loc=3).shape == (2, 1)
+
+
+def test_zipfian_draws_come_as_often_as_they_say():
+    mx.random.seed(0)
+    drawn, expected, of_drawn = (x.asnumpy() for x in nd.contrib.rand_zipfian(nd.arange(4), 4000, 4))
+    np.testing.assert_allclose(expected, 4000 * np.diff(np.log([1, 2, 3, 4, 5])) / np.log(5))
+    np.testing.assert_allclose(of_drawn, expected[drawn])
+    assert (abs(np.bincount(drawn) - expected) < 5 * expected**0.5).all()
+
+
+def test_a_drawn_category_has_the_gradient_of_its_log_probability():
+    chances = variable(0.25, 0.75)
+    with autograd.record():
+        drawn, likelihoods = nd.random.multinomial(chances, 6, get_prob=True)
+    likelihoods.backward()
+    np.testing.assert_allclose(chances.grad.asnumpy(), np.bincount(drawn.asnumpy(), minlength=2) / [0.25, 0.75], 1e-6)

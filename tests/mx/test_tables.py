@@ -46,7 +46,7 @@ def expected_outputs(case):
     if case.definition:
         result = case.definition(*case.inputs)
         return list(result) if isinstance(result, list | tuple) else [result]
-    return [np.zeros(x[1], x[0]) if case.check else decode(x) for x in record_of(case)["outputs"]]
+    return [np.zeros(x[1], x[0]) if case.check else decode(x) for x in record_of(case).get("outputs", [])]
 
 
 def assert_close(case, actual, expected, what):

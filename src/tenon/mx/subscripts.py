@@ -1,4 +1,7 @@
-"""Turns a subscript with NumPy's rules, which are MXNet's, into one with PyTorch's."""
+"""Turns a subscript with MXNet's rules into one with PyTorch's.
+
+They are NumPy's, except that there are no masks: an array of any dtype holds positions, so True is 1.
+"""
 
 from __future__ import annotations
 
@@ -38,15 +41,13 @@ def _entry(entry: Any) -> Any:
     if isinstance(entry, list | tuple | range | np.ndarray):
         entry = from_array(np.array(entry))
     if isinstance(entry, Tensor):
-        index = entry if entry.dtype is dtypes.bool_ else cast(entry, dtypes.int64)
+        index = cast(entry, dtypes.int64)
         return index if index.ndim else reshape(index, (1,))
     try:
         return operator.index(entry)
     except TypeError:
-        raise IndexError(f"an array cannot be indexed by {entry!r}, of type {type(entry).__name__}") from None
+        raise ValueError(f"an array cannot be indexed by {entry!r}, of type {type(entry).__name__}") from None
 
 
 def _axes_used(entry: Any) -> int:
-    if isinstance(entry, Tensor) and entry.dtype is dtypes.bool_:
-        return entry.ndim
     return 0 if entry is None or entry is ... else 1

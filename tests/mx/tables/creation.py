@@ -19,4 +19,5 @@ CASES = [
     Case("_internal._set_value", "ordinary", src=2, shape=(2,)).defined_by(lambda: np.float32([2, 2])),
     Case("contrib.arange_like", "the whole shape", normal(2, 3), start=1, step=0.5).forward_only(),
     Case("contrib.arange_like", "an axis, repeated", normal(2, 4), axis=-1, repeat=2).forward_only(),
+    Case("reset_arrays", "two", normal(2), normal(1, 3), num_arrays=2).forward_only().only("nd"),
 ]

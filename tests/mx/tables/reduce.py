@@ -57,4 +57,5 @@ CASES = [
     Case("histogram", "equal bins", values(0, 1, 1.5, 4, 9, -1), bins=4, range=(0, 4)).forward_only(),
     Case("histogram", "edges", X, values(-1, 0, 0.25, 3)).forward_only(),
     Case("histogram", "its own range", values(1, 2, 2, 5), bins=2).forward_only().only("nd"),
+    Case("multi_sum_sq", "two", X, TIES, num_arrays=2).forward_only(),
 ]

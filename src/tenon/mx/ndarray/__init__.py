@@ -28,10 +28,13 @@ from tenon.mx.ndarray.creation import (  # noqa: F401
     array,
     concatenate,
     empty,
+    from_dlpack,
     from_numpy,
     from_tenon,
     moveaxis,
     onehot_encode,
+    to_dlpack_for_read,
+    to_dlpack_for_write,
     waitall,
 )
 from tenon.mx.ndarray.files import load, load_frombuffer, save  # noqa: F401
@@ -40,6 +43,8 @@ from tenon.mx.ndarray.ndarray import apply as _apply
 
 _populate(__name__, _apply)
 vars(globals()["contrib"]).update(cond=_control.cond, foreach=_control.foreach, while_loop=_control.while_loop)
+
+from tenon.mx.ndarray import utils  # noqa: E402, F401  It needs the operators.
 
 if TYPE_CHECKING:
 

@@ -29,6 +29,10 @@ from tenon.prims.pointwise import cast
 from tenon.prims.views import permute, reshape
 
 
+class _Misfit(MXNetError, ValueError):
+    """A value cannot be assigned. MXNet raises either class, depending on the subscript."""
+
+
 class NDArray(Fluent):
     """An n-dimensional array. Make one with `mx.nd.array`, or around a Tenon tensor with `mx.nd.from_tenon`."""
 
@@ -85,6 +89,12 @@ class NDArray(Fluent):
         """Return the Tenon tensor that has this array's memory and history."""
         return self._tensor
 
+    def to_dlpack_for_write(self) -> Any:
+        """Return a DLPack capsule on this array's memory."""
+        return self._tensor.detach().__dlpack__()
+
+    to_dlpack_for_read = to_dlpack_for_write
+
     def asnumpy(self) -> np.ndarray:
         """Return a copy as a NumPy array."""
         return np.array(self._tensor._array("asnumpy()"), order="C")
@@ -138,9 +148,7 @@ class NDArray(Fluent):
         """Return a view under another shape, in which the codes of `Reshape` may stand for sizes."""
         if shape:
             kwargs["shape"] = shape[0] if len(shape) == 1 else shape
-        with blaming("reshape"):
-            operator = operator_named("Reshape")
-            return self._derive(lambda x: operator.run([x], operator.parse(kwargs))[0])
+        return self._view("reshape", **kwargs)
 
     def expand_dims(self, axis: int, inplace: bool = False) -> NDArray:
         """Return a copy with a new axis of size 1, or with `inplace` a view."""
@@ -154,9 +162,25 @@ class NDArray(Fluent):
         """Return a copy with all axes after the first merged, or with `inplace` a view."""
         return self.reshape(0, -1) if inplace else call("Flatten", self)
 
+    def squeeze(self, axis: Any = None, inplace: bool = False) -> NDArray:
+        """Return a copy without the axes `axis`, by default all of size 1, or with `inplace` a view."""
+        return self._view("squeeze", axis=axis) if inplace else call("squeeze", self, axis=axis)
+
+    def broadcast_like(self, other: NDArray) -> NDArray:
+        """Return a copy broadcast to the shape of `other`, which may have more axes."""
+        return self.broadcast_to(other.shape)
+
     def broadcast_to(self, shape: Sequence[int]) -> NDArray:
         """Return a copy broadcast to `shape`, which may have more axes."""
         return call("broadcast_to", self.reshape((1,) * (len(shape) - self.ndim) + self.shape), shape=shape)
+
+    def slice_assign(self, rhs: NDArray, begin: Any, end: Any, step: Any) -> NDArray:
+        """Write `rhs` where `slice` would read, and return this array."""
+        return call("_slice_assign", self, rhs, begin, end, step, out=self)
+
+    def slice_assign_scalar(self, value: float, begin: Any, end: Any, step: Any) -> NDArray:
+        """Write `value` throughout what `slice` would read, and return this array."""
+        return call("_slice_assign_scalar", self, value, begin, end, step, out=self)
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
         """Make this array a variable with no history, whose gradient `backward` writes or adds to `grad`."""
@@ -181,6 +205,11 @@ class NDArray(Fluent):
         if not (self._is_recorded or self._tensor.requires_grad):
             raise MXNetError("this array was not computed inside autograd.record(), so it cannot be differentiated")
         return self._tensor
+
+    def _view(self, name: str, /, **settings: Any) -> NDArray:
+        with blaming(name):
+            operator = operator_named(name)
+            return self._derive(lambda x: operator.run([x], operator.parse(settings))[0])
 
     def _derive(self, function: Callable[[Tensor], Tensor]) -> NDArray:
         """Return `function` of the tensor, which is recorded if MXNet would record it."""
@@ -223,7 +252,7 @@ class NDArray(Fluent):
         except RangeError:
             raise
         except TenonError as error:
-            raise blame(error, "assignment") from None
+            raise _Misfit(*blame(error, "assignment").args) from None
 
     def __len__(self) -> int:
         return self.shape[0]

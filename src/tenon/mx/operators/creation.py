@@ -7,9 +7,10 @@ from typing import Any
 
 from tenon.core.dtypes import DType, float32, float64
 from tenon.core.tensor import Tensor
-from tenon.mx.adapting import ops
-from tenon.mx.base import MXNetError
+from tenon.mx.adapting import ops, overwrite
+from tenon.mx.base import MXNetError, numeric_types
 from tenon.mx.context import Context
+from tenon.mx.operators.reduction import numbered_arrays
 from tenon.mx.registry import front_end, mxnet_operator
 from tenon.prims.creation import full
 from tenon.prims.pointwise import cast
@@ -51,6 +52,14 @@ def zeros_like(data: Tensor) -> Tensor:
 def ones_like(data: Tensor) -> Tensor:
     """Return ones with the shape and dtype of `data`."""
     return full(data.shape, 1, data.dtype)
+
+
+@mxnet_operator("reset_arrays", inputs=numbered_arrays, own_dtype=numbered_arrays, outputs=())
+def reset_arrays(*data: Tensor, num_arrays: int) -> list[Tensor]:
+    """Write zeros into each array."""
+    for array in data:
+        overwrite(array, cast(0, array.dtype))
+    return []
 
 
 @mxnet_operator("_arange")
@@ -130,9 +139,14 @@ def ones(F: Any, shape: Any, *rest: Any, **keywords: Any) -> Any:
 
 
 @front_end("full")
-def full_of(F: Any, shape: Any, val: float, *rest: Any, **keywords: Any) -> Any:
+def full_of(F: Any, shape: Any, val: Any, *rest: Any, **keywords: Any) -> Any:
     """Return an array that holds `val` throughout. It also takes `ctx` and `dtype`."""
-    return F._internal._full(shape=shape, value=val, **_placed(F, rest, ("dtype",), keywords))
+    options = _placed(F, rest, ("dtype",), keywords)
+    if hasattr(F, "Symbol") or isinstance(val, numeric_types):
+        return F._internal._full(shape=shape, value=val, **options)
+    result = F._internal._zeros(shape=shape, **options)
+    result[:] = val
+    return result
 
 
 @front_end("eye")

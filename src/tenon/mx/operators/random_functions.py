@@ -5,6 +5,7 @@ After its parameters, each takes `shape`, `dtype`, `ctx` and `out`. Arrays of pa
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from tenon.mx.base import numeric_types
@@ -96,3 +97,18 @@ def multinomial(F: Any, data: Any, shape: Any = (), get_prob: bool | None = None
 def shuffle(F: Any, data: Any, **keywords: Any) -> Any:
     """Return the slices along the first axis in a random order."""
     return F._internal._shuffle(data, **keywords)
+
+
+@front_end("contrib.rand_zipfian")
+def rand_zipfian(F: Any, true_classes: Any, num_sampled: int, range_max: int, ctx: Any = None) -> tuple[Any, Any, Any]:
+    """Draw classes below `range_max`, each `k` in proportion to `log((k + 2) / (k + 1))`.
+
+    Return them, how many draws of each of `true_classes` are expected, and the same for each that was drawn.
+    """
+    total = math.log(range_max + 1)
+
+    def expected(classes: Any) -> Any:
+        return F.log1p(1 / (classes.astype("float64") + 1)) * (num_sampled / total)
+
+    drawn = F.expm1(uniform(F, 0, total, num_sampled, "float64", ctx)).astype("int64") % range_max
+    return drawn, expected(true_classes), expected(drawn)

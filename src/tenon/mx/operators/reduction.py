@@ -117,16 +117,23 @@ def all_finite(data: Tensor, *, init_output: bool = True) -> Tensor:
     return multi_all_finite(data, init_output=init_output)
 
 
-def _numbered(num_arrays: int) -> list[str]:
+def numbered_arrays(num_arrays: int) -> list[str]:
+    """Return the names of the inputs of an operator on several arrays."""
     return [f"array_{position}" for position in range(num_arrays)]
 
 
-@mxnet_operator("multi_all_finite", inputs=_numbered, gives=float32)
+@mxnet_operator("multi_all_finite", inputs=numbered_arrays, gives=float32)
 def multi_all_finite(*data: Tensor, num_arrays: int = 1, init_output: bool = True) -> Tensor:
     """Return 1 if no element of any array is infinite or NaN, and otherwise 0."""
     if not init_output:
         raise MXNetError("init_output=False is not supported; multiply the results of separate calls")
     return cast(ops.all(ops.stack([ops.all(ops.isfinite(x)) for x in data])), float32)
+
+
+@mxnet_operator("multi_sum_sq", inputs=numbered_arrays, gives=float32)
+def multi_sum_sq(*data: Tensor, num_arrays: int) -> Tensor:
+    """Return the sum of the squares of each array, in float32."""
+    return ops.stack([ops.sum(ops.square(cast(x, float32))) for x in data])
 
 
 @mxnet_operator("_contrib_allclose", gives=uint8)

@@ -1,0 +1,9 @@
+"""`mx.nd.utils`: a second path to the functions that make, save and load arrays."""
+
+from tenon.mx import ndarray as _arrays
+from tenon.mx.ndarray.creation import array, empty
+from tenon.mx.ndarray.files import load, load_frombuffer, save
+
+__all__ = ["array", "empty", "load", "load_frombuffer", "save", "zeros"]
+
+zeros = vars(_arrays)["zeros"]
