@@ -5,6 +5,7 @@
 FOLDER holds a folder for each checkpoint, and `SOURCES.tsv` beside it gives their input shapes. PYTHON has MXNet.
 MXNet runs with and without its graph fusion and its threaded engine, and is credited with the fastest setting that
 gives the right outputs. Each contender has a process of its own, and they take short turns, as in `race`.
+Run it on an idle machine: beside other work, OpenMP's spinning threads make MXNet look hundreds of times slower.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -39,20 +41,33 @@ def checkpoints(folder):
                 yield graph.parent.name, str(graph), str(next(graph.parent.glob("*.params"))), shape
 
 
+@contextlib.contextmanager
 def start(python, library, threads, setting):
-    """Return the process of a contender. None of the caller's MXNet variables reach it."""
+    """Give the process of a contender. MXNet logs much, so its messages are shown only if it fails."""
     ignored = ("MXNET_",) if library == "tenon.mx" else ("MXNET_", "PYTHONPATH")
     environment = {key: value for key, value in os.environ.items() if not key.startswith(ignored)}
     environment |= {"OMP_NUM_THREADS": str(threads), "MXNET_SUBGRAPH_VERBOSE": "0", **setting}
     command = [python, Path(__file__).with_name("mxnet_runner.py"), library, str(threads)]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, text=True)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(command, stderr=log, env=environment, **pipes) as process,
+    ):
+        process.log = log
+        yield process
+
+
+def failure(process, what):
+    """Return an error that ends with the last messages of `process`."""
+    process.log.seek(0)
+    return RaceError(f"{what}\n{process.log.read()[-2000:]}")
 
 
 def ask(process, request):
     """Return a contender's answer."""
     print(json.dumps(request), file=process.stdin, flush=True)
     if not (answer := process.stdout.readline()):
-        raise RaceError(f"the process of {process.args[2]} died")
+        raise failure(process, f"the process of {process.args[2]} died")
     return json.loads(answer)
 
 
@@ -69,7 +84,7 @@ def race(processes, model, rounds, seconds):
         return None
     names = [name for name, process in processes.items() if name == JUDGE or agree(ask(process, model), expected)]
     if TENON not in names:
-        raise RaceError(f"Tenon and MXNet disagree on {model}")
+        raise failure(processes[TENON], f"Tenon and MXNet disagree on {model}")
     samples = {name: [] for name in names}
     for round_ in range(rounds):
         first = round_ % len(names)
