@@ -7,7 +7,7 @@ inputs, so that order spreads through a network and a copy is made only where a 
 from __future__ import annotations
 
 import functools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,7 +27,9 @@ from tenon.kernels.buffer import Buffer, Memory, dense_strides
 from tenon.kernels.executable import Executable
 from tenon.kernels.program import Program
 from tenon.prims.base import Native, Order, Producer, can_lower
+from tenon.prims.convolution import Convolution
 from tenon.prims.fusing import build_loop
+from tenon.prims.views import Concat
 
 ANY_ORDER: Any = object()
 
@@ -107,6 +109,9 @@ class _Lowering:
         }
         for node in results:
             self._last_reader.pop(source_of(node), None)
+        uses = Counter([*results, *(source for node in nodes for source in node.inputs)])
+        joins = (node for node in nodes if isinstance(node.primitive, Concat))
+        self._joined_by = {part: join for join in joins for part in join.inputs if uses[part] == 1}
 
     def buffer(self, node: Node) -> Buffer:
         """Return the buffer of a value that has been computed, or of a view or constant."""
@@ -161,7 +166,13 @@ class _Lowering:
         inputs = [self.buffer(node) for node in unit.inputs]
         producer: Any = unit.head and unit.head.primitive
         order = producer.kernel_order(unit.head.spec, operands) if unit.head else self._loop_order(unit, inputs)
-        outputs = [self._new(node, order, inputs + operands) for node in unit.stored]
+        is_placed = isinstance(producer, Convolution) and not all(x.memory.steady for x in operands)
+        outputs = [
+            self._in_join(node, order)
+            if is_placed and node in self._joined_by
+            else self._new(node, order, inputs + operands)
+            for node in unit.stored
+        ]
         fused = build_loop(unit.stored, unit.inputs, unit.shape, unit.axes, unit.head).bind(inputs, outputs)
         if isinstance(producer, Producer):
             readable = (loops.readable(self.program, x, outputs[0].order) for x in fused.inputs)
@@ -186,6 +197,7 @@ class _Lowering:
         if isinstance(primitive, Native) and can_lower(primitive, [x.spec for x in node.inputs], specs):
             orders = [primitive.kernel_order(spec, inputs) for spec in specs]
             outputs: list[Any] = [spec.new_buffer(order) for spec, order in zip(specs, orders, strict=True)]
+            outputs[0] = self._buffers.get(node, outputs[0])  # A concatenation that holds some of its parts already.
             is_donated = primitive.overwrites_first and self._is_spent(unit, node.inputs[0], inputs)
             if is_donated and inputs[0].is_dense(orders[0]):
                 outputs[0] = inputs[0]
@@ -204,6 +216,14 @@ class _Lowering:
         self._buffers[node] = buffer = node.spec.new_buffer(order)
         buffer.memory.steady = all(source.memory.steady for source in sources)
         return buffer
+
+    def _in_join(self, part: Node, order: Order) -> Buffer:
+        """Return the place of `part` in the concatenation that alone reads it, which then need not copy it."""
+        join: Any = self._joined_by[part]
+        whole, axis = self._buffers.setdefault(join, join.spec.new_buffer(order)), join.primitive.axis
+        start = sum(other.spec.shape[axis] for other in join.inputs[: join.inputs.index(part)])
+        self._buffers[part] = whole.slice(axis, start, part.spec.shape[axis])
+        return self._buffers[part]
 
     def _is_spent(self, unit: Unit, node: Node, inputs: Sequence[Buffer]) -> bool:
         """Return whether `unit` is the last to read the temporary that holds `node`, and only as its first input."""

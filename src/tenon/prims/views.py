@@ -250,7 +250,8 @@ class Concat(Native):
     def lower(self, program: Program, outputs: Sequence[Buffer], *parts: Buffer) -> None:
         start = 0
         for part in parts:
-            loops.copy(program, part, outputs[0].slice(self.axis, start, part.shape[self.axis]))
+            if part != (place := outputs[0].slice(self.axis, start, part.shape[self.axis])):
+                loops.copy(program, part, place)
             start += part.shape[self.axis]
 
 
