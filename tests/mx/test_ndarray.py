@@ -231,3 +231,11 @@ def test_a_drawn_category_has_the_gradient_of_its_log_probability():
         drawn, likelihoods = nd.random.multinomial(chances, 6, get_prob=True)
     likelihoods.backward()
     np.testing.assert_allclose(chances.grad.asnumpy(), np.bincount(drawn.asnumpy(), minlength=2) / [0.25, 0.75], 1e-6)
+
+
+def test_the_norm_of_zeros_has_a_zero_gradient():
+    x = variable(0, 0)
+    with autograd.record():
+        length = x.norm()
+    length.backward()
+    assert x.grad.asnumpy().tolist() == [0, 0]

@@ -1,4 +1,4 @@
-"""Elementwise functions that only MXNet has, or that it defines in its own way. Operands have one dtype."""
+"""Fused functions that only MXNet has, or that it defines in its own way. Nothing is promoted."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tenon.core.dtypes import float64
 from tenon.core.tensor import Tensor
 from tenon.prims import pointwise
 from tenon.prims.arithmetic import where
 from tenon.prims.base import Composite
 from tenon.prims.pointwise import FLOAT, Pointwise, absolute, cast, floor, from_scipy, trunc
+from tenon.prims.reduction import Sum
 from tenon.prims.special import polygamma
 
 
@@ -23,6 +25,17 @@ class Formula(Composite):
 
     def composite(self, *inputs: Tensor) -> Tensor:
         return self.function(*inputs)
+
+
+@dataclass(frozen=True)
+class WideSumOfSquares(Composite):
+    """The sum of the squares along `axes` in float64, where those of a narrower type neither overflow nor vanish."""
+
+    axes: tuple[int, ...]
+
+    def composite(self, x: Tensor) -> Tensor:
+        wide = cast(x, float64)
+        return Sum(self.axes)(wide * wide)
 
 
 cbrt = Pointwise("cbrt", np.cbrt, FLOAT, lambda grad, out: grad / (3 * out * out))
@@ -90,3 +103,10 @@ def clipped_index(index: Tensor, size: Tensor) -> Tensor:
 def wrapped_index(index: Tensor, size: Tensor) -> Tensor:
     """The truncated `index`, modulo `size`."""
     return pointwise.remainder(cast(index, size.dtype), size)
+
+
+@Formula
+def root_flat_at_zero(x: Tensor) -> Tensor:
+    """The square root, with a slope of 0 at 0 in place of an infinite one."""
+    is_zero = x == 0
+    return where(is_zero, cast(0, x.dtype), pointwise.sqrt(where(is_zero, cast(1, x.dtype), x)))

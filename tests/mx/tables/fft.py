@@ -20,7 +20,7 @@ def inverse(x):
 
 
 def sketch(x, h, s):
-    return (x * s) @ (h.T == np.arange(3)).astype(x.dtype)
+    return (x * s) @ (np.arange(3) == h.T).astype(x.dtype)
 
 
 CASES = [

@@ -63,4 +63,6 @@ CASES = [
     Case("sample_multinomial", "one", values(0, 1), dtype="float32").satisfying(lambda x: x == 1),
     Case("random.multinomial", "likelihoods", CHANCES, shape=5, get_prob=True).satisfying(is_likelihood),
     Case("random.shuffle", "rows", ROWS).satisfying(is_permutation),
+    Case("random.uniform", "bounds reversed", low=2, high=1).refused(),
+    Case("sample_normal", "a negative sigma", values(1), values(-2), shape=COUNT).satisfying(has_moments([1], [4])),
 ]

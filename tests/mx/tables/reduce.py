@@ -58,4 +58,9 @@ CASES = [
     Case("histogram", "edges", X, values(-1, 0, 0.25, 3)).forward_only(),
     Case("histogram", "its own range", values(1, 2, 2, 5), bins=2).forward_only().only("nd"),
     Case("multi_sum_sq", "two", X, TIES, num_arrays=2).forward_only(),
+    Case("norm", "squares would overflow", values(1e30, 1e30)).forward_only().compiled(),
+    Case("norm", "squares would vanish", values(1e-30, 1e-30)).forward_only(),
+    Case("norm", "int32", values(3, -4, 1, dtype="int32")).defined_by(lambda _: values(5, dtype="int32")),
+    Case("cumsum", "booleans are counted", values(1, 0, 1, dtype="bool")).only("nd"),
+    Case("histogram", "on rounded edges", values(0.1, 0.3, 0.7), bins=10, range=(0, 1)).forward_only(),
 ]

@@ -57,4 +57,5 @@ CASES = [
     Case("depth_to_space", "ordinary", normal(1, 8, 1, 2), block_size=2),
     Case("depth_to_space", "uneven", IMAGES, block_size=2).refused(),
     Case("space_to_depth", "ordinary", normal(1, 2, 2, 4), block_size=2),
+    Case("pad", "a negative width crops", IMAGES, mode="constant", pad_width=(0, 0, 0, 0, -1, 0, 0, 1)).forward_only(),
 ]

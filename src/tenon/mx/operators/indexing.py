@@ -149,7 +149,7 @@ def unravel_index(data: Tensor, *, shape: tuple[int, ...]) -> Tensor:
     """Return the indices in `shape` of each row-major position, along a new first axis. The first size may be -1."""
     if not shape or min(shape[1:], default=1) < 1:
         raise MXNetError(f"shape must have positive sizes, but is {shape}")
-    sizes = (shape[0] if shape[0] > 0 else 2**62, *shape[1:])
+    sizes = (2**62, *shape[1:])  # The first index takes all that is left.
     return cast(ops.movedim(Unravel(sizes)(cast(data, int64)), -1, 0), data.dtype)
 
 

@@ -39,8 +39,8 @@ def dot(
 ) -> Tensor:
     """Sum the products along the last axis of `lhs` and the first of `rhs`. A transpose takes the other end."""
     left, right = ops.movedim(lhs, 0, -1) if transpose_a else lhs, ops.movedim(rhs, -1, 0) if transpose_b else rhs
-    shapes = f"lhs {tuple(lhs.shape)} and rhs {tuple(rhs.shape)}"
-    require(left.shape[-1] == right.shape[0], lambda: f"{shapes} meet with sizes {left.shape[-1]} and {right.shape[0]}")
+    ends = left.shape[-1], right.shape[0]
+    require(ends[0] == ends[1], lambda: f"lhs {tuple(lhs.shape)} and rhs {tuple(rhs.shape)} meet with sizes {ends}")
     return ops.matmul(left, right) if right.ndim <= 2 else ops.tensordot(left, right, 1)
 
 

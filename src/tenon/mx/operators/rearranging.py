@@ -47,8 +47,8 @@ def pad(
     data: Tensor, *, mode: Literal["constant", "edge", "reflect"], pad_width: tuple[int, ...], constant_value: float = 0
 ) -> Tensor:
     """Widen the axes after the first two. `pad_width` holds a (before, after) pair for every axis, from the first."""
-    if len(pad_width) != 2 * data.ndim or any(pad_width[:4]) or min(pad_width) < 0:
-        needed = f"two numbers from 0 up for each axis of data {tuple(data.shape)}, and 0 for the first two axes"
+    if len(pad_width) != 2 * data.ndim or any(pad_width[:4]):
+        needed = f"two numbers for each axis of data {tuple(data.shape)}, and 0 for the first two axes"
         raise MXNetError(f"pad_width {pad_width} must have {needed}")
     widths = [width for axis in reversed(range(2, data.ndim)) for width in pad_width[2 * axis : 2 * axis + 2]]
     if mode == "constant":

@@ -6,17 +6,16 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from tenon.core.dtypes import DType, float32, float64, int64, uint8
-from tenon.core.promotion import promote_types
+from tenon.core.dtypes import DType, bool_, float32, float64, int64, uint8
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
 from tenon.mx.adapting import expect_same_shape, ops, with_gradient
 from tenon.mx.base import MXNetError, integer_types
-from tenon.mx.operators.elementwise import through_reals
 from tenon.mx.registry import front_end, mxnet_operator
 from tenon.ops.arguments import as_axes
 from tenon.ops.reduction import dropped
 from tenon.prims import mxnet
+from tenon.prims.arithmetic import widen
 from tenon.prims.pointwise import cast
 from tenon.prims.reduction import Extreme, Max, Min, Prod, Sum
 
@@ -76,8 +75,10 @@ def norm(
     if ord not in (1, 2):
         raise MXNetError(f"ord must be 1 or 2, but is {ord}")
     dtype, axes = out_dtype or data.dtype, _chosen_axes(data, axis)
-    measure = through_reals(lambda x: ops["linalg.vector_norm"](x, ord, axes, keepdims))
-    return cast(measure(cast(data, promote_types(data.dtype, dtype))), dtype)
+    if ord == 1:
+        return ops.sum(ops.abs(data), axes, keepdims, dtype=dtype)
+    squares = mxnet.WideSumOfSquares(axes)(data)
+    return dropped(cast(mxnet.root_flat_at_zero(squares), dtype), axes, keepdims)
 
 
 @mxnet_operator("argmax")
@@ -108,7 +109,9 @@ def moments(data: Tensor, *, axes: _Axes | None = None, keepdims: bool = False) 
 def cumsum(a: Tensor, *, axis: int | None = None, dtype: DType | None = None) -> Tensor:
     """Return the running sum along `axis`, or through the flattened array."""
     rows = ops.flatten(a) if axis is None else a
-    return ops.cumsum(rows, resolve_axis(axis or 0, rows.ndim, "axis"), dtype=dtype or a.dtype)
+    return ops.cumsum(
+        rows, resolve_axis(axis or 0, rows.ndim, "axis"), dtype=dtype or (int64 if a.dtype is bool_ else a.dtype)
+    )
 
 
 @mxnet_operator("all_finite", gives=float32)
@@ -133,7 +136,7 @@ def multi_all_finite(*data: Tensor, num_arrays: int = 1, init_output: bool = Tru
 @mxnet_operator("multi_sum_sq", inputs=numbered_arrays, gives=float32)
 def multi_sum_sq(*data: Tensor, num_arrays: int) -> Tensor:
     """Return the sum of the squares of each array, in float32."""
-    return ops.stack([ops.sum(ops.square(cast(x, float32))) for x in data])
+    return cast(ops.cat([ops.flatten(mxnet.WideSumOfSquares(_chosen_axes(x, None))(x)) for x in data]), float32)
 
 
 @mxnet_operator("_contrib_allclose", gives=uint8)
@@ -154,11 +157,11 @@ def count_in_bins(
     """Return the counts of elements between the edges `bins`, or in `bin_cnt` equal parts of `range`, and the edges."""
     if bins is None and len(range or ()) != 2:
         raise MXNetError(f"with bin_cnt, range must be two numbers, but is {range}")
-    points = cast(data.detach(), float64)
+    points = widen(data.detach()) if data.dtype.is_floating_point else cast(data, float64)
     if bins is None:
         counts, edges = ops.histogram(points, bin_cnt, range=range)
     else:
-        counts, edges = ops.histogram(points, cast(bins.detach(), float64))
+        counts, edges = ops.histogram(points, cast(bins.detach(), points.dtype))
     return [cast(counts, int64), cast(edges, data.dtype)]
 
 

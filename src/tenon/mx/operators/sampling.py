@@ -37,11 +37,14 @@ def _spread(shape: Shape, dtype: DType, parameter: Any) -> Tensor:
 
 
 def _uniform(shape: Shape, dtype: DType, low: Any, high: Any) -> Tensor:
+    _demand(isinstance(low, Tensor) or low <= high, "low cannot exceed high")
     return draw_uniform(shape, dtype) * (high - low) + low
 
 
 def _normal(shape: Shape, dtype: DType, mean: Any, deviation: Any) -> Tensor:
-    _demand(deviation >= 0, "the standard deviation cannot be negative")
+    _demand(
+        isinstance(deviation, Tensor) or deviation >= 0, "scale cannot be negative"
+    )  # As in MXNet, an array may be.
     return draw_normal(shape, dtype) * deviation + mean
 
 
