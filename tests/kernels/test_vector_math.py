@@ -13,7 +13,7 @@ EVERYWHERE = np.arange(0, 2**32, 30011, dtype=np.uint64).astype(np.uint32).view(
 NEAR = np.linspace(-12, 12, 50_001, dtype=np.float32)
 ULPS = {
     **{"exp2": 1, "log2": 1, "log10": 1, "tan": 4, "asin": 4, "acos": 4, "atan": 3, "erfc": 6},
-    **{"sinh": 4, "cosh": 4, "asinh": 4, "acosh": 4, "atanh": 4},
+    **{"sinh": 4, "cosh": 4, "asinh": 4, "acosh": 4, "atanh": 4, "erfinv": 5, "lgamma": 5},
 }
 
 
@@ -42,6 +42,17 @@ def test_functions_of_one_float32(name, target):
     assert_within(ULPS[name], HOMES[name], [np.concatenate([EDGES, EVERYWHERE, NEAR, NEAR / 12, NEAR * 8])], target)
 
 
+@pytest.mark.parametrize("order", [0, 1])
+def test_derivatives_of_lgamma(order, target):
+    x, step = np.concatenate([EDGES, EVERYWHERE, NEAR]), special.polygamma(order)
+    x = x[~(x < -1e4) | np.isinf(x)]  # SciPy's zeta takes a step for each whole number below 0.
+    (got,) = run_kernel(step, [x], target, False)
+    with np.errstate(all="ignore"):
+        wanted = step.reference(x.astype(np.float64)).astype(np.float32)
+    np.testing.assert_allclose(got[x > 0], wanted[x > 0], rtol=2e-7, atol=1e-10 * (order == 0))
+    np.testing.assert_allclose(got, wanted, rtol=1e-6, atol=2e-6)  # The two terms of a reflection can cancel.
+
+
 @pytest.mark.parametrize(("name", "ulps"), [("power", 1), ("atan2", 3), ("hypot", 1)])
 def test_functions_of_two_float32(name, ulps, target):
     assert_within(ulps, HOMES[name], pairs(), target)
@@ -58,7 +69,7 @@ def test_exact_functions_match_their_references(name, dtype, target):
     np.testing.assert_array_equal(np.signbit(got[wanted == 0]), np.signbit(wanted[wanted == 0]))
 
 
-@pytest.mark.parametrize("name", [*ULPS, "lgamma", "signbit", "square"])
+@pytest.mark.parametrize("name", [*(name for name in ULPS if name != "erfinv"), "signbit", "square"])
 def test_functions_of_one_float64(name, target):
     x = np.concatenate([EDGES, NEAR[::499]]).astype(np.float64)
     x = x[(np.abs(x) > 1e-30) | (x == 0)]

@@ -41,20 +41,20 @@ def exp2(x: Value) -> Value:
 @for_float32
 def log2(x: Value) -> Value:
     """Return the logarithm to base 2."""
-    return logarithm_of(x, _wide_log2(x).to(F32))
+    return logarithm_of(x, wide_log2(x).to(F32))
 
 
 @for_float32
 def log10(x: Value) -> Value:
     """Return the logarithm to base 10."""
-    return logarithm_of(x, (_wide_log2(x) * math.log10(2)).to(F32))
+    return logarithm_of(x, (wide_log2(x) * math.log10(2)).to(F32))
 
 
 @for_float32
 def pow(x: Value, y: Value) -> Value:
     """Return `x ** y`."""
     x, y = unify(x, y)
-    size = _wide_exp2(select(x == 0.0, -math.inf, _wide_log2(abs(x))) * y.to(F64))
+    size = _wide_exp2(select(x == 0.0, -math.inf, wide_log2(abs(x))) * y.to(F64))
     is_whole = intrinsic("floor", y) == y
     is_odd = is_whole & (intrinsic("floor", y * 0.5) != y * 0.5)
     signed = select(is_odd, _signed(size, x), select((x < 0.0) & ~is_whole, math.nan, size))
@@ -199,7 +199,7 @@ def _log_of_one_plus(excess: Value, size: Value) -> Value:
     return select(is_huge, logarithm + _LN2, logarithm)
 
 
-def _wide_log2(x: Value) -> Value:
+def wide_log2(x: Value) -> Value:
     """Return, in float64, the logarithm of a float32 that is positive and finite."""
     bits = x.to(F64).bits_as(I64)
     exponent = (bits - 0x3FE6A09E667F3BCD) >> _WIDE_MANTISSA_BITS  # The bits of sqrt(1/2).

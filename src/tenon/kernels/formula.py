@@ -11,7 +11,7 @@ import numpy as np
 
 from tenon.codegen.language import Kernel, Pointer
 from tenon.codegen.values import BOOL, F32, F64, I8, I64, Index, Type, Value, intrinsic, is_constant, select, unify
-from tenon.kernels import derived_math, vector_math
+from tenon.kernels import derived_math, special_math, vector_math
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.program import Operand
 
@@ -133,7 +133,7 @@ def feed(k: Kernel, epilogue: Fused, value: Value, indices: Sequence[Index], cou
 def has_code(operation: str, dtypes: Iterable[np.dtype[Any]]) -> bool:
     """Return whether a formula can hold `operation`, with its inputs and result in `dtypes`."""
     entry = _OPERATIONS.get(operation) or REDUCTIONS.get(operation)
-    return entry is not None and all(is_kernel_dtype(dtype) and dtype.kind in entry.kinds for dtype in dtypes)
+    return entry is not None and all(map(entry.accepts, dtypes))
 
 
 def is_kernel_dtype(dtype: np.dtype[Any]) -> bool:
@@ -149,6 +149,10 @@ def is_costly(operation: str) -> bool:
 class _Operation(NamedTuple):
     emit: Callable[..., Value]
     kinds: str = "biuf"
+    has_float64: bool = True
+
+    def accepts(self, dtype: np.dtype[Any]) -> bool:
+        return is_kernel_dtype(dtype) and dtype.kind in self.kinds and (self.has_float64 or dtype != F64)
 
 
 def _add(x: Value, y: Value) -> Value:
@@ -183,7 +187,8 @@ _COSTLY = {
     **{name: _Operation(getattr(vector_math, name), "f") for name in _ELEMENTARY.split()},
     **{name: _Operation(getattr(derived_math, name), "f") for name in _DERIVED.split()},
     "power": _Operation(derived_math.pow, "f"),
-    "lgamma": _Operation(lambda x: vector_math.per_lane("lgamma", x), "f"),
+    "lgamma": _Operation(special_math.lgamma, "f"),
+    **{name: _Operation(getattr(special_math, name), "f", False) for name in ("digamma", "trigamma", "erfinv")},
     "div": _Operation(operator.truediv, "f"),
     "sqrt": _call("sqrt"),
 }

@@ -35,7 +35,8 @@ def polygamma(order: int) -> Pointwise:
             return scipy.psi(x)
         return (-1) ** (order + 1) * scipy.gamma(order + 1.0) * scipy.zeta(order + 1, x.astype(np.float64))
 
-    return _special("polygamma", reference, lambda grad, x: grad * polygamma(order + 1)(x))
+    name = {0: "digamma", 1: "trigamma"}.get(order, "polygamma")
+    return _special(name, reference, lambda grad, x: grad * polygamma(order + 1)(x))
 
 
 def _gamma_density(shape: Tensor, x: Tensor) -> Tensor:
@@ -54,7 +55,9 @@ def _entropy(x: Tensor) -> Tensor:
 
 erfc = _special("erfc", "erfc", lambda grad, x: grad * (exp(-(x * x)) * -_ERF_PEAK))
 erfcx = _special("erfcx", "erfcx", lambda grad, x, out: grad * (2 * x * out - _ERF_PEAK))
-erfinv = _special("erfinv", "erfinv", lambda grad, out: grad * exp(out * out) / _ERF_PEAK)
+erfinv = _special(
+    "erfinv", lambda scipy, x: np.copysign(scipy.erfinv(x), x), lambda grad, out: grad * exp(out * out) / _ERF_PEAK
+)
 ndtr = Compound(
     "ndtr", lambda x: erfc(x * -math.sqrt(0.5)) * 0.5, FLOAT, lambda grad, x: grad * exp(x * x * -0.5) / _ROOT_TWO_PI
 )
