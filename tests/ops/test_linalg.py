@@ -15,7 +15,7 @@ from tenon.core.dims import symbol
 from tenon.core.spec import Spec
 from tests.ops.matrices import definite, regular
 
-ROUTES = {"large": ((), 40), "a few large": ((2,), 35), "a swarm": ((5, 8), 4)}
+ROUTES = {"large": ((), 40), "a few large": ((2,), 35), "a swarm": ((5, 8), 4), "many": ((2, 9), 19)}
 
 
 @pytest.fixture(params=[(route, dtype) for route in ROUTES for dtype in ("float32", "complex128")], ids=str)

@@ -129,9 +129,7 @@ class Composite(Looped):
         return shared_order(output.shape, inputs)
 
     def reference(self, *inputs: Any, **unused: Any) -> Any:
-        with interpreting(None, grad_enabled=False):
-            result = self.composite(*map(from_array, inputs))
-        return result._data if isinstance(result, Tensor) else [tensor._data for tensor in result]
+        return on_arrays(self.composite, *inputs)
 
     def __init_subclass__(cls) -> None:
         has_gradient = cls.gradient is not Primitive.gradient
@@ -139,6 +137,13 @@ class Composite(Looped):
 
     def _call_or_expand(self, *inputs: Tensor) -> Any:
         return self.composite(*inputs) if is_differentiating(inputs) else Primitive.__call__(self, *inputs)
+
+
+def on_arrays(function: Callable[..., Any], *arrays: np.ndarray) -> Any:
+    """Run a function of tensors on arrays, at once and with no history, as a reference may."""
+    with interpreting(None, grad_enabled=False):
+        result = function(*map(from_array, arrays))
+    return result._data if isinstance(result, Tensor) else [tensor._data for tensor in result]
 
 
 def is_differentiating(inputs: Sequence[Tensor]) -> bool:

@@ -1,7 +1,7 @@
 """What the LAPACK primitives share: their checks, their one thread, and the ways through a batch.
 
 SciPy's routines take one matrix at a time, and a call costs more than a small matrix does. So small matrices go to
-NumPy's routines, which loop in C, or where it has none, through an algorithm that is vectorised along the batch.
+NumPy's routines, which loop in C, or where it has none, to a kernel, whose reference is vectorised along the batch.
 """
 
 from __future__ import annotations
@@ -24,6 +24,8 @@ from tenon.prims.matmul import one_blas_thread
 _DTYPES = (dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128)
 _SMALL_SIDE = 32
 _SWARM_SIDE = 12
+_KERNEL_SIDE = 64
+_KERNEL_COUNT = 16  # So many matrices past `_SWARM_SIDE` are work enough for a kernel.
 
 
 class LinAlgError(TenonError, RuntimeError):
@@ -118,16 +120,23 @@ def is_small(a: np.ndarray) -> bool:
     return max(a.shape[-2:]) <= _SMALL_SIDE or not a.size
 
 
-def is_swarm(batch: Shape, side: int) -> bool:
-    """Return whether the matrices are so small and so many that vectorising along the batch beats a call for each."""
-    return side <= _SWARM_SIDE and math.prod(batch) > 4 * side
+def is_swarm(batch: Shape, side: int, dtype: np.dtype[Any]) -> bool:
+    """Return whether the matrices are so small and so many that one pass through them all beats a call for each."""
+    if side <= _SWARM_SIDE:
+        return math.prod(batch) > 4 * side
+    return side <= _KERNEL_SIDE and math.prod(batch) >= _KERNEL_COUNT and dtype.kind == "f"
+
+
+def stacked(matrices: np.ndarray) -> np.ndarray:
+    """Return `(count, rows, columns)`."""
+    return matrices.reshape(-1, *matrices.shape[-2:])
 
 
 def batch_last(matrices: np.ndarray) -> np.ndarray:
     """Return a copy `(rows, columns, count)`, in which one element of all the matrices is a run of memory."""
-    return matrices.reshape(math.prod(matrices.shape[:-2]), *matrices.shape[-2:]).transpose(1, 2, 0).copy()
+    return matrices.transpose(1, 2, 0).copy()
 
 
-def batch_first(elements: np.ndarray, batch: Shape) -> np.ndarray:
+def batch_first(elements: np.ndarray) -> np.ndarray:
     """Undo `batch_last`."""
-    return elements.transpose(2, 0, 1).reshape(*batch, *elements.shape[:2])
+    return elements.transpose(2, 0, 1).copy()

@@ -7,6 +7,7 @@ and `P` as pivots. At step `i`, row `i` changed places with row `pivots[i]`, cou
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,10 @@ from tenon.core.dispatch import OUTPUT, Call, Gradients
 from tenon.core.errors import DTypeError, OperationError
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor
+from tenon.kernels import elimination
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.program import Program
+from tenon.prims.base import Native, on_arrays
 from tenon.prims.linalg import lapack
 from tenon.prims.linalg.lapack import Lapack
 from tenon.prims.linalg.matrices import adjoint, columns, lower, product, rows, shorter_side, unit_lower, upper
@@ -82,16 +87,32 @@ class ExchangeRows(Lapack):
         return ExchangeRows(not self.undoes)(grad, call.inputs[1]), None
 
 
+@dataclass(frozen=True)
+class Eliminate(Native):
+    """The packed factors and the pivots of a stack of small matrices."""
+
+    def shape(self, a: Spec) -> list[Spec]:
+        return LU(False).shape(a)[:2]
+
+    def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
+        return inputs[0].numel() * max(inputs[0].shape[1:])
+
+    def reference(self, a: np.ndarray) -> list[np.ndarray]:
+        pivots = _eliminate(elements := lapack.batch_last(a))
+        return [lapack.batch_first(elements), pivots.T.copy() + 1]
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], a: Buffer) -> None:
+        elimination.eliminate(program, a, *outputs)
+
+
 def factorize(a: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the packed factors, the pivots and `info`."""
     batch = a.shape[:-2]
     if not a.size:
         return a.copy(), np.empty((*batch, min(a.shape[-2:])), np.int32), np.zeros(batch, np.int32)
-    if lapack.is_swarm(batch, max(a.shape[-2:])):
-        elements = lapack.batch_last(a)
-        pivots = _eliminate(elements).T.reshape(*batch, -1)
-        factors = lapack.batch_first(elements, batch)
-        return factors, pivots + 1, first_zero(factors)
+    if lapack.is_swarm(batch, max(a.shape[-2:]), a.dtype):
+        factors, pivots = on_arrays(Eliminate(), lapack.stacked(a))
+        return factors.reshape(a.shape), pivots.reshape(*batch, -1), first_zero(factors).reshape(batch)
     factors, pivots, info = lapack.each(lapack.routine("getrf", a.dtype), batch, a)
     factors[np.isnan(factors.diagonal(0, -2, -1)).any(-1)] = np.nan  # OpenBLAS does not divide by a NaN pivot.
     return factors, pivots + 1, info

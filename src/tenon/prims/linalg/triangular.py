@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,10 @@ import numpy as np
 from tenon.core.dispatch import OUTPUT, Call, Gradients
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
+from tenon.kernels import elimination
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.program import Program
+from tenon.prims.base import Native, on_arrays
 from tenon.prims.linalg import lapack
 from tenon.prims.linalg.lapack import Lapack
 from tenon.prims.linalg.matrices import adjoint, lower, product, upper
@@ -42,6 +47,29 @@ class SolveTriangular(Lapack):
         return upper(whole, gap) if self.is_upper else lower(whole, -gap), b_grad
 
 
+@dataclass(frozen=True)
+class Substitute(Native):
+    """`SolveTriangular` for two stacks of as many small matrices."""
+
+    is_upper: bool
+    is_unit: bool
+
+    def shape(self, a: Spec, b: Spec) -> Spec:
+        return b
+
+    def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
+        return inputs[0].numel() * max(inputs[1].shape[1:])
+
+    def reference(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        order = slice(None, None, -1 if self.is_upper else 1)  # Read backwards, an upper triangle is a lower one.
+        x = lapack.batch_last(b)
+        _sweep(lapack.batch_last(a)[order, order], x[order], self.is_unit)
+        return lapack.batch_first(x)
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], a: Buffer, b: Buffer) -> None:
+        elimination.substitute(program, a, b, outputs[0], self.is_upper, self.is_unit)
+
+
 def solve_from_right(a: Tensor, b: Tensor, is_upper: bool, is_unit: bool = False) -> Tensor:
     """Return the `x` of `x @ a = b`, for triangular `a`."""
     return transposed(SolveTriangular(not is_upper, is_unit)(transposed(a), transposed(b)))
@@ -61,11 +89,8 @@ def substitute(a: np.ndarray, b: np.ndarray, is_upper: bool, is_unit: bool = Fal
         solved = substitute(a.reshape(size, size), sides, is_upper, is_unit)
         return np.moveaxis(solved.reshape(size, *batch, count), 0, -2)
     a, b = lapack.spread(a, batch), lapack.spread(b, batch)
-    if lapack.is_swarm(batch, size):
-        order = slice(None, None, -1 if is_upper else 1)  # Read backwards, an upper triangle is a lower one.
-        x = lapack.batch_last(b)
-        _sweep(lapack.batch_last(a)[order, order], x[order], is_unit)
-        return lapack.batch_first(x, batch)
+    if lapack.is_swarm(batch, size, a.dtype):
+        return on_arrays(Substitute(is_upper, is_unit), lapack.stacked(a), lapack.stacked(b)).reshape(b.shape)
     trsm = lapack.routine("trsm", a.dtype)
 
     def solve(a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
