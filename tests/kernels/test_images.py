@@ -8,7 +8,7 @@ from tenon.prims.padding import Pad, PadGrad
 from tenon.prims.pooling import BoxMax
 from tenon.prims.resampling import Resample
 from tenon.prims.stencils import Boxes, Cover, Filtered, Nearest
-from tenon.prims.warping import Sample, Splat
+from tenon.prims.warping import Sample, Slopes, Splat
 from tests.kernels.harness import check_kernel, normal, run_kernel
 
 STENCILS = [
@@ -56,6 +56,13 @@ def test_warp(target, specialise, mode, padding, rank, dtype):
     filter = Filter(mode, padding, False, (0, 1, 0)[:rank] if dtype is np.float64 else (0,) * rank)
     check_kernel(Sample(filter), [x, *coordinates], target, specialise)
     check_kernel(Splat(filter, x.shape), [values, *coordinates], target, specialise)
+    check_kernel(Slopes(filter), [x, values, *coordinates], target, specialise)
+
+
+@pytest.mark.parametrize("channels", [3, 41])
+def test_splat_of_few_and_of_many_channels(target, specialise, channels):
+    splat = Splat(Filter("bilinear", "zeros", True, (0, 0)), (2, channels, 4, 5))
+    check_kernel(splat, [normal(2, channels, 19), *(normal(2, 2, 19) * 3 + 1)], target, specialise)
 
 
 @pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])

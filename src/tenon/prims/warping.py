@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from tenon.kernels.buffer import Buffer
 from tenon.kernels.program import Program
 from tenon.kernels.warping import Filter
 from tenon.prims.arithmetic import where
-from tenon.prims.base import Composite, Native
+from tenon.prims.base import Composite, Native, is_differentiating, on_arrays
 from tenon.prims.pointwise import absolute, floor
 from tenon.prims.reduction import Sum
 from tenon.prims.views import reshape
@@ -132,16 +132,36 @@ class Splat(_Warp):
         warping.splat(program, self.filter, values, coordinates, outputs[0])
 
 
-def _by_coordinates(filter: Filter, image: Tensor, values: Tensor, call: Call) -> Iterator[Tensor | None]:
-    """Yield the derivative of `sum(values * Sample(image))` by each of the call's coordinates."""
-    coordinates = call.inputs[1:]
-    for axis, is_wanted in enumerate(call.wanted[1:]):
-        if not is_wanted:
-            yield None
-            continue
-        orders = tuple(order + (other == axis) for other, order in enumerate(filter.orders))
-        slopes = Sample(replace(filter, orders=orders))(image, *coordinates)
-        yield reshape(Sum((1,))(slopes * values), coordinates[axis].shape)
+@dataclass(frozen=True)
+class Slopes(_Warp):
+    """The derivative of `sum(values * Sample(image))` by each of the coordinates."""
+
+    filter: Filter
+
+    def shape(self, image: Spec, values: Spec, *coordinates: Spec) -> list[Spec]:
+        return list(coordinates)
+
+    def composite(self, image: Tensor, values: Tensor, *coordinates: Tensor) -> list[Tensor]:
+        """Compute from primitives that differentiate again, at the cost of reading the image for each axis."""
+        return [
+            reshape(Sum((1,))(Sample(self.filter.along(axis))(image, *coordinates) * values), x.shape)
+            for axis, x in enumerate(coordinates)
+        ]
+
+    def reference(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        return on_arrays(self.composite, *inputs)
+
+    def lower(
+        self, program: Program, outputs: Sequence[Buffer], image: Buffer, values: Buffer, *coordinates: Buffer
+    ) -> None:
+        warping.slopes(program, self.filter, loops.in_order(program, image), values, coordinates, outputs)
+
+
+def _by_coordinates(filter: Filter, image: Tensor, values: Tensor, call: Call) -> Gradients:
+    if not any(call.wanted[1:]):
+        return [None] * len(filter.orders)
+    slopes, inputs = Slopes(filter), (image, values, *call.inputs[1:])
+    return slopes.composite(*inputs) if is_differentiating(inputs) else slopes(*inputs)
 
 
 def _corners(filter: Filter, shape: Shape, coordinates: Sequence[np.ndarray]) -> Iterator[tuple[Any, ...]]:
