@@ -97,3 +97,13 @@ SHAPES = {
 def test_symbolic_sizes(name):
     function, shape = SHAPES[name]
     assert infer(function, Spec((B, T, 6), tenon.float32)).shape == shape
+
+
+@pytest.mark.parametrize("p", [0.0, 0.5, 1.0, 2.0, 3.0, float("inf")])
+def test_pdist_of_several_blocks_of_rows_is_cdist_above_its_diagonal(p):
+    random = np.random.default_rng(0)
+    x, (first, second) = tenon.tensor(random.standard_normal((261, 3)), requires_grad=True), np.triu_indices(261, 1)
+    square = tenon.cdist(x, x, p, "donot_use_mm_for_euclid_dist")
+    results, weights = (tenon.pdist(x, p), square[first, second]), tenon.tensor(random.standard_normal(len(first)))
+    tenon.testing.assert_close(*results)
+    tenon.testing.assert_close(*(tenon.autograd.grad(result, x, weights)[0] for result in results))

@@ -12,7 +12,7 @@ from tenon.ops.loss_rules import aligned
 from tenon.ops.reduction import norm
 from tenon.ops.registry import functional, operator
 from tenon.prims.arithmetic import widen
-from tenon.prims.distance import Distance, DistanceFromProducts, RowDistances
+from tenon.prims.distance import Distance, DistanceFromProducts, RowDistances, RowDistancesGrad
 from tenon.prims.losses import raised_to
 from tenon.prims.matmul import MatMul
 from tenon.prims.pointwise import cast
@@ -82,11 +82,10 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
 def pdist_gradient(grad: Tensor, input: Tensor, p: float, distances: Tensor) -> Tensor:
     """Return the gradient of `pdist` by its input, given its result."""
     _check_rows(input, p)
-    primitive = RowDistances(float(p))
-    expected = primitive.shape(input._spec)
+    expected = RowDistances(float(p)).shape(input._spec)
     if not grad._spec == distances._spec == expected:
         raise ShapeError(f"the gradient and the distances must both be {expected.shape} of {expected.dtype}")
-    return owned(cast(primitive.by_rows(widen(grad), widen(input), widen(distances)), input.dtype))
+    return owned(cast(RowDistancesGrad(float(p))(widen(grad), widen(input), widen(distances)), input.dtype))
 
 
 def _check_points(x: Tensor, p: float) -> None:

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from tenon.core.dims import Dim
 from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive
 from tenon.core.spec import Spec, broadcast
-from tenon.core.state import interpreting
-from tenon.core.tensor import Tensor, from_array
+from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where
-from tenon.prims.base import Composite
+from tenon.prims.base import Composite, on_arrays
 from tenon.prims.creation import zeros_like
 from tenon.prims.losses import at_least
 from tenon.prims.pointwise import absolute, cast, exp, log, sign, sqrt
 from tenon.prims.reduction import Max, Sum
-from tenon.prims.views import reshape
 
 _ROWS_PER_BLOCK = 128
 
@@ -119,39 +117,51 @@ class RowDistances(Primitive):
         return Spec((x.shape[0] * (x.shape[0] - 1) // 2,), x.dtype)
 
     def reference(self, x: np.ndarray) -> np.ndarray:
-        result, done = np.empty(len(x) * (len(x) - 1) // 2, x.dtype), 0
-        for start in range(0, len(x), _ROWS_PER_BLOCK):
-            rows, later = x[start : start + _ROWS_PER_BLOCK], x[start:]
-            with interpreting(None, grad_enabled=False):
-                block = Distance(self.p)(from_array(rows[:, None]), from_array(later[None]))._data[..., 0]
-            kept = block[np.arange(len(rows))[:, None] < np.arange(len(later))]
-            result[done : done + len(kept)] = kept
-            done += len(kept)
+        result = np.empty(len(x) * (len(x) - 1) // 2, x.dtype)
+        for start, stop, is_pair, pairs in _blocks(len(x)):
+            result[pairs] = on_arrays(Distance(self.p), x[start:stop, None], x[None, start:])[..., 0][is_pair]
         return result
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
-        return (self.by_rows(grad, call.inputs[0], call.output),)
-
-    def by_rows(self, grad: Tensor, x: Tensor, out: Tensor) -> Tensor:
-        """Return the gradient by the matrix `x`."""
-        count, features = x.shape
-        a, b, square = reshape(x, (count, 1, features)), reshape(x, (1, count, features)), _Square(count)
-        return reshape(Distance(self.p).by_first(square(grad), a, b, square(out), 1), (count, features))
+        return (RowDistancesGrad(self.p)(grad, call.inputs[0], call.output),)
 
 
 @dataclass(frozen=True)
-class _Square(Primitive):
-    """The symmetric `(count, count, 1)` that has a vector above its diagonal, and zeros on it."""
+class RowDistancesGrad(Primitive):
+    """The gradient of `RowDistances`, from its output's gradient, its input and its output."""
 
-    count: Dim
+    p: float
 
-    def shape(self, pairs: Spec) -> Spec:
-        return Spec((self.count, self.count, 1), pairs.dtype)
+    def shape(self, grad: Spec, x: Spec, out: Spec) -> Spec:
+        return x
 
-    def reference(self, pairs: np.ndarray) -> np.ndarray:
-        from scipy.spatial.distance import squareform  # Slow, so only on first use.
+    def reference(self, grad: np.ndarray, x: np.ndarray, out: np.ndarray) -> np.ndarray:
+        result = np.zeros(x.shape, x.dtype)
+        by_rows, by_later = (functools.partial(Distance(self.p).by_first, axis=axis) for axis in (1, 0))
+        for start, stop, is_pair, pairs in _blocks(len(x)):
+            rows, size = x[start:stop, None], stop - start
+            weights, distances = (_unpacked(each[pairs], is_pair) for each in (grad, out))
+            result[start:stop] += on_arrays(by_rows, weights, rows, x[None, start:], distances)[:, 0]
+            result[stop:] += on_arrays(by_later, weights[:, size:], x[None, stop:], rows, distances[:, size:])[0]
+        return result
 
-        return squareform(pairs)[: self.count, : self.count, None]
+
+def _blocks(count: int) -> Iterator[tuple[int, int, np.ndarray, slice]]:
+    """Yield the start and stop of some rows, their pairs as a mask over the rows from there on, and their span."""
+    done = 0
+    for start in range(0, count, _ROWS_PER_BLOCK):
+        stop = min(start + _ROWS_PER_BLOCK, count)
+        is_pair = ~np.tri(stop - start, count - start, dtype=np.bool_)
+        yield start, stop, is_pair, slice(done, done := done + int(np.count_nonzero(is_pair)))
+
+
+def _unpacked(values: np.ndarray, is_pair: np.ndarray) -> np.ndarray:
+    """Return a block `(rows, partners, 1)` of `values`, with the pairs among its own rows both ways round."""
+    block = np.zeros(is_pair.shape, values.dtype)
+    block[is_pair] = values
+    square = block[:, : len(block)]
+    square += square.T
+    return block[..., None]
 
 
 def _power(x: Tensor, exponent: float) -> Tensor:
