@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tenon.prims import class_losses, distance, dropout, losses
-from tests.kernels.harness import check_kernel, normal
+from tenon.prims import class_losses, distance, dropout, losses, normalization
+from tests.kernels.harness import check_kernel, normal, run_kernel
 
 pytestmark = pytest.mark.parametrize("specialise", [False, True])
 
@@ -42,6 +42,21 @@ def test_class_losses(target, specialise):
     check_kernel(loss, [x, labels], target, specialise)
     check_kernel(class_losses.MultiMarginGrad(loss), [normal(5, 1), x, labels], target, specialise)
     check_kernel(class_losses.PickGrad(1, 37), [normal(5, 1), labels], target, specialise)
+
+
+@pytest.mark.parametrize(("rows", "classes"), [(3, 1), (130, 37)])
+def test_multilabel_margin(rows, classes, target, specialise):
+    x, labels = normal(rows, classes, order=[1, 0]), np.random.default_rng(0).integers(-1, classes, (rows, classes))
+    x[2, 0], labels[0], labels[1] = np.nan, 0, -1
+    check_kernel(class_losses.MultiLabelMargin(), [x, labels], target, specialise)
+    labels[1, -1] = -2
+    with pytest.raises(RuntimeError, match="target -2 is out of bounds"):
+        run_kernel(class_losses.MultiLabelMargin(), [x, labels], target, specialise)
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 1), (3, 70, 5, 19)], ids=str)
+def test_sums_over_neighbouring_channels(shape, target, specialise):
+    check_kernel(normalization.NeighbourSum(4, 1), [normal(*shape)], target, specialise)
 
 
 @pytest.mark.parametrize("p", [1.0, 2.0, 2.5])

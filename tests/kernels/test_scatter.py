@@ -43,6 +43,9 @@ CASES = {
     "compress and pad": (Compress(101), normal(3, 7, 5), MASK),
     "compress and cut": (Compress(3), normal(3, 7, 5), MASK),
     "refill": (Refill(), normal(3, 7, 5, order=(1, 0, 2)), MASK, normal(int(MASK.sum()))),
+    "compress in several tasks": (Compress(20_000), normal(3, 12_001), normal(12_001, 3).T > 0),
+    "compress under a broadcast mask": (Compress(17_000), normal(17_001), np.broadcast_to(True, 17_001)),
+    "refill in several tasks": (Refill(), normal(3, 12_001), normal(12_001, 3).T > 0, normal(40_000)[::2]),
     "overlap-add": (OverlapAdd(Slide(0, 5, 2), (24, 3)), normal(10, 3, 5)),
     "overlap-add long windows": (OverlapAdd(Slide(1, 35, 1), (3, 37)), normal(3, 3, 35)),
 }

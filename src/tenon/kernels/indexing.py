@@ -19,11 +19,10 @@ ELEMENTS_PER_TASK = 1 << 14
 FEWEST_COLUMNS = 64
 
 
-def vet(program: Program, index: Buffer, size: int, wraps: bool, refusal: Callable[[int], Exception]) -> None:
-    """Append a check that raises `refusal(i)` at an `i` in `index` outside `[0, size)`, or `[-size, size)`."""
+def vet(program: Program, index: Buffer, size: int, shift: int, refusal: Callable[[int], Exception]) -> None:
+    """Append a check that raises `refusal(i)` at an `i` in `index` outside `[-shift, size)`."""
     distinct = index.permute([axis for axis, stride in enumerate(index.strides) if stride])
     distinct = _flat(loops.in_order(program, distinct, distinct.order))
-    shift = size if wraps else 0
     farthest = Buffer.dense((ceil_div(distinct.size, ELEMENTS_PER_TASK),), U64)
     program.launch(_farthest_task, farthest.size, distinct, farthest, shift)
     program.launch(_verdict_task, 1, distinct, farthest, shift, size, refusal=refusal)
@@ -54,14 +53,14 @@ def put(
     result, index = _around(program, result, axes), _flat(loops.in_order(program, index))
     outer, _, inner = result.shape
     task_columns = max(ELEMENTS_PER_TASK // index.size // FEWEST_COLUMNS, 1) * FEWEST_COLUMNS
-    values = _reshaped(program, values, (outer, index.size, inner))
+    values = reshaped(program, values, (outer, index.size, inner))
     tasks = outer * ceil_div(inner, task_columns)
     program.launch(_put_task, tasks, values, index, result, task_columns, accumulate, inner == 1, wraps)
 
 
 def positions(program: Program, indices: Sequence[Buffer], sizes: tuple[int, ...], result: Buffer) -> None:
     """Append the row-major positions, in a tensor of `sizes`, that vetted `indices` name. They broadcast and wrap."""
-    flat = [_reshaped(program, index.expand(result.shape), (result.size,)) for index in indices]
+    flat = [reshaped(program, index.expand(result.shape), (result.size,)) for index in indices]
     program.launch(_positions_task, ceil_div(result.size, ELEMENTS_PER_TASK), flat, sizes, _flat(result))
 
 
@@ -84,10 +83,11 @@ def _flat(dense: Buffer) -> Buffer:
 def _around(program: Program, x: Buffer, axes: range) -> Buffer:
     """Return `x` with three axes: those before `axes`, `axes`, and those after."""
     groups = range(axes.start), axes, range(axes.stop, len(x.shape))
-    return _reshaped(program, x, tuple(x.permute(group).size for group in groups))
+    return reshaped(program, x, tuple(x.permute(group).size for group in groups))
 
 
-def _reshaped(program: Program, x: Buffer, shape: tuple[int, ...]) -> Buffer:
+def reshaped(program: Program, x: Buffer, shape: tuple[int, ...]) -> Buffer:
+    """Return `x` under `shape`: a view, or if need be a copy."""
     view = x.reshape(shape) or loops.in_order(program, x).reshape(shape)
     assert view is not None
     return view

@@ -1,4 +1,4 @@
-"""Kernels that move single elements along one axis, each by an index of its own, or by a mask."""
+"""Kernels that move single elements along one axis, each by an index of its own."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from tenon.codegen.language import part
-from tenon.codegen.values import I64, Index, Value, ceil_div, least, select
-from tenon.kernels import loops
+from tenon.codegen.values import Index, Value, ceil_div, select
 from tenon.kernels.buffer import Buffer, merge_axes
 from tenon.kernels.indexing import ELEMENTS_PER_TASK, FEWEST_COLUMNS, clamped
 from tenon.kernels.program import Operand, Program, Task, unravel
@@ -31,19 +30,6 @@ def scatter(program: Program, values: Buffer, axis: int, index: Buffer, result: 
     No two tasks share a line along `axis`, so repeats are taken in order.
     """
     _launch(program, result, axis, index, values, combine)
-
-
-def compress(program: Program, x: Buffer, mask: Buffer, result: Buffer) -> None:
-    """Append a copy of the elements of `x` under `mask` to the vector `result`: as many as fit, and then zeros."""
-    program.launch(_compress_task, 1, *merge_axes([x, mask]), result)
-
-
-def refill(
-    program: Program, x: Buffer, mask: Buffer, source: Buffer, result: Buffer, refusal: Callable[[int], Exception]
-) -> None:
-    """Append a copy of `x` with the vector `source` under `mask`. It raises `refusal(count)` if that runs out."""
-    source = loops.in_order(program, source)
-    program.launch(_refill_task, 1, *merge_axes([x, mask, result]), source, refusal=refusal)
 
 
 def _launch(program: Program, indexed: Buffer, axis: int, index: Buffer, aligned: Buffer, combine: str | None) -> None:
@@ -102,30 +88,3 @@ def _combined(combine: str, old: Value, new: Value) -> Value:
     if old.dtype.kind == "b":
         return old | new if combine in ("sum", "amax") else old & new
     return _ON_NUMBERS[combine](old, new)
-
-
-def _compress_task(k: Task, x: Operand, mask: Operand, result: Operand) -> None:
-    (*rows, columns), (room,) = x.shape, result.shape
-    count = k.variable(0)
-    with k.loop(math.prod(rows)) as row:
-        leading = unravel(row, rows)
-        with k.loop(columns) as column:
-            # Write every element and advance past the chosen ones: a branch on the mask could not be predicted.
-            with k.when(count.value < room):
-                result.at(count.value).store(x.at(*leading, column)[0])
-            count.value = count.value + mask.at(*leading, column)[0].to(I64)
-    with k.loop(room, count.value) as position:
-        result.at(position).store(k.index(0).to(result.start.dtype))
-
-
-def _refill_task(k: Task, x: Operand, mask: Operand, result: Operand, source: Operand) -> None:
-    (*rows, columns), (supply,) = x.shape, source.shape
-    count = k.variable(0)
-    with k.loop(math.prod(rows)) as row:
-        leading = unravel(row, rows)
-        with k.loop(columns) as column:
-            is_chosen, offered = mask.at(*leading, column)[0], source.at(least(count.value, supply - 1))[0]
-            result.at(*leading, column).store(select(is_chosen, offered, x.at(*leading, column)[0]))
-            count.value = count.value + is_chosen.to(I64)
-    with k.when(count.value > supply):
-        k.refuse(count.value)

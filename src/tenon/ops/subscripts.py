@@ -31,6 +31,7 @@ from tenon.ops.views import selected
 from tenon.ops.writes import fill_
 from tenon.prims.indexing import Put, Ravel, Take
 from tenon.prims.pointwise import cast, select
+from tenon.prims.scatter import Compress
 from tenon.prims.views import Permute, Reshape, Slice, expand, permute, reshape
 
 _MASK_DTYPES = (dtypes.bool_, dtypes.uint8)
@@ -53,6 +54,8 @@ def getitem(input: Tensor, subscript: Any) -> Tensor:
     is_slice = type(subscript) is slice and input._spec.shape
     view, picks = (slice_of(input, 0, subscript), []) if is_slice else _read(input, subscript)
     if picks:
+        if len(picks) == 1 and (mask := picks[0].index).dtype is dtypes.bool_ and mask.ndim == view.ndim:
+            return Compress(int(np.count_nonzero(mask._array("indexing with a mask"))))(view, mask)
         merged = _Merged(view, picks)
         return merged.take(merged.source, merged.index)
     return Permute(tuple(range(input.ndim))).cut(input) if view is input else view

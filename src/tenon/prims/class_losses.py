@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 
 from tenon.core.dims import Dim
-from tenon.core.dispatch import Call, Gradients, Primitive
+from tenon.core.dispatch import Call, Gradients
 from tenon.core.errors import OperationError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
+from tenon.kernels import indexing, loops, margins
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.program import Program
 from tenon.prims.arithmetic import where
-from tenon.prims.base import Composite
+from tenon.prims.base import Composite, Native
 from tenon.prims.creation import Iota, positions
 from tenon.prims.pointwise import cast
 from tenon.prims.reduction import Sum
@@ -84,7 +87,7 @@ class MultiMarginGrad(Composite):
 
 
 @dataclass(frozen=True)
-class MultiLabelMargin(Primitive):
+class MultiLabelMargin(Native):
     """The sum of `max(0, 1 - x[label] + x[i])` over each row's labels, and the classes `i` that are not among them.
 
     Both inputs are `(batch, classes)`, and a row's labels end at its first -1. The further outputs carry no gradient:
@@ -98,7 +101,7 @@ class MultiLabelMargin(Primitive):
 
     def reference(self, x: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
         if (is_outside := (labels < -1) | (labels >= x.shape[1])).any():
-            raise OperationError(f"target {labels[is_outside][0]} is out of bounds for {x.shape[1]} classes")
+            raise _not_a_class(x.shape[1], labels[is_outside][0])
         is_listed = np.logical_and.accumulate(labels >= 0, 1)
         is_label, slopes = np.zeros(x.shape, x.dtype), np.zeros(x.shape, x.dtype)
         is_label[np.nonzero(is_listed)[0], labels[is_listed]] = 1
@@ -116,3 +119,11 @@ class MultiLabelMargin(Primitive):
 
     def gradient(self, grad: tuple[Tensor, None, None], call: Call) -> Gradients:
         return grad[0] * call.output[1].detach(), None
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], x: Buffer, labels: Buffer) -> None:
+        indexing.vet(program, labels, x.shape[1], 1, functools.partial(_not_a_class, x.shape[1]))
+        margins.multilabel(program, loops.in_order(program, x), labels, outputs)
+
+
+def _not_a_class(classes: int, label: int) -> OperationError:
+    return OperationError(f"target {label} is out of bounds for {classes} classes")

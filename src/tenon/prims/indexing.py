@@ -42,7 +42,7 @@ class Bounds(NamedTuple):
 
     def lower(self, program: Program, index: Buffer, size: int) -> None:
         """Append the kernels that do `check`."""
-        indexing.vet(program, index, size, self.wraps, functools.partial(self._refusal, size))
+        indexing.vet(program, index, size, size if self.wraps else 0, functools.partial(self._refusal, size))
 
     def _refusal(self, size: int, index: int) -> TenonError:
         return self.error(self.message.format(index=index, size=size))

@@ -6,15 +6,19 @@ float32 or float64: operators widen 16-bit floats first.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive
+from tenon.core.dispatch import OUTPUT, Call, Gradients
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
+from tenon.kernels.buffer import Buffer
+from tenon.kernels.neighbours import window_sums
+from tenon.kernels.program import Program
 from tenon.prims.arithmetic import where
-from tenon.prims.base import Composite, is_differentiating
+from tenon.prims.base import Composite, Native, is_differentiating
 from tenon.prims.creation import positions
 from tenon.prims.pointwise import exp, log, sqrt
 from tenon.prims.reduction import Max, Sum, mean
@@ -92,7 +96,7 @@ class StandardizeGrad(Composite):
 
 
 @dataclass(frozen=True)
-class NeighbourSum(Primitive):
+class NeighbourSum(Native):
     """The sum of each channel of `(batch, channels, ...)`, those `before` it and those `after` it."""
 
     before: int
@@ -112,6 +116,9 @@ class NeighbourSum(Primitive):
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         return (NeighbourSum(self.after, self.before)(grad),)
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], x: Buffer) -> None:
+        window_sums(program, x, 1, min(self.before, x.shape[1]), min(self.after, x.shape[1]), outputs[0])
 
 
 def standardize_slope(grad: Tensor, standard: Tensor, level: Tensor, along: Tensor, scale: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from tenon.core.dispatch import OUTPUT, Call, Gradients
 from tenon.core.errors import OperationError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
-from tenon.kernels import loops, scatter
+from tenon.kernels import loops, masking, scatter
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.program import Program
 from tenon.prims.arithmetic import where
@@ -154,7 +154,7 @@ class Compress(Native):
         return decompressed(grad, call.inputs[1]), None
 
     def lower(self, program: Program, outputs: Sequence[Buffer], x: Buffer, mask: Buffer) -> None:
-        scatter.compress(program, x, mask, outputs[0])
+        masking.compress(program, x, mask, outputs[0])
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,7 @@ class Refill(Native):
         return where(mask, 0, grad) if x_wanted else None, None, source_grad
 
     def lower(self, program: Program, outputs: Sequence[Buffer], x: Buffer, mask: Buffer, source: Buffer) -> None:
-        scatter.refill(program, x, mask, source, outputs[0], functools.partial(_shortage, source.size))
+        masking.refill(program, x, mask, source, outputs[0], functools.partial(_shortage, source.size))
 
 
 def decompressed(chosen: Tensor, mask: Tensor) -> Tensor:
