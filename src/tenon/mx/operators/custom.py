@@ -26,7 +26,8 @@ from tenon.prims.creation import copy, zeros_like
 
 
 def _description(op_type: str, **settings: str) -> CustomOpProp:
-    return _made(description_named(op_type), **settings)
+    kind: Any = description_named(op_type)
+    return _made(kind, **settings)
 
 
 @functools.lru_cache(maxsize=1024)
