@@ -4,7 +4,6 @@ import collections
 import inspect
 import textwrap
 
-import tenon
 from tenon.aten.vocabulary import EXPOSED, FAMILIES, ROWS
 from tenon.ops.registry import OPERATORS
 
@@ -48,10 +47,7 @@ def render():
         marks = "t" * (name in EXPOSED) + "i" * writes + "o" * (f"{name}_out" in ROWS)
         families[family].append(_marked(name, marks))
     sections += [_ATEN, *(f"### {family}\n\n{_paragraph(names)}\n" for family, names in sorted(families.items()))]
-    rows = [
-        f"| `{name}` | {' '.join(inspect.getdoc(getattr(tenon.aten, name)).split())} |"
-        for name in _DEVICE_BOUND.split()
-    ]
+    rows = [f"| `{name}` | {' '.join(inspect.getdoc(ROWS[name]).split())} |" for name in _DEVICE_BOUND.split()]
     table = [
         "### Operators with no meaning off their device",
         "",

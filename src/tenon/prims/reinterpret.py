@@ -84,9 +84,7 @@ def rows_as(x: Tensor, dtype: DType) -> Tensor:
         return reinterpret(x, dtype)
     *leading, size = x._spec.shape or [0]
     is_whole = x.ndim > 0 and size * old % new == 0
-    require(
-        is_whole, lambda: f"the rows of input {x._spec.shape} of {x.dtype} must each hold a whole number of {dtype}"
-    )
+    require(is_whole, lambda: f"the rows of input {x._spec.shape} of {x.dtype} must each hold whole {dtype} elements")
     if layout is not None and layout.size and size > 1 and layout.strides[-1] != 1:
         raise ShapeError(f"input must have contiguous rows to be viewed as {dtype}; clone() it first")
     if old < new:

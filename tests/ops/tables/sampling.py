@@ -16,7 +16,7 @@ CASES = [
     Case("rand_like", "takes the dtype", normal(2, dtype="float64")).random(),
     Case("randn", "layout", 2, layout=Named("strided"), pin_memory=False).random(),
     Case("rand_like", "memory_format", normal(1, 2, 3, 2), memory_format=Named("channels_last")).through(
-        lambda library, x, **options: library.rand_like(x, **options).stride()
+        lambda library, x, **options: library.rand_like(x.detach(), **options).permute(0, 2, 3, 1).view(-1) * 0
     ),
     Case("randn_like", "dtype", integers(2), dtype=Named("float32")).random(),
     Case("randint", "high", 1, (3,)),
