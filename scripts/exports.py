@@ -10,8 +10,8 @@ def top_level(modules):
     """Return `tenon/_operators.py`: the registry's functions, and what the operator `modules` list in `__all__`."""
     names = _operator_names(operator for operator in OPERATORS.values() if operator.is_function)
     names |= {name: (module.__name__, name) for module in modules for name in getattr(module, "__all__", ())}
-    # Importing any module of operators attaches its methods to Tensor.
-    attaching = {operator.function.__module__ for operator in OPERATORS.values() if operator.is_method}
+    # Importing a module of operators registers them, and attaches its methods to Tensor.
+    attaching = {operator.function.__module__ for operator in OPERATORS.values()}
     attaching |= {module.__name__ for module in modules if {"attach", "attach_property"} & vars(module).keys()}
     return _render("The operators at the top of `tenon`.", names, attaching)
 

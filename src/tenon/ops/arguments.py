@@ -102,7 +102,7 @@ def as_element(value: Operand, dtype: DType, argument: str = "value") -> Tensor:
 
 def fits(number: Any, dtype: DType) -> bool:
     """Return whether `number` is in the range of `dtype`. Unsigned dtypes also take negative ints, which wrap."""
-    if dtype._kind is Kind.BOOL:
+    if dtype._kind is Kind.BOOL or isinstance(number, Symbolic):
         return True
     if number.imag and not dtype.is_complex:
         return False

@@ -85,7 +85,7 @@ def fill_diagonal_(input: Tensor, fill_value: Operand, wrap: bool = False) -> Te
     fill_(line, fill_value)
     if wrap and len(shape) == 2:
         period = shape[1] + 1
-        blocks, left = divmod(shape[0], period)
+        blocks, left = shape[0] // period, shape[0] % period
         whole = reshape(Slice(0, 0, blocks * period).cut(input), (blocks, period, shape[1]))
         fill_(diagonal(whole, 0, 1, 2), fill_value)
         fill_(diagonal(Slice(0, blocks * period, left).cut(input)), fill_value)

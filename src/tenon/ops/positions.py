@@ -98,6 +98,9 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     if r == 0:
         return full((0,), 0, input.dtype)
     gap = 0 if with_replacement else 1
+    if type(size := input.size(0)) is not int:
+        count = math.prod(size + (-step if gap else step) for step in range(r)) // math.factorial(r)
+        return Take(0)(input, full((count, r), 0, dtypes.int64))  # There is no data, so any positions will do.
     chosen, starts = np.empty((1, 0), np.int64), np.zeros(1, np.int64)
     for later in reversed(range(r)):  # Extend each choice by every element that leaves room for the later ones.
         earlier, following = _runs(starts, np.maximum(starts, input.size(0) - gap * later))

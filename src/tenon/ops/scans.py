@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tenon.core import dtypes
-from tenon.core.dims import known, require
+from tenon.core.dims import require
 from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import DTypeError, OperationError, ShapeError, UnsupportedError
 from tenon.core.spec import resolve_axis
@@ -120,7 +120,10 @@ def _running_extreme(x: Tensor, dim: int, largest: bool) -> ValuesAndIndices:
 def _neighbours(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     """Return `x` without its first element along `axis`, and without its last."""
     size = x._spec.shape[axis]
-    return (x, x) if size == 0 else (Slice(axis, 1, size - 1).cut(x), Slice(axis, 0, size - 1).cut(x))
+    if size == 0:
+        return x, x
+    require(size >= 1, lambda: f"dimension {axis} may be empty")
+    return Slice(axis, 1, size - 1).cut(x), Slice(axis, 0, size - 1).cut(x)
 
 
 def _along(vector: Tensor, axis: int, ndim: int) -> Tensor:
@@ -169,6 +172,6 @@ def _slope(y: Tensor, axis: int, spacing: Any, edge_order: int) -> Tensor:
     after, before = _neighbours(steps, axis) if isinstance(steps, Tensor) else (steps, steps)
     bend = (later - earlier) / (before + after)
     start, end = first(chords), last(chords)
-    if known(edge_order == 2):
+    if edge_order == 2:
         start, end = start - first(before) * first(bend), end + last(after) * last(bend)
     return cat([start, earlier + before * bend, end], axis)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tenon.core import dtypes
+from tenon.core.dims import known
 from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import DTypeError, OperationError, ShapeError, UnsupportedError
 from tenon.core.promotion import Operand, result_type
@@ -152,12 +153,12 @@ def histogramdd(
     if weight is not None and weight._spec != (tuple(leading), dtype):
         raise ShapeError(f"weight must be {tuple(leading)} of {dtype}, but is {weight._spec.shape} of {weight.dtype}")
     points = reshape(input.detach(), (math.prod(leading), rank))
-    cells, is_inside = full((len(points),), 0, dtypes.int64), cast(True, dtypes.bool_)
+    cells, is_inside = full(points._spec.shape[:1], 0, dtypes.int64), cast(True, dtypes.bool_)
     edges, volumes = [], full((), 1, dtype)
     for axis, each in enumerate(bins):
         x = points[:, axis]
         edges.append(along := _edges(x, each, None if range is None else (range[2 * axis], range[2 * axis + 1])))
-        cells = cells * (len(along) - 1) + searchsorted(along[1:-1], x, right=True)
+        cells = cells * (along.size(0) - 1) + searchsorted(along[1:-1], x, right=True)
         is_inside = is_inside & (x >= along[0]) & (x <= along[-1])
         volumes = volumes[..., None] * diff(along)
     weights = where(is_inside, 1 if weight is None else reshape(weight.detach(), cells._spec.shape), 0)
@@ -170,7 +171,7 @@ def _edges(x: Tensor, bins: Tensor | int, ends: tuple[float, float] | None) -> T
     if isinstance(bins, Tensor):
         if ends is not None:
             raise OperationError("give either the bins' edges or their range, not both")
-        if bins.ndim != 1 or len(bins) < 2 or bins.dtype is not x.dtype:
+        if bins.ndim != 1 or known(bins.size(0) < 2) or bins.dtype is not x.dtype:
             raise ShapeError(f"edges must be a vector of two or more {x.dtype}, not {bins._spec.shape} of {bins.dtype}")
         return copy(bins.detach())
     low, high = BinRange(ends, 0.5)(x)

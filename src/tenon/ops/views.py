@@ -95,6 +95,9 @@ def squeeze(input: Tensor, dim: Axes = None) -> Tensor:
     """Drop the dimensions of size 1: all of them, or those among `dim`."""
     shape = input._spec.shape
     axes = as_axes(dim, len(shape))
+    for axis in axes:
+        if type(shape[axis]) is not int:  # At 1 it would go too: the usual fault with a last batch of one.
+            require(shape[axis] >= 2, lambda: "a symbolic size may be 1")
     return Reshape(tuple(size for axis, size in enumerate(shape) if size != 1 or axis not in axes)).cut(input)
 
 

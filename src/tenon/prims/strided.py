@@ -57,7 +57,10 @@ class Diagonal(_Located, Region):
         height, width = shape[self.rows] + min(self.offset, 0), shape[self.columns] - max(self.offset, 0)
         length = height if known(height <= width) else width
         require(length <= height, lambda: f"cannot tell whether {height} or {width} bounds the diagonal")
-        return 0 if known(length < 0) else length
+        if known(length < 0):
+            return 0
+        require(length >= 0, lambda: f"cannot tell whether diagonal {self.offset} lies inside {shape}")
+        return length
 
 
 @dataclass(frozen=True)

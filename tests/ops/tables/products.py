@@ -100,6 +100,7 @@ CASES = [
     Case("linalg.cross", "broadcasts", normal(2, 3), normal(1, 3)),
     Refusal("linalg.cross", "length 2", normal(2), normal(2)),
     Refusal("linalg.cross", "ranks differ", normal(3), normal(1, 3)),
+    Case("cross", "along", normal(2, 3), normal(2, 3), 1),
     Case("cross", "the first dimension of size 3", integers(3, 3), integers(3, 3)),
     Refusal("cross", "no dimension of size 3", normal(2), normal(2)),
     Case("bilinear", "a batch", normal(2, 1, 2), normal(2, 1, 3), normal(2, 2, 3), normal(2)),

@@ -49,6 +49,7 @@ CASES = [
     Refusal("grid_sample", "batches differ", IMAGE, normal(2, 1, 1, 2)),
     Refusal("grid_sample", "dtypes differ", IMAGE, normal(1, 1, 1, 2, dtype="float64")),
     Refusal("grid_sample", "bicubic volume", INPUTS[3], GRIDS[3], "bicubic"),
+    Case("affine_grid", "a batch", normal(4, 2, 3), (4, 1, 1, 2)),
     Case("affine_grid", "image", normal(2, 2, 3), (2, 1, 2, 3)),
     Case("affine_grid", "volume with one layer, aligned", normal(1, 3, 4), (1, 1, 1, 2, 3), True),
     Refusal("affine_grid", "theta of another rank", normal(1, 3, 4), (1, 1, 2, 2)),

@@ -8,6 +8,7 @@ CASES = [
     Refusal("view", "would copy", MATRIX).through(lambda lib, x: x.t().view(6)),
     Refusal("view", "wrong count", MATRIX, 4),
     Refusal("view", "ambiguous", EMPTY, 0, -1),
+    Case("view_as", "transposed sizes", normal(2, 3), integers(3, 2)).contiguous_only(),
     Case("view_as", "ordinary", MATRIX, integers(6)).contiguous_only(),
     Case("reshape", "a view", MATRIX, (3, -1)),
     Case("reshape", "by keyword", EMPTY, shape=(3, -1)),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple, TypeAlias
 
 from tenon.core import dtypes
-from tenon.core.dims import known
+from tenon.core.dims import known, require
 from tenon.core.errors import ArgumentTypeError, DTypeError, OperationError, ShapeError
 from tenon.core.limits import finfo
 from tenon.core.tensor import Tensor
@@ -91,7 +91,9 @@ def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str |
     x, rank = LeastSquares(method)(input, sides, cast(rtol, real))
 
     residuals = full((0,), 0, real)
-    if known(height > width) and method != "gelsy" and (method == "gels" or reduction.all(rank == width).item()):
+    if method != "gelsy" and not known(height > width):
+        require(height <= width, lambda: "only a tall matrix has residuals")
+    elif method != "gelsy" and (method == "gels" or reduction.all(rank == width).item()):
         misfit = product(input, x) - sides
         residuals = reduction.sum(real_part(misfit * conjugate(misfit)), -2)
     return Fit(
