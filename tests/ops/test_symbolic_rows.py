@@ -31,7 +31,8 @@ ROWS_TRIED = 16
 
 # Some or all of their sizes must be numbers. The checker says so; it never gives a wrong shape.
 NEEDING_NUMBERS = {
-    "the number of results depends on a size": "chunk split split_copy unbind unbind_copy unsafe_chunk unsafe_split",
+    "the number of results depends on a size": "chunk histogramdd split split_copy unbind unbind_copy unsafe_chunk "
+    "unsafe_split",
     "the shape follows from other things than shapes": "from_dlpack from_numpy frombuffer new_tensor range",
     "the length is no polynomial": "tril_indices triu_indices",
     "a complex one steps in Python": "lstm",

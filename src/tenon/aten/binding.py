@@ -79,7 +79,7 @@ def avg_pool2d_default(self: Tensor, ksize: int) -> Tensor:
 @aten()
 def random_batch(self: Tensor, batch_size: int) -> Tensor:
     """Return `batch_size` rows, drawn with replacement."""
-    return self.index_select(0, randint(len(self), (batch_size,)))
+    return self.index_select(0, randint(self.size(0), (batch_size,)))
 
 
 @aten()
@@ -87,7 +87,7 @@ def random_batch2(t1: Tensor, t2: Tensor, batch_size: int, device: Place = None)
     """Return the same `batch_size` rows of both tensors, drawn with replacement."""
     if t1.shape[:1] != t2.shape[:1]:
         raise ShapeError(f"t1 {tuple(t1.shape)} and t2 {tuple(t2.shape)} must have as many rows as each other")
-    rows = randint(len(t1), (batch_size,), device=device)
+    rows = randint(t1.size(0), (batch_size,), device=device)
     return t1.index_select(0, rows), t2.index_select(0, rows)
 
 

@@ -6,6 +6,7 @@ import math
 
 from tenon.autograd.modes import no_grad
 from tenon.core import dtypes
+from tenon.core.dims import require
 from tenon.core.errors import DTypeError, OperationError, RangeError, ShapeError, TenonError, UnsupportedError
 from tenon.core.tensor import Tensor
 from tenon.ops.edits import Edit
@@ -111,9 +112,9 @@ def padding_row(padding_idx: int | None, count: int) -> int | None:
     """Return `padding_idx` counted from the front of `count` rows."""
     if padding_idx is None:
         return None
-    if not -count <= padding_idx < count:
-        raise _PaddingError(f"padding_idx {padding_idx} is out of range for {count} embeddings")
-    return padding_idx % count
+    for bound in (padding_idx >= -count, padding_idx < count):
+        require(bound, lambda: f"padding_idx {padding_idx} is out of range for {count} embeddings", _PaddingError)
+    return padding_idx + count if padding_idx < 0 else padding_idx
 
 
 def _within(indices: Tensor, count: int, error: type[TenonError], wraps: bool = False) -> Tensor:
