@@ -40,7 +40,7 @@ class _Overwrite(Node):
 
 def assign(target: Tensor, value: Tensor) -> Tensor:
     """Write `value`, cast and broadcast, into `target`, and return `target`. A refused write changes nothing."""
-    _check_writable(target)
+    check_writable(target)
     value = expand(cast(value, target._spec.dtype), target._spec.shape)
     base = target if target._cut is None else target._cut.base
     is_tracked = thread.grad_enabled and target._spec.dtype._kind >= Kind.FLOAT
@@ -118,7 +118,8 @@ def rebase(tensor: Tensor, node: Node, slot: int) -> None:
     tensor._requires_grad, tensor._edge = True, (node, slot)
 
 
-def _check_writable(target: Tensor) -> None:
+def check_writable(target: Tensor) -> None:
+    """Raise if the memory of `target` is read-only, or several of its elements share a place."""
     data = target._data
     if isinstance(data, np.ndarray):
         if not data.flags.writeable:

@@ -210,7 +210,7 @@ def out_form(body: Callable[..., Any], is_exact: bool) -> Callable[..., Any]:
         for target, value in zip(targets, results, strict=True):
             _check_out(target, value, (*args, *kwargs.values()), is_exact or takes_dtype)
         for target, value in zip(targets, results, strict=True):
-            _write_out(target, value)
+            write_out(target, value)
         return out if isinstance(result, Tensor) else getattr(result, "_make", tuple)(targets)
 
     return call
@@ -228,7 +228,8 @@ def _check_out(target: Any, value: Tensor, arguments: Sequence[Any], is_exact: b
             check_no_partial_overlap(target, argument)
 
 
-def _write_out(target: Tensor, value: Tensor) -> None:
+def write_out(target: Tensor, value: Tensor) -> None:
+    """Write `value` into `target`, which first takes its shape if it has another."""
     if target._spec.shape == value._spec.shape:
         assign(target, value)
         return
