@@ -31,7 +31,7 @@ class SymbolModule(Module):
             raise MXNetError(f"to_module: aux_params lacks {', '.join(missing)}")
         self.symbol = symbol
         inputs = [name for name in symbol.list_arguments() if name not in arg_params]
-        self._labels = _labels(symbol._graph, inputs)
+        self._labels = loss_labels(symbol._graph, inputs)
         self.input_names = (*(name for name in inputs if name not in self._labels), *self._labels)
         keys = []
         for name in (name for name in symbol.list_inputs() if name not in inputs):
@@ -58,7 +58,7 @@ class SymbolModule(Module):
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 
-def _labels(graph: Any, names: Sequence[str]) -> tuple[str, ...]:
+def loss_labels(graph: Any, names: Sequence[str]) -> tuple[str, ...]:
     """Return those of `names` that serve only as the label of a layer such as `SoftmaxOutput`."""
     others = {head.key for head in graph.heads}
     for node, operator in graph.steps:

@@ -1,0 +1,127 @@
+"""`mx.kv`: a store of arrays in this process, which sums what several devices push."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from tenon.mx.autograd import pause
+from tenon.mx.base import MXNetError
+from tenon.mx.checkpoints import read_states, write_states
+from tenon.mx.ndarray import NDArray
+from tenon.mx.optimizer import Optimizer, Updater
+
+__all__ = ["KVStore", "create"]
+
+_LOCAL_TYPES = ("local", "device", "nccl", "local_update_cpu", "local_allreduce_cpu", "local_allreduce_device")
+
+
+class KVStore:
+    """Arrays under integers or strings. Each method takes a key or a list of keys, and for each an array or a list."""
+
+    OPTIMIZER = "optimizer"
+    rank = 0
+    num_workers = 1
+
+    def __init__(self, type: str = "local") -> None:
+        self.type = type
+        self._stored: dict[Any, NDArray] = {}
+        self._updater: Callable[[Any, NDArray, NDArray], Any] | None = None
+
+    @staticmethod
+    def is_capable(capability: str) -> bool:
+        """Return whether the store has `capability`. It has "optimizer"."""
+        return capability.lower() == KVStore.OPTIMIZER
+
+    def init(self, key: Any, value: Any) -> None:
+        """Store a copy of `value` under a new key."""
+        groups = _grouped(key, value)
+        if taken := [name for name in groups if name in self._stored]:
+            raise MXNetError(f"init: the key {taken[0]!r} is in the store already")
+        self._stored.update({name: arrays[0].detach().copy() for name, arrays in groups.items()})
+
+    def push(self, key: Any, value: Any, priority: int = 0) -> None:
+        """Store the sum of the arrays, or hand it to the optimizer as a gradient. Nothing waits on `priority`."""
+        with pause():
+            for name, arrays in self._known("push", key, value).items():
+                total = functools.reduce(operator.add, arrays)
+                if self._updater is None:
+                    total.copyto(self._stored[name])
+                else:
+                    self._updater(name, total, self._stored[name])
+
+    def pull(self, key: Any, out: Any = None, priority: int = 0, ignore_sparse: bool = True) -> None:
+        """Copy the stored array into each of `out`."""
+        with pause():
+            for name, arrays in self._known("pull", key, out).items():
+                for array in arrays:
+                    self._stored[name].copyto(array)
+
+    def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
+        """Do `push`, and then `pull` into `out`, or into `value` itself."""
+        self.push(key, value)
+        self.pull(key, value if out is None else out)
+
+    def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
+        """Do `init`, and then `pull`."""
+        self.init(key, value)
+        self.pull(key, out)
+
+    def set_optimizer(self, optimizer: Optimizer) -> None:
+        """Have `push` update the stored arrays with `optimizer`."""
+        self._set_updater(Updater(optimizer))
+
+    def set_gradient_compression(self, compression_params: Any) -> None:
+        """Refuse: nothing travels, so there is nothing to compress."""
+        raise MXNetError("gradient compression is not supported")
+
+    def save_optimizer_states(self, fname: Any, dump_optimizer: bool = False) -> None:
+        """Write the optimizer's states, and with `dump_optimizer` its settings."""
+        write_states(fname, self._with_states(), dump_optimizer)
+
+    def load_optimizer_states(self, fname: Any) -> None:
+        """Read what `save_optimizer_states` wrote."""
+        read_states(fname, self._with_states())
+
+    def _set_updater(self, updater: Callable[[Any, NDArray, NDArray], Any]) -> None:
+        self._updater = updater
+
+    def _with_states(self) -> Updater:
+        if not isinstance(self._updater, Updater):
+            raise MXNetError("this store has no optimizer; call set_optimizer first")
+        return self._updater
+
+    def _known(self, caller: str, key: Any, value: Any) -> dict[Any, list[NDArray]]:
+        groups = _grouped(key, value)
+        for name, arrays in groups.items():
+            if name not in self._stored:
+                raise MXNetError(f"{caller}: the key {name!r} is not in the store; call init first")
+            if wrong := [array.shape for array in arrays if array.shape != self._stored[name].shape]:
+                raise MXNetError(
+                    f"{caller}: the key {name!r} holds an array {self._stored[name].shape}, not {wrong[0]}"
+                )
+        return groups
+
+
+def create(name: str = "local") -> KVStore:
+    """Return an empty store. The types for one machine are all alike, and those for several are refused."""
+    if not isinstance(name, str):
+        raise TypeError(f"create: name must be a string, but is of type {type(name).__name__}")
+    if name.lower() not in _LOCAL_TYPES:
+        raise MXNetError(f"the kvstore {name!r} is not supported: Tenon trains in one process; use 'local' or 'device'")
+    return KVStore(name.lower())
+
+
+def _grouped(key: Any, value: Any) -> dict[Any, list[NDArray]]:
+    keys, values = (key, value) if isinstance(key, list | tuple) else ([key], [value])
+    if not isinstance(values, list | tuple) or len(keys) != len(values):
+        raise MXNetError(f"{len(keys)} keys need a list of {len(keys)} values")
+    groups: dict[Any, list[NDArray]] = {}
+    for name, given in zip(keys, values, strict=True):
+        arrays = given if isinstance(given, list | tuple) else [given]
+        if not arrays or not all(isinstance(array, NDArray) for array in arrays):
+            raise MXNetError(f"the key {name!r} needs an NDArray or a list of them")
+        groups.setdefault(name, []).extend(arrays)
+    return groups

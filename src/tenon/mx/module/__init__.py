@@ -1,0 +1,7 @@
+"""`mx.mod`: a symbol with its parameters and optimizer, to train and to predict with."""
+
+from tenon.mx.module.base_module import BaseModule
+from tenon.mx.module.bucketing_module import BucketingModule
+from tenon.mx.module.module import Module
+
+__all__ = ["BaseModule", "BucketingModule", "Module"]
