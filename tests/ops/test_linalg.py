@@ -83,6 +83,14 @@ def test_eigenvectors_and_exponentials(draw):
     assert_close(linalg.matrix_exp(a * 2), scipy.linalg.expm(a.numpy() * 2))
 
 
+@pytest.mark.parametrize(("upper", "unit"), [(False, True), (True, False)])
+def test_a_large_triangular_system_is_solved_by_halves(upper, unit):
+    random = np.random.default_rng(0)
+    a, b = random.standard_normal((401, 401)) / 40 + 2 * np.eye(401), random.standard_normal((70, 401)).T
+    found = linalg.solve_triangular(tenon.from_numpy(a), tenon.from_numpy(b), upper=upper, unitriangular=unit)
+    assert_close(found, scipy.linalg.solve_triangular(a, b, lower=not upper, unit_diagonal=unit))
+
+
 def test_a_singular_matrix_in_a_swarm_is_named():
     a = tenon.eye(2).repeat(50, 1, 1)
     a[7] = 1

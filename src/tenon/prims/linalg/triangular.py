@@ -18,7 +18,11 @@ from tenon.prims.base import Native, on_arrays
 from tenon.prims.linalg import lapack
 from tenon.prims.linalg.lapack import Lapack
 from tenon.prims.linalg.matrices import adjoint, lower, product, upper
+from tenon.prims.matmul import MatMul
 from tenon.prims.views import transposed
+
+_LARGEST_WHOLE = 192
+_FEWEST_SIDES_TO_HALVE = 64
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,9 @@ def substitute(a: np.ndarray, b: np.ndarray, is_upper: bool, is_unit: bool = Fal
     a, b = lapack.spread(a, batch), lapack.spread(b, batch)
     if lapack.is_swarm(batch, size, a.dtype):
         return on_arrays(Substitute(is_upper, is_unit), lapack.stacked(a), lapack.stacked(b)).reshape(b.shape)
+    if not batch and size > _LARGEST_WHOLE and count >= _FEWEST_SIDES_TO_HALVE and a.dtype.kind == "f":
+        _substitute_by_halves(a, x := np.array(b, order="C"), is_upper, is_unit)
+        return x
     trsm = lapack.routine("trsm", a.dtype)
 
     def solve(a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
@@ -100,6 +107,17 @@ def substitute(a: np.ndarray, b: np.ndarray, is_upper: bool, is_unit: bool = Fal
         return [trsm(1, a.T, b.T, side=1, lower=is_upper, diag=is_unit).T]
 
     return lapack.each(solve, batch, a, b)[0]
+
+
+def _substitute_by_halves(a: np.ndarray, x: np.ndarray, is_upper: bool, is_unit: bool) -> None:
+    """Solve one large system in place. Most of the work is then in matrix products, which run on every thread."""
+    if len(a) <= _LARGEST_WHOLE:
+        x[...] = substitute(a, x, is_upper, is_unit)
+        return
+    first, second = (slice(len(a) // 2), slice(len(a) // 2, None))[:: -1 if is_upper else 1]
+    _substitute_by_halves(a[first, first], x[first], is_upper, is_unit)
+    x[second] -= on_arrays(MatMul(), a[second, first], x[first])
+    _substitute_by_halves(a[second, second], x[second], is_upper, is_unit)
 
 
 def _sweep(a: np.ndarray, x: np.ndarray, is_unit: bool) -> None:
