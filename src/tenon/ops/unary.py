@@ -12,6 +12,7 @@ from tenon.prims import pointwise, transcendental
 from tenon.prims.activation import Logit
 from tenon.prims.arithmetic import widen
 from tenon.prims.creation import copy
+from tenon.prims.modulus import Modulus
 from tenon.prims.one_pass import in_one_pass
 from tenon.prims.pointwise import Pointwise, cast
 
@@ -33,7 +34,7 @@ def positive(input: Tensor) -> Tensor:
 @operator(in_place=True, aliases=["absolute"])
 def abs(input: Tensor) -> Tensor:
     """Return the magnitude of each element. The gradient at 0 is 0."""
-    return pointwise.absolute(input)
+    return Modulus()(input) if input._spec.dtype.is_complex else pointwise.absolute(input)
 
 
 @operator(in_place=True)
