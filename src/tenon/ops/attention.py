@@ -52,7 +52,7 @@ def scaled_dot_product_attention(
     wide = widen(query), transposed(widen(key)), widen(value)
     # The compiler fuses and reuses the scores' memory itself. Dropout must draw as it would there.
     if thread.interpreter is None and not dropout_p and _is_long(query, key):
-        return cast(_attend_in_blocks(*wide, attn_mask, is_causal, scale), query.dtype)
+        return cast(_attend_in_blocks(wide[0] * scale, *wide[1:], attn_mask, is_causal), query.dtype)
     return cast(_attend(*wide, attn_mask, 0 if is_causal else None, scale, dropout_p), query.dtype)
 
 
@@ -60,7 +60,7 @@ def _attend(
     query: Tensor, keys: Tensor, value: Tensor, mask: Tensor | None, first: int | None, scale: float, dropout_p: float
 ) -> Tensor:
     """`keys` is transposed. If attention is causal, `first` is the position of the first query."""
-    scores = MatMul()(query, keys) * scale
+    scores = MatMul()(query, keys) if scale == 1 else MatMul()(query, keys) * scale
     shape = scores._spec.shape
     if mask is not None:
         scores = where(mask, scores, -math.inf) if mask.dtype is dtypes.bool_ else scores + cast(mask, scores.dtype)
@@ -76,9 +76,7 @@ def _is_long(query: Tensor, key: Tensor) -> bool:
     return rows[-1] >= 2 * _BLOCK and math.prod(rows) * key._spec.shape[-2] >= _MANY_SCORES
 
 
-def _attend_in_blocks(
-    query: Tensor, keys: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool, scale: float
-) -> Tensor:
+def _attend_in_blocks(query: Tensor, keys: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool) -> Tensor:
     """Take a few queries at a time: so only their scores need memory, and causal ones skip the later keys."""
     queries, length, results = query.shape[-2], value.shape[-2], []
     if mask is not None:
@@ -88,7 +86,7 @@ def _attend_in_blocks(
         seen = min(first + count, length) if is_causal else length
         block = _part(query, -2, first, count), _part(keys, -1, 0, seen), _part(value, -2, 0, seen)
         own_mask = None if mask is None else _part(_part(mask, -2, first, count), -1, 0, seen)
-        results.append(_attend(*block, own_mask, first if is_causal else None, scale, 0.0))
+        results.append(_attend(*block, own_mask, first if is_causal else None, 1, 0.0))
     return Concat(results[0].ndim - 2)(*results)
 
 
