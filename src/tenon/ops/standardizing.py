@@ -15,7 +15,7 @@ from tenon.core.tensor import Tensor
 from tenon.ops.arguments import owned
 from tenon.prims.arithmetic import widen
 from tenon.prims.creation import copy
-from tenon.prims.normalization import Standardize
+from tenon.prims.normalization import Affine, Standardize
 from tenon.prims.pointwise import cast, sqrt
 from tenon.prims.reduction import mean
 from tenon.prims.views import reshape
@@ -176,6 +176,9 @@ def check_operands(input: Tensor, sizes: Shape, **tensors: Tensor | None) -> Non
 
 def affine(x: Tensor, weight: Tensor | None, bias: Tensor | None, sizes: Shape, dtype: dtypes.DType) -> Tensor:
     """Return `x * weight + bias` as `dtype`, with both broadcast from `sizes`."""
+    if weight is not None and bias is not None and weight.dtype is bias.dtype is x.dtype:
+        sizes = *[1] * (x.ndim - len(sizes)), *sizes
+        return cast(Affine()(x, _shaped(weight, sizes), _shaped(bias, sizes)), dtype)
     result = x
     if weight is not None:
         result = result * _shaped(widen(weight), sizes)

@@ -96,6 +96,31 @@ class StandardizeGrad(Composite):
 
 
 @dataclass(frozen=True)
+class Affine(Composite):
+    """`x * weight + bias`, where those two have the rank and dtype of `x`, and broadcast to it."""
+
+    saves = (0, 1)
+
+    def composite(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return x * weight + bias
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        x, weight, _ = call.inputs
+        axes = tuple(axis for axis, size in enumerate(x.shape) if size != weight.shape[axis])
+        return grad * weight if call.wanted[0] else None, SumOfProducts(axes)(grad, x) if call.wanted[1] else None, grad
+
+
+@dataclass(frozen=True)
+class SumOfProducts(Composite):
+    """The sum of `x * y` along `axes`, which may be none."""
+
+    axes: tuple[int, ...]
+
+    def composite(self, x: Tensor, y: Tensor) -> Tensor:
+        return Sum(self.axes)(x * y) if self.axes else x * y
+
+
+@dataclass(frozen=True)
 class NeighbourSum(Native):
     """The sum of each channel of `(batch, channels, ...)`, those `before` it and those `after` it."""
 
