@@ -18,8 +18,15 @@ for _case in (case for family in families() for case in cases_of(family)):
     if "sym" in _case.fronts and not _case.is_refused:
         ROWS[_case.path].append(_case)
 
-# These run Python on values, or have as many outputs as a size says.
-NEEDING_NUMBERS = set()
+# Some of their sizes must be numbers. The checker says so; it never gives a wrong shape.
+NEEDING_NUMBERS = {
+    "a size becomes the groups or the padding, or is rounded in float32": "UpSampling Deconvolution "
+    "contrib.BilinearResize2D",
+    "the fields of a record": "contrib.DeformablePSROIPooling contrib.MultiBoxTarget contrib.box_nms",
+    "the rank depends on a size": "gather_nd scatter_nd",
+    "the length is no polynomial": "linalg.extracttrian linalg.maketrian",
+}
+EXEMPT = {path for paths in NEEDING_NUMBERS.values() for path in paths.split()}
 
 
 def outputs(case, *tensors):
@@ -41,12 +48,12 @@ def compare(case, old):
             assert found == [x.shape for x in real], f"{case}, with {old} as n = {n}: {symbolic}"
 
 
-@pytest.mark.parametrize("path", sorted(ROWS.keys() - NEEDING_NUMBERS))
+@pytest.mark.parametrize("path", sorted(ROWS.keys() - {"Custom"}))  # Its shapes come from the user's Python.
 def test_symbolic_shapes_are_the_real_ones(path):
     for case in ROWS[path][:4]:
         for old in {size for array in case.inputs for size in array.shape} - {0, 1}:
             try:
                 compare(case, old)
             except (mx.MXNetError, tenon.TenonError) as error:  # A setting may fix the size.
-                if isinstance(error, NotProvableError) or isinstance(error.__cause__, NotProvableError) or "symbolic" in str(error) or "cannot decide" in str(error):
+                if NotProvableError in map(type, (error, error.__context__)) and path not in EXEMPT:
                     raise

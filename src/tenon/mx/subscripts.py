@@ -26,9 +26,8 @@ def translate(tensor: Tensor, entries: list[Any]) -> tuple[Tensor, tuple[Any, ..
     axis = 0
     for position, entry in enumerate(entries):
         if isinstance(entry, slice) and (entry.step or 1) < 0:
-            last = tensor.shape[axis] - 1
-            start, stop, step = entry.indices(last + 1)
-            tensor, entries[position] = reverse(tensor, axis), slice(last - start, last - stop, -step)
+            start, stop = (None if end is None else -1 - end for end in (entry.start, entry.stop))
+            tensor, entries[position] = reverse(tensor, axis), slice(start, stop, -entry.step)
         elif isinstance(entry, int) and has_arrays:  # Beside an array, a number counts as one too.
             entries[position] = from_array(np.array([entry], np.int64))
         axis += spare if entry is ... else _axes_used(entry)

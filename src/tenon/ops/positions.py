@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from operator import index
 from typing import Unpack
 
 import numpy as np
@@ -62,7 +63,7 @@ def tril_indices(
     row: int, col: int, offset: int = 0, *, dtype: DType | None = None, **placement: Unpack[Placement]
 ) -> Tensor:
     """Return the rows and the columns, as two rows, of the elements that `tril(offset)` keeps of a matrix."""
-    rows, columns = as_shape([row, col])
+    rows, columns = map(index, as_shape([row, col]))
     stops = np.clip(np.arange(rows) + as_int(offset, "offset") + 1, 0, columns)
     return placed(_coordinates(np.zeros_like(stops), stops, dtype), **placement)
 
@@ -72,7 +73,7 @@ def triu_indices(
     row: int, col: int, offset: int = 0, *, dtype: DType | None = None, **placement: Unpack[Placement]
 ) -> Tensor:
     """Return the rows and the columns, as two rows, of the elements that `triu(offset)` keeps of a matrix."""
-    rows, columns = as_shape([row, col])
+    rows, columns = map(index, as_shape([row, col]))
     starts = np.clip(np.arange(rows) + as_int(offset, "offset"), 0, columns)
     return placed(_coordinates(starts, np.full_like(starts, columns), dtype), **placement)
 

@@ -198,8 +198,10 @@ def slice_of(x: Tensor, axis: int, span: slice) -> Tensor:
         raise ArgumentError(f"a slice's step must be positive, but is {step}; use flip() to reverse")
     start = 0 if span.start is None else _clipped(span.start, size)
     stop = size if span.stop is None else _clipped(span.stop, size)
-    count = 0 if known(stop < start) else (stop - start + step - 1) // step
-    return Slice(axis, start, count, step).cut(x)
+    if known(stop < start):
+        return Slice(axis, start, 0, step).cut(x)
+    require(stop >= start, lambda: f"cannot tell whether {start}:{stop} is empty")
+    return Slice(axis, start, (stop - start + step - 1) // step, step).cut(x)
 
 
 def _clipped(bound: Any, size: Dim) -> Dim:

@@ -24,7 +24,8 @@ def gradients(torch, grad, x, weight):
 
 def gathered(sizes):
     def call(torch, x, *running):
-        parts = [torch.batch_norm_stats(part, EPS) for part in x.split(sizes)]
+        pieces = x.split([sizes] * 3 if isinstance(sizes, int) else sizes)
+        parts = [torch.batch_norm_stats(part, EPS) for part in pieces]
         statistics = (torch.stack(each) for each in zip(*parts, strict=True))
         if isinstance(sizes, int):
             return torch.batch_norm_gather_stats(x, *statistics, *running, 0.3, EPS, sizes * 2)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from tenon.core.dims import require
 from tenon.core.tensor import Tensor
 from tenon.mx.adapting import ops
 from tenon.mx.base import MXNetError
@@ -56,8 +57,8 @@ def trsm(
 @mxnet_operator("_linalg_gelqf", "linalg_gelqf", outputs=_PAIR)
 def gelqf(A: Tensor) -> list[Tensor]:
     """Return `Q`, whose rows are orthonormal, and the lower triangle `L`, such that `A = L @ Q`."""
-    if A.ndim < 2 or A.shape[-2] > A.shape[-1]:
-        raise MXNetError(f"A must be matrices with no more rows than columns, but is {tuple(A.shape)}")
+    is_wide = A.ndim >= 2 and A.shape[-2] <= A.shape[-1]
+    require(is_wide, lambda: f"A must be matrices with no more rows than columns, but is {tuple(A.shape)}")
     return list(map(transposed, ops["linalg.qr"](transposed(A))))
 
 

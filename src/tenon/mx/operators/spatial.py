@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from typing import Literal
 
 import numpy as np
 
-from tenon.core.dims import Dim, Shape
+from tenon.core.dims import Dim, Shape, require
 from tenon.core.tensor import Tensor
 from tenon.mx.adapting import expect_shape, ops
 from tenon.mx.base import MXNetError
@@ -86,7 +87,9 @@ def bilinear_resize_2d(
         if scale is None and mode == "odd_scale":
             raise MXNetError("the mode 'odd_scale' needs scale_height and scale_width")
         odd = side % 2 if mode == "odd_scale" else 0
-        return given if scale is None else int(np.float32(scale) * np.float32(side - odd)) + odd
+        if scale is not None and not isinstance(side, int) and scale * 256 % 1 == 0:  # Only then is it exact.
+            return math.floor((side - odd) * scale) + odd
+        return given if scale is None else int(np.float32(scale) * np.float32(int(side - odd))) + odd
 
     sides = _plane(data)
     size = tuple(map(resized, sides, (height, width), (scale_height, scale_width))) if like is None else _plane(like)
@@ -149,9 +152,10 @@ def correlation(
         raise MXNetError(
             "kernel_size must be odd, the strides positive, and max_displacement and pad_size not negative"
         )
-    height, width = (side + 2 * (pad_size - max_displacement) for side in _plane(data1))
-    if min(height, width) < kernel_size:
-        raise MXNetError(f"no patch of {kernel_size} can move by {max_displacement} in {tuple(data1.shape)}")
+    sides = _plane(data1)
+    height, width = (side + 2 * (pad_size - max_displacement) for side in sides)
+    for side in (height, width):
+        require(side >= kernel_size, lambda: f"no patch of {kernel_size} can move by {max_displacement} in {sides}")
     first, second = (ops.constant_pad_nd(x, [pad_size] * 4) for x in (data1, expect_shape("data2", data2, data1.shape)))
 
     def shifted(image: Tensor, down: int, across: int) -> Tensor:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Literal
 
-from tenon.core.dims import Dim, Shape, known
+from tenon.core.dims import Dim, Shape, known, require
 from tenon.core.limits import finfo, iinfo
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
@@ -93,8 +93,8 @@ def deconvolution(
         whole = transposed_sizes(symmetric_window(rank, stride or 1, 0, dilate or 1), data.shape[2:], kernel)
         wanted = per_axis("target_shape", target_shape, rank, 1)
         spare = [size - target for size, target in zip(whole, wanted, strict=True)]
-        if min(spare) < 0:
-            raise MXNetError(f"target_shape {target_shape} is larger than the {whole} that the windows cover")
+        for size in spare:
+            require(size >= 0, lambda: f"target_shape {target_shape} is larger than the {whole} that the windows cover")
         pad, adj = tuple((size + 1) // 2 for size in spare), tuple(size % 2 for size in spare)
     result = ops[f"conv_transpose{rank}d"](data, weight, bias, stride or 1, pad or 0, adj or 0, num_group, dilate or 1)
     return ops.movedim(result, 1, -1) if is_last else result
