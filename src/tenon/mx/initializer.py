@@ -304,6 +304,8 @@ class FusedRNN(Initializer):
     def _init_weight(self, name: str, arr: NDArray) -> None:
         whole = getattr(name, "global_init", None)
         start, init = 0, self._init or whole
+        if init is None or init is self:
+            raise ValueError(f"FusedRNN: {name} needs an init, since the model has no other initializer")
         for title, shape in self._pieces(arr.size):
             piece = arr[start : start + math.prod(shape)].reshape(shape)
             start += piece.size

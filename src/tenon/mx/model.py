@@ -98,7 +98,7 @@ class FeedForward:
         """Train on an iterator, or on the arrays `X` and `y`, shuffled. Parameters that have values start from them."""
         data = self._batches(X, y, is_training=True)
         if isinstance(eval_data, list | tuple):
-            eval_data = self._batches(*eval_data, is_training=True)
+            eval_data = self._batches(eval_data[0], eval_data[1], is_training=True)
         data.reset()
         module = Module(self.symbol, *_names(data), logger or logging, self.ctx, work_load_list)
         module.fit(

@@ -64,6 +64,17 @@ def resuming():
     return first.get_params(), second.get_params()
 
 
+def pruning():
+    module = fitted(mx.mod.Module(perceptron()))
+    module.get_params()[0]["fc_weight"][:, :2] = 0
+    module.set_params(module._arg_params, module._aux_params)
+    module.forward(next(rows()), is_train=True)
+    module.backward()
+    module.update()
+    module.save_params("pruned.params")
+    return mx.nd.load("pruned.params")
+
+
 def several_contexts():
     module = mx.mod.Module(perceptron(normalization="batch"), context=[mx.cpu(0), mx.cpu(1)], work_load_list=[5, 3])
     fitted(module)
@@ -193,6 +204,7 @@ SCENARIOS = [
     the_example,
     fine_tuning,
     resuming,
+    pruning,
     several_contexts,
     padded_predictions,
     images_of_any_size,

@@ -66,6 +66,33 @@ def half_precision():
     return [descend(mx.optimizer.get_updater(x), start(dtype="float16"), 20) for x in optimizers]
 
 
+def operators_with_out():
+    """The `multi_` operators need `out`, and MXNet's AdamW writes over the gradient, so no table row can hold them."""
+    random, found = np.random.RandomState(0), {}
+
+    def arrays(size, *dtypes):
+        return [mx.nd.array(random.randint(1, 9, size) / 8, dtype=dtype) for dtype in dtypes]
+
+    for name in ("sgd", "sgd_mom", "mp_sgd", "mp_sgd_mom"):
+        dtypes = ["float16" if "mp" in name else "float32"] * 2 + ["float32"] * name.count("_")
+        settings = {
+            "num_weights": 2,
+            "rescale_grad": 2,
+            "clip_gradient": 1,
+            **({"momentum": 0.5} if "mom" in name else {}),
+        }
+        first, second = arrays(3, *dtypes), arrays(2, *dtypes)
+        settings["out"] = [first[0], second[0]]
+        getattr(mx.nd, f"multi_{name}_update")(*first, *second, lrs=(0.5, 0.25), wds=(0.5, 0), **settings)
+        getattr(mx.nd, f"preloaded_multi_{name}_update")(*first, *second, *arrays(2, "float32", "float32"), **settings)
+        found[name] = first, second
+    weight, grad, mean, var = arrays(3, *["float32"] * 4)
+    for scale in (1.5, float("inf"), 0):
+        settings = {"lr": 0.3, "eta": 0.5, "wd": 0.2, "beta1": 0.7, "clip_gradient": 0.9, "out": weight}
+        mx.nd.contrib.adamw_update(weight, grad.copy(), mean, var, scale, **settings)
+    return found, weight, mean, var
+
+
 def resuming():
     found = []
     for dump_optimizer in (False, True):
@@ -141,6 +168,7 @@ SCENARIOS = [
     trajectories,
     weights_large_enough_for_kernels,
     half_precision,
+    operators_with_out,
     resuming,
     own_optimizer,
     langevin_noise,

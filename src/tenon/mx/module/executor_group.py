@@ -46,7 +46,7 @@ class DataParallelExecutorGroup:
         self._absent = () if is_trained else loss_labels(symbol._graph, others)
         self.execs: list[FedExecutor] = []
         for number, context in enumerate(contexts):
-            shared = shared_group and shared_group.execs[number]
+            shared = shared_group.execs[number] if shared_group else None
             weights = {name: self.execs[0].arg_dict[name] for name in param_names} if number else None
             shapes = self._part_shapes(number)
             bound = symbol.simple_bind(context, requests, types, None, None, param_names, shared, weights, **shapes)
@@ -89,11 +89,19 @@ class DataParallelExecutorGroup:
                 else:
                     targets[name] = source.copy()
 
+    def count_writes(self) -> int:
+        """Return a number that grows whenever a parameter or an auxiliary state is written to, by anything."""
+        arrays = itertools.chain(*self.param_arrays, *self.aux_arrays)
+        return sum(array._tensor._storage.writes for array in arrays)
+
     def forward(self, data_batch: Any, is_train: bool = False) -> None:
         """Run on a batch of any shape: anything with a list `data`, and perhaps a list `label`."""
         data, labels = data_batch.data, getattr(data_batch, "label", None)
         if not isinstance(data, list | tuple) or len(data) < len(self.data_names):
             raise MXNetError(f"forward: the batch's data must be a list with an array for each of {self.data_names}")
+        if not labels and len(self.execs) == 1 and self.execs[0].feed_if_alike(self.data_names, data):
+            self.execs[0].forward(is_train)
+            return
         pairs = [*zip(self.data_names, data, strict=False), *zip(self.label_names, labels or (), strict=False)]
         given = {name: value if isinstance(value, NDArray) else array(value) for name, value in pairs}
         if any(desc.name in given and given[desc.name].shape != desc.shape for desc in self._descs):
@@ -118,6 +126,8 @@ class DataParallelExecutorGroup:
 
     def get_outputs(self, merge_multi_context: bool = True) -> list[Any]:
         """Return each output: whole, or as a list of each executor's part."""
+        if merge_multi_context and len(self.execs) == 1:
+            return list(self.execs[0].outputs)
         outputs = [list(parts) for parts in zip(*(each.outputs for each in self.execs), strict=True)]
         return list(map(_merged, outputs, self._output_axes)) if merge_multi_context else outputs
 
@@ -176,12 +186,12 @@ class DataParallelExecutorGroup:
         return {name: tuple(shape) for name, shape in shapes.items()}
 
 
-def split_batch(batch_size: int, workload: Sequence[float]) -> list[slice]:
-    """Return the part of a batch that each context gets, in proportion to `workload`."""
-    sizes = [round(share * batch_size / sum(workload)) for share in workload[:-1]]
+def split_batch(batch_size: int, work_load_list: Sequence[float]) -> list[slice]:
+    """Return the part of a batch that each context gets, in proportion to its load."""
+    sizes = [round(share * batch_size / sum(work_load_list)) for share in work_load_list[:-1]]
     parts = list(itertools.starmap(slice, itertools.pairwise([0, *itertools.accumulate(sizes), batch_size])))
     if any(part.start >= part.stop for part in parts):
-        raise ValueError(f"a batch of {batch_size} is too small to split among {len(workload)} contexts")
+        raise ValueError(f"a batch of {batch_size} is too small to split among {len(parts)} contexts")
     return parts
 
 
@@ -189,5 +199,5 @@ def _merged(parts: list[Any], axis: Any) -> Any:
     return parts[0] if axis < 0 else concatenate(parts, axis, always_copy=False)
 
 
-def _mean(parts: list[NDArray]) -> NDArray:
+def _mean(parts: list[Any]) -> NDArray:
     return parts[0] if len(parts) == 1 else functools.reduce(operator.add, parts) / len(parts)

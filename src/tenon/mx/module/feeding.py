@@ -13,6 +13,7 @@ from tenon.mx.ndarray import NDArray, empty
 from tenon.mx.symbol.binding import Executor
 from tenon.mx.symbol.evaluation import CompiledGraph, evaluate, weights_of
 from tenon.mx.symbol.graph import Graph
+from tenon.prims.writes import store
 
 _USES_BEFORE_COMPILING = 2
 """So often a shape other than the bound one runs step by step. Most image sizes never come back."""
@@ -36,6 +37,15 @@ class FedExecutor(Executor):
             self.resize({name: array.shape for name, array in arrays.items()})
         for name, array in arrays.items():
             overwrite(self.arg_dict[name]._tensor, array._tensor)
+
+    def feed_if_alike(self, names: Sequence[str], arrays: Sequence[Any]) -> bool:
+        """Do `feed` and return True if `arrays` have the inputs' shapes and dtypes. A server's calls come this way."""
+        for name, array in zip(names, arrays, strict=False):
+            target = self.arg_dict[name]._tensor
+            if type(array) is not NDArray or array._tensor._spec != target._spec:
+                return False
+            store(target, array._tensor)
+        return True
 
     def resize(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         """Give inputs these shapes. Only if some are left out, as a recurrent state is, does inference size those."""

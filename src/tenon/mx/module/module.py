@@ -61,6 +61,7 @@ class Module(BaseModule):
         inputs = {*self._data_names, *self._label_names, *self._state_names, *unnamed_labels}
         self._param_names = [name for name in arguments if name not in inputs]
         self._params: tuple[Params, Params] = {}, {}
+        self._writes_copied: int | None = None
         self._exec_group: Any = None
         self._optimizer: Any = None
         self._updater: Any = None
@@ -158,7 +159,7 @@ class Module(BaseModule):
         )
         if shared is None and self.params_initialized:
             group.set_params(*self.get_params(), allow_extra=True)
-        self._exec_group, self._params, self.binded = group, ({}, {}), True
+        self._exec_group, self._params, self._writes_copied, self.binded = group, ({}, {}), None, True
         self.for_training, self.inputs_need_grad = for_training, inputs_need_grad
         if shared_module is not None:
             self.params_initialized = True
@@ -171,10 +172,10 @@ class Module(BaseModule):
         self._exec_group.reshape(*self._described(data_shapes, label_shapes))
 
     def get_params(self) -> tuple[Params, Params]:
-        """Return copies of the parameters and of the auxiliary states. The next call writes to the same copies."""
+        """Return copies of the parameters and of the auxiliary states. A later call refreshes the same copies."""
         self._require("params_initialized")
-        if self.binded:
-            self._exec_group.get_params(*self._params)
+        if self.binded and self._writes_copied != self._exec_group.count_writes():
+            self._sync_params_from_devices()
         return self._params
 
     def init_params(
@@ -308,6 +309,10 @@ class Module(BaseModule):
         """Read what `save_optimizer_states` wrote."""
         self._require("optimizer_initialized")
         checkpoints.read_states(fname, self._updater)
+
+    def _sync_params_from_devices(self) -> None:
+        self._exec_group.get_params(*self._params)
+        self._writes_copied = self._exec_group.count_writes()
 
     def _preset(self, arg_params: Params, aux_params: Params) -> None:
         self._params = arg_params, aux_params

@@ -14,8 +14,8 @@ from tenon.autograd.modes import no_grad
 from tenon.core import dtypes
 from tenon.core.tensor import Tensor
 from tenon.mx.adapting import expect_same_shape, expect_shape, ops, overwrite
-from tenon.mx.base import MXNetError
-from tenon.mx.registry import mxnet_operator
+from tenon.mx.base import MXNetError, numeric_types
+from tenon.mx.registry import front_end, mxnet_operator
 from tenon.prims import clipped_updates as rules
 from tenon.prims.arithmetic import where
 from tenon.prims.pointwise import cast
@@ -319,3 +319,49 @@ def lamb_update_phase2(
     r1, r2 = (reshape(expect_shape(name, norm, (1,)), ()) for name, norm in (("r1", r1), ("r2", r2)))
     r1 = ops.clamp(r1, max(lower_bound, 0), _bound(upper_bound))
     return run_update(rules.DESCENT, weight, g, (1, -1, 0, lr * where((r1 == 0) | (r2 == 0), 1, r1 / r2)))
+
+
+@mxnet_operator("_adamw_update", auxiliary=["mean", "var"], own_dtype=["rescale_grad"], runs_python=True)
+def adamw_update(
+    weight: Tensor,
+    grad: Tensor,
+    mean: Tensor,
+    var: Tensor,
+    rescale_grad: Tensor,
+    *,
+    lr: float,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-8,
+    wd: float = 0,
+    eta: float,
+    clip_gradient: float = -1,
+) -> Tensor:
+    """Return `weight - eta * (lr * mean / (sqrt(var) + epsilon) + wd * weight)`.
+
+    Nothing changes if `rescale_grad` is 0 or not finite, which is how a loss scaler skips a step.
+    """
+    scale = expect_shape("rescale_grad", rescale_grad, (1,)).item()
+    if scale == 0 or not math.isfinite(scale):
+        return weight
+    numbers = scale, clip_gradient, eta * wd, eta * lr, 1, *adam_numbers(beta1, beta2, epsilon)
+    return run_update(rules.ADAMW, weight, grad, numbers, mean=mean, var=var)
+
+
+@front_end("contrib.adamw_update")
+def contrib_adamw_update(
+    nd: Any,
+    weight: Any,
+    grad: Any,
+    mean: Any,
+    var: Any,
+    rescale_grad: Any,
+    lr: float,
+    eta: float,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    """Do Adam's update with a decay that bypasses the means. `rescale_grad` is a number or an array of one."""
+    scale = nd.full((1,), rescale_grad) if isinstance(rescale_grad, numeric_types) else rescale_grad
+    settings = dict(zip(("beta1", "beta2", "epsilon", "wd", "clip_gradient", "out", "name"), args, strict=False))
+    return nd._internal._adamw_update(weight, grad, mean, var, scale, lr=lr, eta=eta, **settings, **kwargs)
