@@ -13,7 +13,7 @@ from tenon.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabl
 from tenon.autograd.anomaly import is_anomaly_enabled
 from tenon.autograd.modes import inference_mode, is_inference_mode_enabled
 from tenon.codegen.threads import get_num_threads, set_num_threads
-from tenon.core.device import Device as device
+from tenon.core.device import Device as device, get_default_device, set_default_device
 from tenon.core.dtypes import (
     bfloat16, can_cast, complex64, complex128, float16, float32, float64, get_default_dtype, int8, int16, int32, int64,
     promote_types, set_default_dtype, uint8, uint16, uint32, uint64, DType as dtype, bool_ as bool, complex64 as cfloat,
@@ -30,8 +30,8 @@ from tenon.formats import load, save
 from tenon.graph.compiled import CompileWarning, compile
 from tenon.graph.explain import explain
 from tenon.settings import (
-    are_deterministic_algorithms_enabled, get_default_device, get_float32_matmul_precision,
-    is_deterministic_algorithms_warn_only_enabled, set_default_device, set_default_tensor_type,
+    are_deterministic_algorithms_enabled, get_float32_matmul_precision,
+    is_deterministic_algorithms_warn_only_enabled, set_default_tensor_type,
     set_float32_matmul_precision, use_deterministic_algorithms,
 )
 

@@ -4,22 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from tenon.core.device import CPU, Device
 from tenon.core.dtypes import DType, set_default_dtype
 from tenon.core.errors import ArgumentError, ArgumentTypeError
 from tenon.ops.creation import zeros
 
 _settings: dict[str, Any] = {"is_deterministic": False, "warns_only": False, "matmul_precision": "highest"}
-
-
-def get_default_device() -> Device:
-    """Return the CPU."""
-    return CPU
-
-
-def set_default_device(device: Device | str | None) -> None:
-    """Accept the CPU, where every tensor is made already, and refuse any other device."""
-    Device(CPU if device is None else device)
 
 
 def set_default_tensor_type(t: Any) -> None:

@@ -16,9 +16,9 @@ import numpy as np
 
 from tenon.core.errors import GradientError, OperationError
 from tenon.core.spec import Spec
-from tenon.core.state import Placeholder, thread
+from tenon.core.state import MetaData, Placeholder, thread
 from tenon.core.storage import Storage
-from tenon.core.tensor import ESCAPED, MADE_WITHOUT_GRAD, Cut, Tensor
+from tenon.core.tensor import ESCAPED, MADE_WITHOUT_GRAD, Cut, Tensor, wrap
 from tenon.kernels.buffer import Buffer
 
 Gradients: TypeAlias = Sequence[Tensor | None]
@@ -115,6 +115,8 @@ class Primitive(metaclass=_Interned):
             try:
                 data = _quiet.copy().run(run, *arrays)
             except (TypeError, AttributeError):
+                if MetaData in map(type, arrays):  # `x + y` and gradients come here past `call_on_device`.
+                    return self._on_meta(inputs, spec)
                 if any(isinstance(array, Placeholder) for array in arrays):
                     raise OperationError(ESCAPED) from None
                 raise
@@ -128,6 +130,12 @@ class Primitive(metaclass=_Interned):
 
         if is_tracked and thread.grad_enabled:
             _record(self, inputs, specs, result)
+        return result
+
+    def _on_meta(self, inputs: Sequence[Tensor], spec: Any) -> Any:
+        result = wrap(MetaData(), spec) if type(spec) is Spec else tuple(wrap(MetaData(), each) for each in spec)
+        if thread.grad_enabled and any(x.requires_grad for x in inputs):
+            _record(self, inputs, [x._spec for x in inputs], result)
         return result
 
 

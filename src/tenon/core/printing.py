@@ -13,6 +13,8 @@ from tenon.core.dtypes import Kind
 from tenon.core.state import Placeholder, needs_data
 from tenon.core.tensor import Tensor
 
+PRINTING = "printing reads a tensor's values"
+
 _PREFIX = "tensor("
 
 
@@ -47,9 +49,9 @@ def set_printoptions(
 def describe(x: Tensor) -> str:
     """Return the `repr` of `x`."""
     shape, dtype = tuple(x.shape), x.dtype
-    needs_data("printing reads a tensor's values")
+    needs_data(PRINTING)
     if isinstance(x._data, Placeholder):
-        body, notes = "...", [f"size={shape}"]
+        body, notes = "...", [*["device='meta'"] * (x.device.type == "meta"), f"size={shape}"]
     elif x.numel() == 0:
         body, notes = "[]", [] if shape == (0,) else [f"size={shape}"]
     else:

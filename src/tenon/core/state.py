@@ -6,10 +6,11 @@ import contextlib
 import threading
 import weakref
 from collections.abc import Iterator, MutableMapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from tenon.core.device import meta_users
 from tenon.core.errors import CompileError
 
 if TYPE_CHECKING:
@@ -26,6 +27,26 @@ class Placeholder:
         """The strides that the array would have, if they are known."""
         self.holders: list[weakref.ref[Tensor]] = []
         """The tensors to hand the array to, should it be computed after all."""
+
+    def is_contiguous(self) -> bool:
+        """Return whether the array would be dense and row-major, as it is taken to be if its strides are unknown."""
+        return self.layout is None or self.layout.is_dense()
+
+
+class MetaData(Placeholder):
+    """The data of a tensor on the "meta" device, which never has any."""
+
+    _users = meta_users  # The module's names may be gone when the last one dies.
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._users.add(id(self))
+
+    def __del__(self) -> None:
+        self._users.discard(id(self))
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("a tensor on 'meta' has no values")  # Or NumPy would take this object for an element.
 
 
 class Interpreter:
@@ -49,6 +70,10 @@ class Interpreter:
     def interrupt(self, reason: str) -> None:
         """The program did something that needs real data. Supply it and step aside, or raise."""
         raise CompileError(f"{reason}, and these tensors have no data")
+
+    def unknown_size(self, source: Tensor, question: str) -> Any:
+        """Return a symbolic size for what `question` asks of the values of `source`, or None to have them read."""
+        return None
 
     def is_own(self, tensor: Tensor) -> bool:
         """Return whether the program made `tensor` itself, so that nothing outside sees it change."""

@@ -8,17 +8,18 @@ from __future__ import annotations
 import math
 import weakref
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import numpy as np
 
-from tenon.core.device import Device
+from tenon.core.device import META, Device
 from tenon.core.dims import Dim
 from tenon.core.dtypes import DType, Kind, from_numpy_dtype, get_default_dtype
 from tenon.core.errors import ArgumentTypeError, DTypeError, GradientError, OperationError, ShapeError
 from tenon.core.hooks import Hooks
+from tenon.core.patterns import parse_shape
 from tenon.core.spec import Size, Spec, resolve_axis
-from tenon.core.state import Placeholder, needs_data, rewiring, thread
+from tenon.core.state import MetaData, Placeholder, needs_data, rewiring, thread
 from tenon.core.storage import Storage
 from tenon.kernels.buffer import Buffer
 
@@ -87,6 +88,14 @@ class Tensor(TensorMethods):
             array = np.array(values, dtype)
         self._point_at(from_array(array))
 
+    def __class_getitem__(cls, shape: str | tuple[str, DType]) -> Any:
+        """Return the annotation `Annotated[Tensor, shape]`, which may name a dtype after the shape."""
+        text, *dtype = shape if isinstance(shape, tuple) and shape else (shape,)
+        parse_shape(text)
+        if [type(each) for each in dtype] not in ([], [DType]):
+            raise ArgumentTypeError(f"Tensor[...] takes a shape and at most one dtype, but got {shape!r}")
+        return Annotated[cls, text, *dtype]
+
     def _point_at(self, other: Tensor) -> None:
         """Take the memory, shape and dtype of `other`."""
         self._data, self._spec, self._storage = other._data, other._spec, other._storage
@@ -145,7 +154,7 @@ class Tensor(TensorMethods):
     @property
     def device(self) -> Device:
         """The device that holds the elements."""
-        return self._storage.device
+        return META if type(self._data) is MetaData else self._storage.device
 
     @property
     def ndim(self) -> int:
@@ -174,7 +183,7 @@ class Tensor(TensorMethods):
     def is_contiguous(self) -> bool:  # type: ignore[override]  # `ops.layouts` adds `memory_format`.
         """Return whether the elements lie in row-major order with no gaps."""
         if isinstance(self._data, Placeholder):
-            return self._data.layout is None or self._data.layout.is_dense()
+            return self._data.is_contiguous()
         return self._data.flags.c_contiguous
 
     @property
@@ -268,7 +277,10 @@ class Tensor(TensorMethods):
 _new = object.__new__
 
 MADE_WITHOUT_GRAD = "it was made under no_grad"
-ESCAPED = "this tensor escaped from a compiled function while it was being recorded; return it from the function"
+ESCAPED = (
+    "this tensor has no values: it is on 'meta', or escaped from a compiled function while it was being recorded "
+    "(return it from the function)"
+)
 
 
 def wrap(data: Any, spec: Spec, storage: Storage | None = None) -> Tensor:

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import IO, Any
 
-from tenon.core.device import Device
+from tenon.core.device import Device, cpu_only
 from tenon.core.errors import ArgumentTypeError, OperationError, TenonError
 from tenon.core.state import needs_data
 from tenon.core.tensor import Tensor
@@ -82,9 +82,9 @@ def _file_object(f: IO[bytes], method: str) -> IO[bytes]:
 
 def _check_location(map_location: Any) -> None:
     if isinstance(map_location, Mapping):
-        Device(map_location.get("cpu", "cpu"))
+        cpu_only(map_location.get("cpu", "cpu"))
     elif isinstance(map_location, str | Device):
-        Device(map_location)
+        cpu_only(map_location)
     elif callable(map_location):
         if (place := map_location(storage := Tensor(), "cpu")) is not None and place is not storage:
             raise ArgumentTypeError("a map_location function must return its storage or None, to keep it on the CPU")

@@ -90,10 +90,11 @@ def expect_shape(name: str, input: Any, shape: Sequence[Dim], or_else: Sequence[
     if actual == shape or (or_else is not None and actual == tuple(or_else)):
         return input
     clashes = [(found, wanted) for found, wanted in zip(actual, shape, strict=False) if found != wanted]
-    if len(actual) != len(shape) or not all(Symbolic in map(type, pair) for pair in clashes):
+    equate = equating.get(None)  # Only inference solves for a name. To `tenon.check` it is a size of its own.
+    if equate is None or len(actual) != len(shape) or not all(Symbolic in map(type, pair) for pair in clashes):
         raise MXNetError(f"{name} is {actual}, but must be {shape}")
     for found, wanted in clashes:
-        equating.get(lambda *sizes: None)(found, wanted)
+        equate(found, wanted)
     return hollow(Spec(shape, input.dtype))
 
 

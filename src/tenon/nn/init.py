@@ -95,6 +95,8 @@ def trunc_normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0, generator: Any = None
 ) -> Tensor:
     """Fill `tensor` from the part of the normal distribution between `a` and `b`, which are not in units of `std`."""
+    if tensor.is_meta:
+        return tensor
     from scipy.special import ndtr, ndtri
 
     # Work in the lower tail, where the distribution function keeps its digits.
@@ -135,6 +137,8 @@ def orthogonal_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> Ten
     from threadpoolctl import threadpool_limits
 
     _fans(tensor)
+    if tensor.is_meta:
+        return tensor
     rows, columns = tensor.shape[0], math.prod(tensor.shape[1:])
     tall = normal_(_doubles(max(rows, columns), min(rows, columns)), generator=generator).numpy()
     with threadpool_limits(1):  # LAPACK gives other bits on more threads.

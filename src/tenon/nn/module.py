@@ -315,24 +315,26 @@ class Module(HasHooks):
     ) -> Self:
         """Convert the floating-point parameters, gradients and buffers in place, to a dtype or to a tensor's.
 
-        A device must be the CPU, where every copy has finished on return, `non_blocking` or not.
+        The device "meta" drops their memory. Every copy has finished on return, `non_blocking` or not.
         `memory_format` lays out the tensors of its own rank, such as the weights of convolutions.
         """
         for target in (*targets, device):
             if isinstance(target, DType | Tensor):
                 dtype = target if isinstance(target, DType) else target.dtype
             elif target is not None and not isinstance(target, bool):
-                Device(target)
+                device = Device(target)
         if dtype is not None and dtype._kind < Kind.FLOAT:
             raise ArgumentTypeError(f"to: a module takes only floating-point and complex dtypes, but got {dtype}")
 
         def converted(x: Tensor) -> Tensor:
+            x = x.to(device)
             if dtype is not None and (x.dtype.is_floating_point or (x.dtype.is_complex and dtype.is_complex)):
                 x = x.to(dtype)
             rank = 5 if str(memory_format).endswith("3d") else 4
             return x.to(memory_format=memory_format) if memory_format is not None and x.ndim == rank else x
 
-        return self if dtype is None and memory_format is None else self._apply(converted)
+        is_moved = device is not None and any(x.device != device for x in (*self.parameters(), *self.buffers()))
+        return self if dtype is None and memory_format is None and not is_moved else self._apply(converted)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Put every tensor and gradient through `fn`. Each stays the same object, so an optimizer still holds it."""

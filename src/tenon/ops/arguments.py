@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias, TypedDict
 
 from tenon.core import dtypes
-from tenon.core.device import Device
+from tenon.core.device import META, Device
 from tenon.core.dims import Dim, Shape, Symbolic, known
 from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import ArgumentTypeError, OperationError, ShapeError
 from tenon.core.limits import finfo, iinfo
+from tenon.core.meta import on_meta
 from tenon.core.promotion import LateFloat, Operand, kind_of, literal
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
@@ -124,8 +125,8 @@ def placed(
     """Return a factory's `result`, having checked and applied its `Placement`."""
     if unknown:
         raise ArgumentTypeError(f"there is no argument {next(iter(unknown))!r}")
-    if device is not None:
-        Device(device)
+    if device is not None and Device(device) == META:
+        result = on_meta(result)
     if layout is not None and layout is not strided:
         raise ArgumentTypeError(f"layout must be tenon.strided, but got {layout!r}")
     return result.requires_grad_() if requires_grad else result

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tenon.core.device import Device
+from tenon.core.device import cpu_only
 from tenon.core.errors import OperationError
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import Place
@@ -113,7 +113,7 @@ def cuda(input: Tensor, device: int | Place = None, non_blocking: bool = False) 
 def pin_memory(input: Tensor, device: Place = None) -> Tensor:
     """Return a copy in ordinary memory. Pinning speeds up transfers to an accelerator, and there is none."""
     if device is not None:
-        Device(device)
+        cpu_only(device)
     return clone(input)
 
 

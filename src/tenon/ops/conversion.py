@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from tenon.core import dtypes
-from tenon.core.device import Device
+from tenon.core.device import META, Device
 from tenon.core.dtypes import DType
 from tenon.core.errors import ArgumentError, ArgumentTypeError, ShapeError
+from tenon.core.meta import on_meta
 from tenon.core.promotion import kind_of
 from tenon.core.spec import Size
 from tenon.core.tensor import Tensor
@@ -116,8 +117,8 @@ def to(
             memory_format = target
         elif target is not None:
             dtype = target.dtype if isinstance(target, Tensor) else target
-    if device is not None:
-        Device(device)
+    if device is not None and Device(device) == META:
+        input = on_meta(input)
     result = cast(input, as_dtype(dtype, input._spec.dtype))
     if memory_format not in (None, preserve_format):
         result = contiguous(result, memory_format=memory_format)

@@ -43,7 +43,7 @@ def __copy__(input: Tensor) -> Tensor:
 def __deepcopy__(input: Tensor, memo: dict[int, Any]) -> Tensor:
     if not input.is_leaf:
         raise GradientError("deepcopy: only a leaf tensor can be copied; detach() it first")
-    if thread.interpreter is None:
+    if thread.interpreter is None and input.device.type != "meta":
         block, *place = _located(input)
         data = _on_block(copy.deepcopy(block, memo), *place)
     else:

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from tenon.core.abstract import hollow, unknown_size
+from tenon.core.dtypes import int64
 from tenon.core.errors import ShapeError, UnsupportedError
-from tenon.core.spec import resolve_axis
+from tenon.core.spec import Spec, resolve_axis
 from tenon.core.tensor import Tensor, from_array
 from tenon.ops.registry import operator
 from tenon.prims.arithmetic import widen
@@ -42,15 +44,17 @@ def unique_consecutive(
 def _distinct(x: Tensor, dim: int | None, with_inverse: bool, with_counts: bool, sorts: bool) -> Any:
     if x.dtype.is_complex:
         raise UnsupportedError(f"not defined for {x.dtype}")
-    array = widen(x.detach())._array("unique()")
-    if dim is None:
-        axis, items = 0, array.reshape(-1)
-    else:
-        axis = resolve_axis(dim, x.ndim)
-        if not x.ndim or 0 in (*array.shape[:axis], *array.shape[axis + 1 :]):
-            raise ShapeError(f"the slices of input {array.shape} along dimension {dim} have no elements")
-        items = np.moveaxis(array, axis, 0)
+    shape, axis = x._spec.shape, 0 if dim is None else resolve_axis(dim, x.ndim)
+    before, after = ((), ()) if dim is None else (shape[:axis], shape[axis + 1 :])
+    if dim is not None and (not shape or 0 in (*before, *after)):
+        raise ShapeError(f"the slices of input {shape} along dimension {dim} have no elements")
+    if (count := unknown_size(x, f"{'unique' if sorts else 'runs'} along {dim}")) is not None:
+        wanted = [shape if dim is None else (shape[axis],)] * with_inverse + [(count,)] * with_counts
+        values = hollow(Spec((*before, count, *after), x.dtype))
+        return (values, *(hollow(Spec(each, int64)) for each in wanted)) if wanted else values
 
+    array = widen(x.detach())._array("unique()")
+    items = array.reshape(-1) if dim is None else np.moveaxis(array, axis, 0)
     order: Any = slice(None)
     if sorts and items.ndim > 1:
         order = np.lexsort(_as_rows(items).T[::-1])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tenon.core import dtypes
+from tenon.core.abstract import unknown_size
 from tenon.core.dims import Shape
 from tenon.core.errors import ArgumentTypeError, DTypeError, OperationError, RangeError, ShapeError, UnsupportedError
 from tenon.core.promotion import Number, Operand
@@ -165,7 +166,8 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, 
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     """Return a vector of the elements where `mask` holds. The two broadcast."""
     x, mask = under_mask(input, mask)
-    return Compress(int(np.count_nonzero(mask._array("masked_select()"))))(x, mask)
+    count = unknown_size(mask, "nonzero")
+    return Compress(int(np.count_nonzero(mask._array("masked_select()"))) if count is None else count)(x, mask)
 
 
 @operator(in_place=True, out=False)
@@ -204,6 +206,8 @@ def under_mask(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
 
 def true_positions(mask: Tensor, reader: str) -> Tensor:
     """Return the row-major positions at which `mask` holds. `reader` names what needs its values."""
+    if (count := unknown_size(mask, "nonzero")) is not None:
+        return Compress(count)(expand(cast(0, dtypes.int64), mask._spec.shape), mask)  # Only its shape is real.
     return from_array(np.flatnonzero(mask._array(reader)).astype(np.int64, copy=False))
 
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from tenon.autograd.mutation import assign
 from tenon.core import dtypes
-from tenon.core.device import Device
+from tenon.core.device import Device, cpu_only
 from tenon.core.dims import Shape, require
 from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import ArgumentError, ArgumentTypeError, DTypeError, OperationError, ShapeError, UnsupportedError
@@ -51,7 +51,7 @@ class Generator:
     """An independent stream of random numbers, for the `generator` argument of the random operators."""
 
     def __init__(self, device: Device | str = "cpu") -> None:
-        self.device = Device(device)
+        self.device = cpu_only(device)
         self._state = from_array(np.array([_FIRST_SEED, 0], np.int64))
 
     def manual_seed(self, seed: int) -> Generator:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tenon.core import dtypes
+from tenon.core.abstract import unknown_size
 from tenon.core.dims import Shape, known, require
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError, RangeError, ShapeError, UnsupportedError
 from tenon.core.promotion import Operand
@@ -273,7 +274,7 @@ def _repeated_positions(repeats: Tensor, size: int, total: int | None) -> Tensor
     if repeats._spec.shape not in ((), (1,), (size,)):
         raise ShapeError(f"repeats {repeats._spec.shape} must hold one count, or one for each of {size} slices")
     counts = views.expand(cast(repeats, dtypes.int64), (size,))
-    if total is None:
+    if total is None and (total := unknown_size(counts, "repeats")) is None:
         total = max(int(counts._array("repeat_interleave() with a tensor of repeats").sum()), 0)
     return RepeatedPositions(*as_shape([total]))(counts)
 

@@ -14,8 +14,10 @@ from types import FrameType
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 from tenon.autograd.mutation import assign, check_no_partial_overlap, update
+from tenon.core.device import meta_users
 from tenon.core.dtypes import can_cast
 from tenon.core.errors import ArgumentTypeError, DTypeError, GradientError, TenonError
+from tenon.core.meta import call_on_device
 from tenon.core.state import rewiring, thread
 from tenon.core.tensor import Tensor
 from tenon.prims.creation import copy
@@ -134,7 +136,9 @@ def named(name: str, body: Callable[..., Any], with_out: Callable[..., Any] | No
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
             if kwargs and with_out is not None and "out" in kwargs:
-                return with_out(*args, **kwargs)
+                return call_on_device(with_out, args, kwargs) if meta_users else with_out(*args, **kwargs)
+            if meta_users or (kwargs and "device" in kwargs and str(kwargs["device"]) == "meta"):
+                return call_on_device(body, args, kwargs)
             return body(*args, **kwargs)
         except TenonError as error:
             error.operator = name

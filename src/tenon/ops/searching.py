@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tenon.core import dtypes
+from tenon.core.abstract import hollow, unknown_size
 from tenon.core.dims import known
 from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import DTypeError, OperationError, ShapeError, UnsupportedError
 from tenon.core.promotion import Operand, result_type
+from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor, from_array
 from tenon.ops.arguments import as_int, owned
 from tenon.ops.indexing import gathered
@@ -95,6 +97,11 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
         raise ShapeError(f"input must be a vector with any weights of the same shape, but is {input._spec.shape}")
     if as_int(minlength, "minlength") < 0:
         raise OperationError(f"minlength must not be negative, but is {minlength}")
+    if (bins := unknown_size(input, f"bins from {minlength}")) is not None:
+        wide = dtypes.int64 if weights is None else dtypes.float64
+        return hollow(
+            Spec((bins,), dtypes.float32 if weights is not None and weights.dtype is dtypes.float32 else wide)
+        )
     numbers = cast(input, dtypes.int64)._array("bincount()")
     if numbers.min(initial=0) < 0:
         raise OperationError(f"input must not be negative, but holds {numbers.min()}")
