@@ -5,6 +5,7 @@
 # fmt: off
 
 from math import e, inf, nan, pi
+from typing import TYPE_CHECKING
 
 from tenon import _operators, autograd, cuda, nn, optim
 from tenon._late import find as __getattr__  # noqa: F401
@@ -35,6 +36,9 @@ from tenon.settings import (
     set_float32_matmul_precision, use_deterministic_algorithms,
 )
 
+if TYPE_CHECKING:  # `_late` loads these on first use.
+    from tenon.shapes import check, checked, spec, summary
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -48,4 +52,5 @@ __all__ = [
     "set_float32_matmul_precision", "set_grad_enabled", "set_num_threads", "set_printoptions", "ShapeError", "short",
     "Size", "TenonError", "Tensor", "uint16", "uint32", "uint64", "uint8", "use_deterministic_algorithms",
 ]
+__all__ += ["check", "checked", "spec", "summary"]
 __all__ += _operators.__all__

@@ -23,11 +23,15 @@ MODULES = (
     "vision",
 )
 
+_IN_SHAPES = ("check", "checked", "spec", "summary")
+
 
 def find(name: str) -> Any:
-    """Return a submodule, a function's in-place form such as `relu_`, or an ATen operator that PyTorch has there."""
+    """Return a submodule, a tool of the shape checker, an in-place form such as `relu_`, or an exposed ATen name."""
     if name in MODULES:
         return importlib.import_module(f"tenon.{name}")
+    if name in _IN_SHAPES:
+        return getattr(importlib.import_module("tenon.shapes"), name)
     if not name.startswith("__"):
         for operator in OPERATORS.values():
             if operator.is_function and operator.in_place and name in (f"{each}_" for each in operator.spellings):
