@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tenon
-from tenon import Tensor, check, mx, nn, spec
+from tenon import Tensor, check, mx, nn, spec, thnn
 from tenon.nn import functional as F
 
 Ids = Annotated[Tensor, "batch n", tenon.int64]
@@ -95,8 +95,18 @@ def limited(x):
         (lambda x: F.glu(x), "n d", "n d//2", ["d divisible by 2"]),
         (lambda x: x.chunk(3)[0], "n", "n//3", ["n divisible by 3"]),
         (lambda x: x[3], "n", "", ["n >= 4"]),
-        (lambda x: x.reshape(-1, x.size(0) // 4 * (x.size(1) // 4)), "h w", "16 (h//4)*(w//4)", ["h divisible by 4", "w divisible by 4"]),
-        (lambda x: x + F.conv_transpose1d(x[..., ::2], tenon.ones(1, 1, 1), stride=2), "1 n", "1 n", ["n+1 divisible by 2"]),
+        (
+            lambda x: x.reshape(-1, x.size(0) // 4 * (x.size(1) // 4)),
+            "h w",
+            "16 (h//4)*(w//4)",
+            ["h divisible by 4", "w divisible by 4"],
+        ),
+        (
+            lambda x: x + F.conv_transpose1d(x[..., ::2], tenon.ones(1, 1, 1), stride=2),
+            "1 n",
+            "1 n",
+            ["n+1 divisible by 2"],
+        ),
         (lambda x: x[0] if x.size(0) == 1 else x, "n", "n", ["n != 1"]),
         (lambda x: x.flatten(0, -2), "*batch d", "batch_0*batch_1 d", ["len(batch) >= 1"]),
         (limited, "n", "n", ["n <= 512", "n divisible by 4"]),
@@ -221,15 +231,32 @@ def test_a_symbol_has_its_parameters_inferred():
     net = mx.sym.SoftmaxOutput(mx.sym.FullyConnected(pooled, num_hidden=10), name="softmax")
     out = check(net, data=spec("batch 3 h w"))
     assert (str(out), out.conditions) == ("batch 10", ["h >= 3", "w >= 3"])
-    with pytest.raises(tenon.ShapeError, match=r"\(n, d\).*\(m, d\)"):
+    with pytest.raises(tenon.ShapeError, match=r"rhs is \(m, d\), but must be \(n, d\)"):
         check(mx.sym.var("a") + mx.sym.var("b"), spec("n d"), spec("m d"))
+
+
+def test_thnn_passes_resize_their_outputs():
+    def passes(x, weight):
+        output, grad_input = tenon.empty(0), tenon.empty(0)
+        thnn.SpatialConvolutionMM_updateOutput(
+            x, output, weight, None, tenon.empty(0), tenon.empty(0), 3, 3, 1, 1, 0, 0
+        )
+        thnn.Tanh_updateGradInput(output, grad_input, output)
+        return grad_input
+
+    out = check(passes, spec("b 2 h w"), spec("8 18"))
+    assert (str(out), out.conditions) == ("b 8 h-2 w-2", ["h >= 3", "w >= 3"])
+    with pytest.raises(tenon.ShapeError, match=f"{line_of(passes, 2)}: thnn.SpatialConvolutionMM_updateOutput: "):
+        check(passes, spec("b 3 h w"), spec("8 18"))
 
 
 def test_checked_enforces_annotations_on_real_calls():
     guarded = tenon.checked(attend)
     assert guarded(tenon.ones(2, 3, 4), tenon.ones(2, 5, 4))[0].shape == (2, 3, 5)
     assert str(check(guarded)) == "(*batch n m, *batch n)"
-    with pytest.raises(tenon.ShapeError, match=r'test_check.py:\d+: attend: k is "2 5 6"(?s:.*)d = 4 was bound by .* q'):
+    with pytest.raises(
+        tenon.ShapeError, match=r'test_check.py:\d+: attend: k is "2 5 6"(?s:.*)d = 4 was bound by .* q'
+    ):
         guarded(tenon.ones(2, 3, 4), tenon.ones(2, 5, 6))
     with pytest.raises(tenon.ShapeError, match=r'\*batch is "1" here, not "2"'):
         guarded(tenon.ones(2, 3, 4), tenon.ones(1, 5, 4))

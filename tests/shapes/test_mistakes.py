@@ -148,7 +148,7 @@ def f(x: Tensor["b n d"]):
     "only one side is masked": ("sub: .*u0", """
 def f(x: Tensor["n"], y: Tensor["n"]):
     return x[y > 0] - «y¦y[y > 0]»"""),
-    "a batch is taken to be one axis": ("batch", """
+    "a batch is taken to be one axis": ("transpose: .*out of range", """
 def f(x: Tensor["*batch n d"]) -> Tensor["*batch d n"]:
     return x.transpose(«2, 3¦-2, -1»)"""),
     "a saved result is overwritten": ("modified by an inplace", """

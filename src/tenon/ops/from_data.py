@@ -10,10 +10,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from tenon.core import dtypes
+from tenon.core.dims import Symbolic
 from tenon.core.dispatch import run_quietly
 from tenon.core.dtypes import DType, Kind, default_of, from_numpy_dtype, promote_types
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError
-from tenon.core.promotion import LateFloat, kind_of
+from tenon.core.promotion import LateFloat, kind_of, result_type
 from tenon.core.tensor import Tensor, from_array
 from tenon.ops.arguments import Place, Placement, as_dtype, as_int, fits, placed
 from tenon.ops.registry import operator
@@ -129,9 +130,9 @@ class _Survey:
         return functools.reduce(promote_types, self.dtypes) if self.dtypes else dtypes.get_default_dtype()
 
     def _visit(self, data: Any, depth: int) -> None:
-        if isinstance(data, Tensor | LateFloat):
+        if isinstance(data, Tensor | LateFloat | Symbolic):
             self.has_tensors = True
-            self.dtypes.add(data.dtype if isinstance(data, Tensor) else dtypes.get_default_dtype())
+            self.dtypes.add(result_type(data))  # type: ignore[arg-type]
         elif isinstance(data, np.ndarray | np.generic):
             self.dtypes.add(from_numpy_dtype(data.dtype.newbyteorder("=")))
         elif (kind := kind_of(data)) is not None:
@@ -172,7 +173,7 @@ def _stacked(data: Any, dtype: DType) -> Tensor:
     """Join data that holds tensors with primitives, which need not know the values."""
     if isinstance(data, Tensor):
         return copy(cast(data.detach(), dtype))
-    if isinstance(data, LateFloat):
+    if isinstance(data, LateFloat | Symbolic):
         return full((), data, dtype)  # type: ignore[arg-type]
     if not (isinstance(data, Sequence) and data):
         return _converted(data, dtype)

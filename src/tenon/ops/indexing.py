@@ -166,8 +166,7 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, 
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     """Return a vector of the elements where `mask` holds. The two broadcast."""
     x, mask = under_mask(input, mask)
-    count = unknown_size(mask, "nonzero")
-    return Compress(int(np.count_nonzero(mask._array("masked_select()"))) if count is None else count)(x, mask)
+    return Compress(true_count(mask, "masked_select()"))(x, mask)
 
 
 @operator(in_place=True, out=False)
@@ -202,6 +201,12 @@ def under_mask(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         raise DTypeError(f"mask must be tenon.bool, but is {mask.dtype}")
     shape = broadcast(x._spec.shape, mask._spec.shape)
     return expand(x, shape), expand(mask, shape)
+
+
+def true_count(mask: Tensor, reader: str) -> int:
+    """Return in how many places `mask` holds. `reader` names what needs its values."""
+    count = unknown_size(mask, "nonzero")
+    return int(np.count_nonzero(mask._array(reader))) if count is None else count
 
 
 def true_positions(mask: Tensor, reader: str) -> Tensor:

@@ -25,7 +25,7 @@ from tenon.ops.arguments import as_element, as_int
 from tenon.ops.edits import Change, Edit, Replacement, editing
 from tenon.ops.from_data import tensor
 from tenon.ops.index_arguments import bounds_of, check_same_dtype
-from tenon.ops.indexing import true_positions
+from tenon.ops.indexing import true_count, true_positions
 from tenon.ops.registry import operator
 from tenon.ops.views import selected
 from tenon.ops.writes import fill_
@@ -55,7 +55,7 @@ def getitem(input: Tensor, subscript: Any) -> Tensor:
     view, picks = (slice_of(input, 0, subscript), []) if is_slice else _read(input, subscript)
     if picks:
         if len(picks) == 1 and (mask := picks[0].index).dtype is dtypes.bool_ and mask.ndim == view.ndim:
-            return Compress(int(np.count_nonzero(mask._array("indexing with a mask"))))(view, mask)
+            return Compress(true_count(mask, "indexing with a mask"))(view, mask)
         merged = _Merged(view, picks)
         return merged.take(merged.source, merged.index)
     return Permute(tuple(range(input.ndim))).cut(input) if view is input else view

@@ -74,8 +74,8 @@ def hints_of(function: Callable[..., Any]) -> dict[str, Any]:
                 if isinstance(hint, str):
                     hint = eval(hint, _OFTEN_UNIMPORTED | function.__globals__, _enclosed(function))
             hints[name] = hint
-        except ShapeSyntaxError:
-            raise
+        except ShapeSyntaxError as error:
+            raise error.with_traceback(None) from None  # The frame of `eval` has no line to show.
         except Exception as error:
             if _HOLDS_A_SHAPE.search(hint):
                 raise ArgumentError(f"cannot resolve the annotation {hint} of {name}: {error}") from None

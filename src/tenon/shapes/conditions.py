@@ -17,7 +17,8 @@ from tenon.shapes.divisibility import plain
 from tenon.shapes.interpreter import Checker
 from tenon.shapes.reports import CheckError, Place, is_users, user_place
 
-_LARGEST = sys.maxsize
+_LARGEST = 2**31 - 1
+"""A bound this high is a limit of the machine, and is not worth a mention."""
 
 
 class Ledger(Inquiry):
@@ -74,6 +75,8 @@ def tidied(places: Mapping[Condition, Place]) -> dict[Condition, Place]:
     others: dict[Condition, Place] = {}
     for stated, place in places.items():
         condition = Condition(plain(stated.left), stated.relation, plain(stated.right))
+        if condition.relation == "<=" and known(condition.right >= _LARGEST):
+            continue
         if (bound := _as_bound(condition)) is None:
             others.setdefault(condition, place)
             continue
@@ -113,7 +116,7 @@ def _as_bound(condition: Condition) -> tuple[str, str, int] | None:
         return None
     (name,) = names
     growth = substitute(excess, {name: symbol(name) + 1}) - excess
-    sizes, least = range(_LARGEST), _least(name)
+    sizes, least = range(sys.maxsize), _least(name)
     if known(growth >= 0):
         return name, ">=", bisect.bisect(sizes, False, least, key=lambda size: condition.holds({name: size}))
     if known(growth <= 0):

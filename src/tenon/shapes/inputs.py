@@ -166,12 +166,9 @@ class Call:
 
 def _vocabulary_of(function: Callable[..., Any]) -> type | None:
     """Return `NDArray` for a function that is MXNet's or names MXNet, and does not convert its arguments itself."""
-    arrays = sys.modules.get("tenon.mx.ndarray")
-    if arrays is None:
-        return None
     inner = inspect.unwrap(getattr(function, "__func__", function))
     names = getattr(getattr(inner, "__code__", None), "co_names", ())
     used = [function, *type(function).__mro__, *(inner.__globals__.get(name) for name in names)]
     homes = (each.__name__ if isinstance(each, ModuleType) else getattr(each, "__module__", None) for each in used)
-    is_mxnet = any(str(home).startswith("tenon.mx") for home in homes)
-    return arrays.NDArray if is_mxnet and not {"from_tenon", "NDArray"} & set(names) else None
+    is_mxnet = any(str(home).split(".")[:2] == ["tenon", "mx"] for home in homes)
+    return sys.modules["tenon.mx"].nd.NDArray if is_mxnet and not {"from_tenon", "NDArray"} & set(names) else None

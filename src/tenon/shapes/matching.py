@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from types import CodeType
 from typing import Any, NamedTuple, NoReturn
 
-from tenon.core.dims import Dim, Symbolic, names_in, substitute, symbol
+from tenon.core.dims import Dim, Shape, Symbolic, names_in, substitute, symbol
 from tenon.core.patterns import Several
 from tenon.core.tensor import Tensor
 from tenon.shapes.annotations import Each, Maybe, TensorSpec, as_tensor, specs_in
@@ -22,6 +22,10 @@ class _Claim(NamedTuple):
     subject: str
     summary: Callable[[], str]
 
+    @property
+    def origin(self) -> str:
+        return f"by dimension {self.axis} of {self.subject}"
+
 
 class Contract:
     """The `declared` shapes of the function with this `code`, during one call."""
@@ -29,6 +33,7 @@ class Contract:
     def __init__(self, code: CodeType, declared: Mapping[str, Any]) -> None:
         self._code, self._declared = code, declared
         self._sizes: dict[str, Dim] = {}
+        self._runs: dict[str, Shape] = {}
         self._origins: dict[str, str] = {}
         self._where: Callable[[], Place]
 
@@ -94,8 +99,8 @@ class Contract:
     def _is_settled(self, claim: _Claim) -> bool:
         entry, found = claim.entry, claim.found
         if isinstance(entry, Several):
-            self._bind(f"*{entry.name}", found, claim)
-            wanted = self._sizes[f"*{entry.name}"]
+            self._origins.setdefault(f"*{entry.name}", claim.origin)
+            wanted = self._runs.setdefault(f"*{entry.name}", found)
         else:
             unbound = [name for name in names_in(entry) if name not in self._sizes]
             if unbound and not self._solve(claim, *unbound):
@@ -114,17 +119,13 @@ class Contract:
         slope = substitute(size, {"?": unknown + 1}) - size
         if others or "?" in names_in(slope) or slope == 0:
             return False
-        self._bind(name, (claim.found - (size - slope * unknown)) // slope, claim)
+        self._sizes[name], self._origins[name] = (claim.found - (size - slope * unknown)) // slope, claim.origin
         return True
-
-    def _bind(self, name: str, size: Any, claim: _Claim) -> None:
-        if name not in self._sizes:
-            self._sizes[name], self._origins[name] = size, f"by dimension {claim.axis} of {claim.subject}"
 
     def _refuse(self, cause: str) -> NoReturn:
         definition = Place(self._code.co_filename, self._code.co_firstlineno)
         origins = {}
-        for name, size in self._sizes.items():
+        for name, size in (self._sizes | self._runs).items():
             value = f'"{spelled(size)}"' if isinstance(size, tuple) else str(size)
             origins[name.lstrip("*")] = origin(
                 name if value == name else f"{name} = {value}", self._origins[name], definition
