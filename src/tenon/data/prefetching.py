@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import itertools
+import threading
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -25,6 +26,7 @@ def prefetch(
         yield from map(work, jobs)
         return
     jobs, pool, is_stuck = iter(jobs), ThreadPoolExecutor(workers, "tenon-prefetch"), False
+    caller = threading.get_ident()
     try:
         pending = collections.deque(pool.submit(work, job) for job in itertools.islice(jobs, max(ahead, 1)))
         while pending:
@@ -35,4 +37,5 @@ def prefetch(
         is_stuck = True
         raise
     finally:
-        pool.shutdown(wait=not is_stuck, cancel_futures=True)
+        # The garbage collector may close this on a worker, which cannot wait for itself.
+        pool.shutdown(wait=not is_stuck and threading.get_ident() == caller, cancel_futures=True)

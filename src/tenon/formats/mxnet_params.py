@@ -13,6 +13,7 @@ import ml_dtypes
 import numpy as np
 
 from tenon.core.errors import ArgumentError
+from tenon.formats.signatures import identify
 
 _MAGIC = 0x112
 _V1, _V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
@@ -24,15 +25,6 @@ DTYPES = dict(enumerate(map(np.dtype, ("f4", "f8", "f2", "u1", "i4", "i1", "i8",
 """The dtypes, by MXNet's numbers for them."""
 DTYPES[12] = np.dtype(ml_dtypes.bfloat16)
 DTYPE_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
-
-_FOREIGN = {
-    b"version https://git-lfs": "a Git LFS pointer; fetch the weights with `git lfs pull`",
-    b"PK\x03\x04": "a zip archive",
-    b"\x93NUMPY": "a NumPy .npy file",
-    b"\x1f\x8b": "compressed with gzip",
-    b"{": "JSON, perhaps the symbol",
-    b"<": "HTML or XML, perhaps from a failed download",
-}
 
 
 def encode(arrays: Sequence[np.ndarray], names: Sequence[str]) -> bytes:
@@ -53,8 +45,7 @@ def encode(arrays: Sequence[np.ndarray], names: Sequence[str]) -> bytes:
 def decode(content: bytes) -> tuple[list[np.ndarray], list[str]]:
     """Return a file's arrays and names. Nothing is allocated until all of it has been checked."""
     if not content.startswith(_MAGIC.to_bytes(8, "little")[: len(content) or 8]):
-        what = next((what for start, what in _FOREIGN.items() if content.startswith(start)), "in another format")
-        raise ArgumentError(f"it is not a file of MXNet arrays: it is {what if content else 'empty'}")
+        raise ArgumentError(f"it is not a file of MXNet arrays: it is {identify(content)}")
     reader = _Reader(content)
     _, _, count = reader.numbers("3Q", "the header")
     views = [_array(reader, f"array {position + 1} of {count}") for position in range(count)]

@@ -17,6 +17,23 @@ _PREFIXES = {
     b"<": "is HTML or XML, perhaps from a failed download, and not a safetensors file",
 }
 
+_KINDS = {
+    b"version https://git-lfs": "a Git LFS pointer; fetch the content with `git lfs pull`",
+    _ZIP: "a zip archive",
+    b"\x93NUMPY": "a NumPy .npy file",
+    b"\x1f\x8b": "compressed with gzip",
+    b"\x89PNG": "a PNG image",
+    b"\xff\xd8\xff": "a JPEG image",
+    b"{": "JSON, perhaps the symbol",
+    b"<": "HTML or XML, perhaps from a failed download",
+}
+
+
+def identify(head: bytes) -> str:
+    """Return the words that finish "it is", for a file that begins with `head`."""
+    kinds = (what for start, what in _KINDS.items() if head.startswith(start))
+    return next(kinds, "in another format") if head else "empty"
+
 
 def describe_foreign(head: bytes) -> str:
     """Return the rest of a sentence that starts with the name of a file that begins with `head`."""

@@ -1,4 +1,4 @@
-"""Detection operators under torchvision's names, and images as `(height, width, channels)` tensors."""
+"""Detection operators under torchvision's names, and image files as tensors."""
 
 from tenon.vision.boxes import (
     batched_nms,
@@ -11,6 +11,7 @@ from tenon.vision.boxes import (
     remove_small_boxes,
 )
 from tenon.vision.deformable import deform_conv2d
+from tenon.vision.images import decode_image, encode_image, read_image, resize_image, write_image
 from tenon.vision.regions import ps_roi_align, ps_roi_pool, roi_align, roi_pool
 
 __all__ = [
@@ -19,12 +20,17 @@ __all__ = [
     "box_convert",
     "box_iou",
     "clip_boxes_to_image",
+    "decode_image",
     "deform_conv2d",
+    "encode_image",
     "generalized_box_iou",
     "nms",
     "ps_roi_align",
     "ps_roi_pool",
+    "read_image",
     "remove_small_boxes",
+    "resize_image",
     "roi_align",
     "roi_pool",
+    "write_image",
 ]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar, cast
 
 from tenon.core import dtypes
 from tenon.core.dims import require
@@ -11,17 +10,11 @@ from tenon.core.errors import ArgumentError
 from tenon.core.tensor import Tensor
 from tenon.ops.comparison import where
 from tenon.ops.rearranging import cat, stack
-from tenon.ops.registry import named
 from tenon.prims.creation import full
 from tenon.vision.selection import Survivors
+from tenon.vision.support import public
 
-_Function = TypeVar("_Function", bound=Callable[..., object])
 _FORMATS = ("xyxy", "xywh", "cxcywh")
-
-
-def public(body: _Function) -> _Function:
-    """Return `body`, with its name put on the errors that leave it."""
-    return cast(_Function, named(body.__name__, body))
 
 
 def check_boxes(name: str, boxes: Tensor) -> None:
@@ -87,7 +80,7 @@ def clip_boxes_to_image(boxes: Tensor, size: Sequence[int]) -> Tensor:
 def remove_small_boxes(boxes: Tensor, min_size: float) -> Tensor:
     """Return the indices of the `(n, 4)` boxes whose sides are both at least `min_size`."""
     check_boxes("boxes", boxes)
-    return (boxes[:, 2:] - boxes[:, :2] >= min_size).all(1).nonzero()[:, 0]
+    return (boxes[:, 2:] - boxes[:, :2] >= min_size).all(1).argwhere()[:, 0]
 
 
 @public
@@ -105,7 +98,7 @@ def batched_nms(boxes: Tensor, scores: Tensor, idxs: Tensor, iou_threshold: floa
         lambda: f"{len(boxes)} boxes need as many scores and categories, but got {scores.shape[:]} and {idxs.shape[:]}",
     )
     order = scores.detach().argsort(0, descending=True, stable=True)
-    everyone = full((1, *order.shape), True, dtypes.bool)
+    everyone = full((1, *order.shape), True, dtypes.bool_)
     return order[Survivors(float(iou_threshold))(boxes.detach()[order][None], idxs.detach()[order][None], everyone)[0]]
 
 

@@ -11,8 +11,8 @@ from tenon.prims.arithmetic import widen
 from tenon.prims.creation import Iota, full
 from tenon.prims.pointwise import cast
 from tenon.prims.warping import Sample
-from tenon.vision.boxes import public
 from tenon.vision.regions import checked_regions
+from tenon.vision.support import public
 
 
 @public

@@ -6,10 +6,7 @@ to the end rather than dropped.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from tenon.core import dtypes
-from tenon.core.dims import Dim
 from tenon.core.tensor import Tensor
 from tenon.ops.comparison import where
 from tenon.ops.rearranging import stack
@@ -72,13 +69,3 @@ def match_anchors(anchors: Tensor, truths: Tensor, is_real: Tensor, threshold: f
 def hardest(losses: Tensor, is_candidate: Tensor, count: Tensor) -> Tensor:
     """Return which of `(batch, n)` candidates are among the `(batch, 1)` `count` with the largest losses."""
     return is_candidate & (ranking(losses, is_candidate).argsort(-1) < count)
-
-
-def positions(size: Dim, dtype: dtypes.DType) -> Tensor:
-    """Return 0, 1, ... `size - 1`."""
-    return Iota(size)().to(dtype)
-
-
-def constants(values: Sequence[float | Tensor], dtype: dtypes.DType) -> Tensor:
-    """Return a vector of `values`."""
-    return stack([full((), value, dtype) for value in values])

@@ -18,8 +18,8 @@ from tenon.ops.rearranging import cat, constant_pad_nd
 from tenon.ops.windows import PerAxis, per_axis
 from tenon.prims.base import is_differentiating
 from tenon.vision.bins import Bins, Interpolated, WholePixels
-from tenon.vision.boxes import public
 from tenon.vision.region_pooling import RegionMax, RegionMean, Regions
+from tenon.vision.support import public
 
 Boxes: TypeAlias = Tensor | Sequence[Tensor]
 

@@ -28,7 +28,7 @@ class NDArrayIter(Passes):
     """Batches of the rows of `data` and `label`, each an array, a list of arrays or a dict of them by name.
 
     A short last batch is filled from the start ("pad"), dropped ("discard") or put before the next pass ("roll_over").
-    `shuffle` draws from `numpy.random`.
+    `shuffle` draws from `numpy.random`. As in MXNet, only an NDArray that is not shuffled keeps its dtype.
     """
 
     def __init__(
@@ -42,7 +42,7 @@ class NDArrayIter(Passes):
         label_name: str = "softmax_label",
     ) -> None:
         super().__init__(batch_size)
-        self.data, self.label = _named(data, data_name), _named(label, label_name)
+        self.data, self.label = _named(data, data_name, shuffle), _named(label, label_name, shuffle)
         lengths = {name: source.shape[0] for name, source in self.data + self.label}
         if not self.data:
             raise MXNetError("NDArrayIter: data holds no array")
@@ -91,7 +91,7 @@ def _rows(source: NDArray, rows: list[int]) -> NDArray:
     return from_numpy(source._tensor._data.take(rows, axis=0))
 
 
-def _named(sources: Any, default_name: str) -> list[tuple[str, NDArray]]:
+def _named(sources: Any, default_name: str, is_float32: bool) -> list[tuple[str, NDArray]]:
     if sources is None:
         return []
     if isinstance(sources, dict):
@@ -102,4 +102,5 @@ def _named(sources: Any, default_name: str) -> list[tuple[str, NDArray]]:
         pairs = [(default_name, sources)]
     else:
         raise TypeError(f"NDArrayIter: expected an array, or a list or dict of them, but got {type(sources).__name__}")
-    return [(name, source if isinstance(source, NDArray) else array(source)) for name, source in pairs]
+    arrays = ((name, source if isinstance(source, NDArray) else array(source)) for name, source in pairs)
+    return [(name, each.astype(np.float32, copy=False) if is_float32 else each) for name, each in arrays]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import namedtuple
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 import numpy as np
+
+from tenon.mx.base import MXNetError
 
 
 class DataDesc(namedtuple("DataDesc", ["name", "shape"])):
@@ -108,6 +110,8 @@ class Passes(DataIter):
 
     def reset(self) -> None:
         """Start the next pass over the data."""
+        if isinstance(self._batches, Generator):
+            self._batches.close()
         self._batches = self._one_pass()
 
     def iter_next(self) -> bool:
@@ -136,3 +140,10 @@ class Passes(DataIter):
     def getpad(self) -> Any:
         """Return how many samples of the current batch only fill it up."""
         return self.current_batch.pad
+
+
+def share_of(samples: Any, part_index: int, num_parts: int) -> Any:
+    """Return the run of `samples` that one of several workers reads."""
+    if not 0 <= part_index < num_parts:
+        raise MXNetError(f"part_index must be below num_parts, but they are {part_index} and {num_parts}")
+    return samples[len(samples) * part_index // num_parts : len(samples) * (part_index + 1) // num_parts]

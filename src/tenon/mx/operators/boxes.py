@@ -10,8 +10,9 @@ from tenon.mx.adapting import expect_shape, ops
 from tenon.mx.base import MXNetError
 from tenon.mx.registry import mxnet_operator
 from tenon.vision.boxes import box_convert, check_boxes, decode_offsets, encode_offsets, overlaps
-from tenon.vision.detectors import constants, pick, suppress, to_front
+from tenon.vision.detectors import pick, suppress, to_front
 from tenon.vision.selection import GreedyMatch, Survivors
+from tenon.vision.support import constants
 
 Format = Literal["center", "corner"]
 _FORMATS = {"center": "cxcywh", "corner": "xyxy"}

@@ -11,8 +11,9 @@ from tenon.mx.operators.boxes import expect_rank
 from tenon.mx.registry import mxnet_operator
 from tenon.prims.creation import full
 from tenon.vision.boxes import decode_offsets, encode_offsets
-from tenon.vision.detectors import constants, hardest, match_anchors, pick, positions, suppress, tile_anchors, to_front
+from tenon.vision.detectors import hardest, match_anchors, pick, suppress, tile_anchors, to_front
 from tenon.vision.selection import Survivors
+from tenon.vision.support import constants, positions
 
 _VARIANCES = (0.1, 0.1, 0.2, 0.2)
 

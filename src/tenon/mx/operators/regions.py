@@ -108,8 +108,9 @@ def modulated_deformable_convolution(
     offset = expect_shape(
         "offset", offset, (data.shape[0], 2 * num_deformable_group * rows * columns, *offset.shape[2:])
     )
-    window: Any = stride or 1, pad or 0, dilate or 1
-    return deform_conv2d(data, offset, weight, bias, *window, mask=mask, has_hard_edges=mask is None)
+    return deform_conv2d(
+        data, offset, weight, bias, stride or 1, pad or 0, dilate or 1, mask, has_hard_edges=mask is None
+    )
 
 
 @mxnet_operator("_contrib_DeformableConvolution", only_if=_WITH_BIAS)

@@ -1,0 +1,41 @@
+"""The IDX files of MNIST and its kin: two zeros, a type, a count of axes, big-endian sizes, and then the bytes."""
+
+from __future__ import annotations
+
+import gzip
+import math
+import os
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from tenon.core.errors import ArgumentError
+from tenon.formats.signatures import identify
+
+_UNSIGNED_BYTES = b"\0\0\x08"
+
+
+def read_pair(images: str | os.PathLike[str], labels: str | os.PathLike[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `(n, height, width)` images and `(n,)` labels in two files, which may be compressed with gzip."""
+    pixels, classes = _read(Path(images), 3), _read(Path(labels), 1)
+    if len(pixels) != len(classes):
+        raise ArgumentError(f"{images} has {len(pixels)} images, but {labels} has {len(classes)} labels")
+    return pixels, classes
+
+
+def _read(path: Path, ndim: int) -> np.ndarray:
+    content = path.read_bytes()
+    if content.startswith(b"\x1f\x8b"):
+        try:
+            content = gzip.decompress(content)
+        except (OSError, EOFError, zlib.error) as error:
+            raise ArgumentError(f"{path} is truncated or damaged: {error}") from None
+    start = 4 + 4 * ndim
+    if len(content) < start or not content.startswith(_UNSIGNED_BYTES + bytes([ndim])):
+        raise ArgumentError(f"{path} is not an IDX file of bytes with {ndim} axes: it is {identify(content)}")
+    shape = struct.unpack_from(f">{ndim}I", content, 4)
+    if math.prod(shape) > len(content) - start:
+        raise ArgumentError(f"{path} is truncated: it claims the shape {shape}, but has {len(content) - start} values")
+    return np.frombuffer(content, np.uint8, math.prod(shape), start).reshape(shape).copy()
