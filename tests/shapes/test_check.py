@@ -152,6 +152,7 @@ def test_a_size_may_be_used_as_a_float(use):
         (lambda x: x.unique(return_inverse=True, return_counts=True), "(u0, n d, u0)"),
         (lambda x: x.unique(dim=1), "n u0"),
         (lambda x: x[0].long().bincount(), "u0"),
+        (lambda x: F.one_hot(x.long()), "n d u0+1"),
         (lambda x: x.repeat_interleave(x[:, 0].long(), 0), "u0 d"),
     ],
 )
@@ -274,6 +275,18 @@ def test_checked_solves_for_a_name_and_checks_the_result():
         half(tenon.ones(6), 2)
     with pytest.raises(tenon.ShapeError, match='x is "5", but is declared'):
         half(tenon.ones(5), 2)
+
+
+def test_a_checked_module_compiles():
+    @tenon.checked
+    class Halve(nn.Module):
+        def forward(self, x: Annotated[Tensor, "n 2"]) -> Annotated[Tensor, "n"]:
+            return x.sum(1) / 2
+
+    compiled = tenon.compile(Halve(), fullgraph=True)
+    assert compiled(tenon.ones(3, 2)).tolist() == [1, 1, 1]
+    with pytest.raises(tenon.ShapeError, match="dimension 1 is 4, not 2"):
+        compiled(tenon.ones(3, 4))
 
 
 def test_bad_calls_of_check_are_refused():

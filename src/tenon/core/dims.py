@@ -155,7 +155,7 @@ class Symbolic:
         return self._compare("<=", other, -1)
 
     def __index__(self) -> int:
-        raise NotProvableError(f"the size {self} is symbolic, but a number is needed here")
+        raise NotProvableError(f"the size {self} is symbolic, but a number is needed here (as in len, int or a loop)")
 
     def __repr__(self) -> str:
         return polynomials.spell(polynomials.without_shares(self._terms))

@@ -112,7 +112,7 @@ def _fixed_divisor(atom: str) -> int:
 def _rebuilt(terms: Terms, replace: Callable[[str], Terms]) -> Terms:
     total: Terms = {}
     for atoms, factor in terms.items():
-        product = {(): factor}
+        product: Terms = {(): factor}
         for atom in atoms:
             product = multiply(product, replace(atom))
         total = add(total, product)
@@ -138,7 +138,7 @@ def without_shares(terms: Terms) -> Terms:
         for atom in (atom for atom in atoms if isinstance(atom, Quotient)):
             dividend, divisor = atom.dividend, atom.divisor
             if type(atom) is Share and not any(divisor):
-                common = {(): math.gcd(divisor[()], *product.values())}
+                common = constant(math.gcd(divisor[()], *product.values()))
                 product, divisor = divide(product, common), divide(divisor, common)
             elif type(atom) is Share and multiply(fewer := divide(product, divisor), divisor) == product:
                 product, divisor = fewer, {(): 1}

@@ -180,7 +180,7 @@ class Tensor(TensorMethods):
             raise ShapeError("stride: a tensor with symbolic sizes has no strides")
         return layout.strides if dim is None else layout.strides[resolve_axis(dim, self.ndim)]
 
-    def is_contiguous(self) -> bool:  # type: ignore[override]  # `ops.layouts` adds `memory_format`.
+    def is_contiguous(self) -> bool:  # `ops.layouts` adds `memory_format`.
         """Return whether the elements lie in row-major order with no gaps."""
         if isinstance(self._data, Placeholder):
             return self._data.is_contiguous()

@@ -6,6 +6,7 @@ import math
 
 from tenon.autograd.modes import no_grad
 from tenon.core import dtypes
+from tenon.core.abstract import unknown_size
 from tenon.core.dims import require
 from tenon.core.errors import DTypeError, OperationError, RangeError, ShapeError, TenonError, UnsupportedError
 from tenon.core.tensor import Tensor
@@ -59,7 +60,10 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     if tensor.dtype is not dtypes.int64:
         raise DTypeError(f"tensor must hold classes of tenon.int64, but is {tensor.dtype}")
     if num_classes == -1 and tensor.numel() != 0:
-        num_classes = max(int(tensor._array("one_hot() without num_classes").max()), 0) + 1
+        largest = unknown_size(tensor, "largest")
+        if largest is None:
+            largest = max(int(tensor._array("one_hot() without num_classes").max()), 0)
+        num_classes = largest + 1
     if num_classes < 1:
         raise OperationError(f"num_classes must be positive, or -1 if tensor is not empty, but got {num_classes}")
     classes = CheckIndex(num_classes, "class {index} is out of range for {size} classes", OperationError)(tensor)

@@ -101,7 +101,7 @@ def _function_of(frame: FrameType) -> FunctionType | None:
     found = frame.f_globals.get(first)
     for name in path:
         found = inspect.getattr_static(found, name, None)
-    found = inspect.unwrap(found) if callable(found) else None  # type: ignore[arg-type]
+    found = inspect.unwrap(found) if callable(found) else None
     if isinstance(found, FunctionType) and found.__code__ is code:
         return found
     return next((each for each in gc.get_referrers(code) if type(each) is FunctionType and each.__code__ is code), None)

@@ -67,22 +67,22 @@ class Inputs:
         usual_kind = _vocabulary_of(function)
         self._arguments: dict[str, _Described] = {}
         for name, parameter in self._bound.signature.parameters.items():
+            is_packed = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+            is_required = parameter.default is parameter.empty and not is_packed
             kind = hints[name] if is_array_type(hints.get(name)) else usual_kind
             if name in self._bound.arguments:
                 kind = next((each.kind for each in specs_in(declared.get(name))), kind)
                 self._arguments[name] = _Described(self._bound.arguments[name], caller, kind)
-            elif name in declared and not (args and parameter.default is not parameter.empty):
+            elif parameter.kind is parameter.VAR_KEYWORD:
+                continue
+            elif name in declared and (is_required or not self._bound.arguments):
                 self._arguments[name] = _Described(declared[name], definition, kind)
-            elif parameter.default is parameter.empty and parameter.kind not in (
-                parameter.VAR_POSITIONAL,
-                parameter.VAR_KEYWORD,
-            ):
+            elif is_required:
                 self._arguments[name] = _Described(self._number(name, hints.get(name)), definition, kind)
         numbers = {name: parameter.default for name, parameter in self._bound.signature.parameters.items()}
         owner = getattr(function, "__self__", None)
         numbers = {**sizes, **getattr(owner, "__dict__", {}), **numbers, **self._bound.arguments}
         self._fixed = {name: numbers[name] for name in names_declared(declared) if type(numbers.get(name)) is int}
-        self._given = set(self._bound.arguments)
 
     def _number(self, name: str, hint: Any) -> Any:
         if hint not in (int, float):
@@ -94,12 +94,9 @@ class Inputs:
         call = Call(variant, assumed)
         arguments = {}
         for name, argument in self._arguments.items():
-            fixed = {} if name in self._given else self._fixed
+            fixed = {} if name in self._bound.arguments else self._fixed
             arguments[name] = call.made(argument.value, name, argument, fixed)
-            kind = self._bound.signature.parameters[name].kind
-            if kind is inspect.Parameter.VAR_KEYWORD and name not in self._given:
-                arguments[name] = {}
-        call.arguments = inspect.BoundArguments(self._bound.signature, arguments)  # type: ignore[arg-type]
+        call.arguments = inspect.BoundArguments(self._bound.signature, arguments)
         return call
 
 
@@ -155,7 +152,8 @@ class Call:
             self._size(size, f"by dimension {at} of {subject}", place, fixed) for at, size in enumerate(sizes)
         )
         tensor = self.checker.input(Spec(shape, spec.dtype or get_default_dtype())).requires_grad_(spec.requires_grad)
-        return tensor if spec.kind is None or issubclass(spec.kind, Tensor) else spec.kind(tensor)
+        kind: Any = spec.kind or Tensor
+        return tensor if issubclass(kind, Tensor) else kind(tensor)
 
     def _size(self, declared: Dim, how: str, place: Place, fixed: Mapping[str, int]) -> Dim:
         size = substitute(declared, fixed)

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from tenon.core import dtypes
-from tenon.core.device import Device
+from tenon.core.device import Device, cpu_only
 from tenon.core.dtypes import DType
 from tenon.core.errors import ArgumentError
 from tenon.core.limits import finfo, iinfo
@@ -31,7 +31,7 @@ def make_tensor(
 
     `noncontiguous` leaves a gap after each element. `exclude_zero` puts the least positive number in place of zeros.
     """
-    Device(device)
+    cpu_only(device)
     sizes, is_inexact = as_shape(shape), dtype.is_floating_point or dtype.is_complex
     if noncontiguous and memory_format is not None:
         raise ArgumentError("make_tensor: give noncontiguous or memory_format, not both")
