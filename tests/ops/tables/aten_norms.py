@@ -24,7 +24,7 @@ def gradients(torch, grad, x, weight):
 
 def gathered(sizes):
     def call(torch, x, *running):
-        pieces = x.split([sizes] * 3 if isinstance(sizes, int) else sizes)
+        pieces = x.split([sizes] * 2 if isinstance(sizes, int) else sizes)
         parts = [torch.batch_norm_stats(part, EPS) for part in pieces]
         statistics = (torch.stack(each) for each in zip(*parts, strict=True))
         if isinstance(sizes, int):
