@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tenon.codegen.values import I64, ceil_div
-from tenon.kernels import depthwise, loops, sliding
+from tenon.kernels import depthwise, loops, sliding, winograd
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.contraction import contract
 from tenon.kernels.formula import Fused
@@ -62,6 +62,9 @@ def convolve_weight_grad(
         depthwise.weight_grad(
             program, _for_depthwise(program, x, margins), grad, slides, result.permute((*range(2, rank + 2), 0))
         )
+        return
+    if groups == 1 and (scheme := winograd.choose(slides, grad, x.shape[-1], are_filters_steady=False)):
+        winograd.weight_grad(program, scheme, grad, _vectorisable(program, x), slides, _filters(result, 1).select(0, 0))
         return
     windows = _windows(program, x, slides, margins, grad.shape[1:-1], groups)
     pixels, taps, channel = range(1, rank + 2), range(rank + 2, 2 * rank + 2), 2 * rank + 2
@@ -139,6 +142,9 @@ def _correlate(program: Program, x: Buffer, filters: Buffer, slides: Slides, mar
     if filters.shape[-2:] == (1, 1) and len(slides) <= 3:
         taps = filters.permute((*range(1, len(slides) + 1), 0))
         depthwise.correlate(program, _for_depthwise(program, x, margins), taps, slides, epilogue)
+        return
+    if groups == 1 and (scheme := winograd.choose(slides, epilogue.outputs[0], x.shape[-1], filters.memory.steady)):
+        winograd.correlate(program, scheme, _vectorisable(program, x), filters.select(0, 0), slides, epilogue)
         return
     windows = _windows(program, x, slides, margins, _extent(epilogue), groups)
     contract(program, windows, filters, epilogue.map(lambda y: _by_group(y, groups)), 1, row_rank=len(slides) + 1)
