@@ -19,6 +19,7 @@ from tenon.ops.unary import floating
 from tenon.prims import pointwise, reduction
 from tenon.prims.arithmetic import where, widen
 from tenon.prims.base import is_differentiating
+from tenon.prims.moments import Length, LogSumExp, SquaredDeviations, finite_peak
 from tenon.prims.pointwise import cast
 from tenon.prims.reduction import Extreme, Max, Min, Prod, Sum, Total
 from tenon.prims.views import Reshape
@@ -173,10 +174,9 @@ def logsumexp(input: Tensor, dim: int | tuple[int, ...], keepdim: bool = False) 
     """Return `log(sum(exp(input)))` along `dim`, without overflow."""
     given = floating(input)
     x, axes = widen(given), _axes(input, dim)
-    peak = cast(0, x.dtype)
-    if x.numel() != 0:
-        peak = Max(axes)(pointwise.real(x.detach()) if x.dtype.is_complex else x.detach())
-        peak = where(pointwise.absolute(peak) == math.inf, 0, peak)  # Or infinity less itself would be NaN.
+    if x.numel() != 0 and not x.dtype.is_complex:
+        return dropped(cast(LogSumExp(axes)(x), given.dtype), axes, keepdim)
+    peak = 0 if x.numel() == 0 else finite_peak(pointwise.real(x.detach()), axes)
     return dropped(cast(pointwise.log(Sum(axes)(pointwise.exp(x - peak))) + peak, given.dtype), axes, keepdim)
 
 
@@ -193,7 +193,7 @@ def norm(
         raise DTypeError(f"dtype {dtype} cannot hold input of {input.dtype}")
     x = widen(cast(input, dtype))
     if order == 2:
-        result = _root(Sum(axes)(_squared(x)), 2)
+        result = _root(Sum(axes)(_squared(x)), 2) if x.dtype.is_complex else Length(axes)(x)
     elif order == 1:
         result = Sum(axes)(pointwise.absolute(x))
     elif order == 0:
@@ -267,12 +267,13 @@ def _variance(x: Tensor, dim: Axes, unbiased: bool | None, correction: float | N
     x, axes = widen(x), _axes(x, dim)
     lost = correction if correction is not None else 1 if unbiased is None else int(unbiased)
     freedom = math.prod(x._spec.shape[axis] for axis in axes) - lost
-    squares = Sum(axes)(_squared(x - reduction.mean(x, axes)))
+    is_real = not x.dtype.is_complex
+    squares = SquaredDeviations(axes)(x) if is_real else Sum(axes)(_squared(x - reduction.mean(x, axes)))
     return squares / (0 if known(freedom < 0) else freedom), axes
 
 
-def _squared(x: Tensor) -> Tensor:
-    return pointwise.real(x * pointwise.conj(x)) if x.dtype.is_complex else x * x
+def _squared(z: Tensor) -> Tensor:
+    return pointwise.real(z * pointwise.conj(z))
 
 
 def _root(x: Tensor, degree: float) -> Tensor:
