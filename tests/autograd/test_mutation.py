@@ -159,3 +159,11 @@ def test_a_recorded_write_is_refused_through_a_view_whose_base_has_changed(chang
     with pytest.raises(RuntimeError, match="its base has changed"):
         row.copy_(tenon.ones(3, requires_grad=True))
     assert row.tolist() == [0, 0, 0]
+
+
+def test_a_view_from_before_its_base_was_transposed_refuses_a_recorded_write():
+    base = tenon.ones(2, 2, requires_grad=True) * 1
+    row = base[0]
+    base.t_()
+    with pytest.raises(RuntimeError, match="its base has changed"):
+        row.mul_(3)

@@ -14,7 +14,7 @@ import numpy as np
 
 from tenon.core.device import META, Device
 from tenon.core.dims import Dim
-from tenon.core.dtypes import DType, Kind, from_numpy_dtype, get_default_dtype
+from tenon.core.dtypes import DType, Kind, from_numpy_dtype
 from tenon.core.errors import ArgumentTypeError, DTypeError, GradientError, OperationError, ShapeError
 from tenon.core.hooks import Hooks
 from tenon.core.patterns import parse_shape
@@ -48,7 +48,8 @@ class Cut:
 
     def is_severed(self, view: Tensor) -> bool:
         """Return whether the base has since taken other memory or another shape, so that the steps lead nowhere."""
-        return self.base._storage is not view._storage or self.base_spec not in (None, self.base._spec)
+        base = self.base
+        return base._storage is not view._storage or base._cut is not None or self.base_spec not in (None, base._spec)
 
     def steps(self) -> list[View]:
         """Return every step from the base to the view."""
@@ -78,15 +79,6 @@ class Tensor(TensorMethods):
     _hooks: Hooks | None = None  # A leaf's. Those of any other tensor are on its `grad_fn`.
 
     __array_priority__ = 1000  # So that `array + tensor` reaches `__radd__`.
-
-    def __init__(self, *data: Any) -> None:
-        dtype = get_default_dtype()._numpy
-        if all(isinstance(size, int) for size in data) or isinstance(data[0], Size):
-            array = np.zeros(data[0] if len(data) == 1 else data or 0, dtype)
-        else:
-            (values,) = data
-            array = np.array(values, dtype)
-        self._point_at(from_array(array))
 
     def __class_getitem__(cls, shape: str | tuple[str, DType]) -> Any:
         """Return the annotation `Annotated[Tensor, shape]`, which may name a dtype after the shape."""
