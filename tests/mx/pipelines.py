@@ -175,6 +175,35 @@ def image_iterator(mx, folder):
     yield from passes(mx.image.ImageIter(2, (3, 1, 2), imglist=rows, path_root=listed["path_root"], dtype="int32"))
 
 
+@pipeline
+def loaders(mx, folder):
+    data = mx.gluon.data
+    dataset = data.ArrayDataset(mx.nd.arange(COUNT * 2).reshape(COUNT, 2), mx.nd.arange(COUNT), list(range(COUNT)))
+    for last, workers in (("keep", 0), ("discard", 2), ("rollover", 0)):
+        loader = data.DataLoader(dataset, 3, shuffle=True, last_batch=last, num_workers=workers, thread_pool=True)
+        for _ in range(2):
+            yield len(loader)
+            yield from (part for batch in loader for part in batch)
+    numbers = data.SimpleDataset(list(range(COUNT)))
+    parts = numbers.shard(3, 0), numbers.shard(3, 2), numbers.take(2), numbers.filter(lambda n: n % 3)
+    for part in (*parts, numbers.sample(data.SequentialSampler(2, 4)), numbers.transform_first(float, lazy=False)):
+        yield [part[n] for n in range(len(part))]
+
+
+@pipeline
+def image_datasets(mx, folder):
+    vision = mx.gluon.data.vision
+    t = vision.transforms
+    steps = [t.Resize(7, True, 0), t.CropResize(1, 0, 5, 6, (6, 5), 0), t.CenterCrop(4), t.Cast("float32")]
+    steps += [t.RandomResizedCrop(2), t.ToTensor(), t.Normalize(0.5, (1, 2, 3)), t.RandomApply(t.Rotate(20))]
+    for dataset in (
+        vision.ImageFolderDataset(str(folder / "classes")),
+        vision.ImageRecordDataset(str(folder / "a.rec")),
+    ):
+        for batch in mx.gluon.data.DataLoader(dataset.transform_first(t.Compose(list(steps))), 4):
+            yield from batch
+
+
 def run(mx, name, folder):
     """Return what a pipeline gives, as NumPy arrays."""
     write_files(mx, folder)

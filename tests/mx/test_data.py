@@ -2,6 +2,7 @@
 
 import pickle
 import struct
+import warnings
 
 import numpy as np
 import pytest
@@ -85,3 +86,30 @@ def test_a_missing_mean_image_is_computed(folder):
 def test_an_unknown_setting_warns(folder):
     with pytest.warns(UserWarning, match="has no setting random_mirror"):
         record_iterator(mx, folder, data_shape=(3, 2, 2), random_mirror=True)
+
+
+def test_mnist_is_read_from_local_files(folder):
+    image, label = mx.gluon.data.vision.MNIST(folder)[1]
+    assert (image.asnumpy().tolist(), label, label.dtype) == ([[[6], [7], [8]], [[9], [10], [11]]], 1, np.int32)
+    with pytest.raises(mx.MXNetError, match=r"t10k-images-idx3-ubyte is not in .* downloads nothing"):
+        mx.gluon.data.vision.FashionMNIST(folder, train=False)
+
+
+def test_cifar_is_read_from_local_files(tmp_path):
+    planes = bytes([1] * 1024 + [2] * 1024 + [3] * 1024)
+    (tmp_path / "test.bin").write_bytes(bytes([4, 77]) + planes)
+    (tmp_path / "test_batch.bin").write_bytes(bytes([9]) + planes[:-1])
+    image, label = mx.gluon.data.vision.CIFAR100(tmp_path, fine_label=True, train=False)[0]
+    assert (image.shape, image.asnumpy()[5, 6].tolist(), label) == ((32, 32, 3), [1, 2, 3], 77)
+    with pytest.raises(mx.MXNetError, match=r"test_batch\.bin is truncated"):
+        mx.gluon.data.vision.CIFAR10(tmp_path, train=False)
+
+
+def test_hybridized_transforms_give_the_same_image():
+    transforms = mx.gluon.data.vision.transforms
+    steps = transforms.Compose([transforms.Resize(5, True), transforms.ToTensor(), transforms.Normalize(0.5, 2)])
+    image = mx.nd.array(pixels(0), dtype="uint8")
+    expected = steps(image).asnumpy()
+    with warnings.catch_warnings(action="ignore"):  # Gluon may advise a HybridSequential.
+        steps.hybridize()
+    np.testing.assert_allclose(steps(image).asnumpy(), expected, atol=1e-6)
