@@ -32,15 +32,19 @@ def compile(
     a Python value that it reads has changed. What cannot be recorded runs eagerly with a `CompileWarning`, or under
     `fullgraph=True` raises a `CompileError`. Without `model`, this returns a decorator.
 
-    `disable` returns `model` as it is. `dynamic`, `mode`, `options` and a named `backend` tune PyTorch's compiler, and
-    change no result. Tenon has one compiler, which specialises on every shape, so they change nothing here.
+    With `dynamic=True` the kernels read their sizes at run time, so a new shape costs a plan and no machine code, and
+    there may be any number of shapes. Otherwise each shape has kernels of its own, and unless `dynamic` is False, a
+    `CompileWarning` says so once there have been several.
+
+    `disable` returns `model` as it is. `mode`, `options` and a named `backend` tune PyTorch's compiler, and change no
+    result. Tenon has one compiler, so they change nothing here.
     """
     if mode not in _MODES:
         raise OperationError(f"compile: mode must be one of {_MODES}, but got {mode!r}")
     if not isinstance(backend, str):
         raise UnsupportedError("compile: Tenon makes no FX graph, so it cannot call a backend of your own")
     if model is None:
-        return functools.partial(compile, fullgraph=fullgraph, disable=disable)
+        return functools.partial(compile, fullgraph=fullgraph, dynamic=dynamic, disable=disable)
     if disable:
         return model
     if not callable(model):
@@ -49,7 +53,7 @@ def compile(
         raise ArgumentTypeError(f"compile: {model.__name__} is a class; compile an instance of it, or its forward")
     original = model.__wrapped__ if isinstance(model, Compiled) else model
     kind = CompiledModule if hasattr(original, "named_modules") else CompiledFunction
-    return kind(original, fullgraph)
+    return kind(original, fullgraph, dynamic)
 
 
 class Compiled:
@@ -58,8 +62,8 @@ class Compiled:
     __wrapped__: Any
     _recordings: Recordings
 
-    def __init__(self, original: Any, fullgraph: bool) -> None:
-        vars(self).update(__wrapped__=original, _recordings=Recordings(original, fullgraph))
+    def __init__(self, original: Any, fullgraph: bool, dynamic: bool | None = None) -> None:
+        vars(self).update(__wrapped__=original, _recordings=Recordings(original, fullgraph, dynamic))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Have exactly the effect of one call of the original."""
@@ -77,7 +81,7 @@ class Compiled:
         delattr(self.__wrapped__, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.__wrapped__, self._recordings.fullgraph)
+        return type(self), (self.__wrapped__, self._recordings.fullgraph, self._recordings.dynamic)
 
     def __repr__(self) -> str:
         return f"compile({self.__wrapped__!r})"
@@ -86,8 +90,8 @@ class Compiled:
 class CompiledFunction(Compiled):
     """A compiled function. In the body of a class it is a method."""
 
-    def __init__(self, original: Any, fullgraph: bool) -> None:
-        super().__init__(original, fullgraph)
+    def __init__(self, original: Any, fullgraph: bool, dynamic: bool | None = None) -> None:
+        super().__init__(original, fullgraph, dynamic)
         names = (name for name in functools.WRAPPER_ASSIGNMENTS if hasattr(original, name))
         vars(self).update({name: getattr(original, name) for name in names})
 

@@ -21,6 +21,7 @@ from tenon.core.tensor import Tensor, wrap
 from tenon.graph.lowering import Linked, link
 from tenon.graph.recorder import Recorder
 from tenon.graph.rewrites import Graph
+from tenon.graph.workspace import Workspace
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.memory import allocate
 from tenon.prims.creation import Fill, zeros_like
@@ -29,7 +30,8 @@ from tenon.prims.creation import Fill, zeros_like
 class Derivative:
     """The recorded gradient of `results` for each tensor from outside that requires one."""
 
-    def __init__(self, recorder: Recorder, results: Sequence[Tensor]) -> None:
+    def __init__(self, recorder: Recorder, results: Sequence[Tensor], is_dynamic: bool) -> None:
+        self._is_dynamic = is_dynamic
         self.inputs = [tensor for tensor in recorder.outside if tensor.requires_grad]
         self.failure: Exception | None = None
         """Why the history cannot be run, as when the function has already called `backward` on it."""
@@ -68,7 +70,8 @@ class Derivative:
         linked, is_reached = self._linked[key]
         results = [allocate(layout) for layout in linked.outputs]
         everything = (*arrays, *linked.constants, *results)
-        linked.executable.run((*everything, linked.executable.prepare(everything), linked.executable.new_arena()))
+        prepared = Workspace().prepare(linked, (), (), everything)
+        linked.executable.run((*everything, *prepared, linked.executable.new_arena()))
         made = iter(results)
         return [
             wrap(next(made), grad.spec) if grad and ok else None
@@ -91,7 +94,7 @@ class Derivative:
                 copies[node] = graph.add(node.primitive, *(copies.get(x) or _zeros(graph, x) for x in node.inputs))
         is_reached = [is_wanted and grad in copies for grad, is_wanted in zip(self._grads, wanted, strict=True)]
         outputs = [(copies[grad], None) for grad, ok in zip(self._grads, is_reached, strict=True) if grad and ok]
-        return link(graph.nodes, given, outputs, {}), is_reached
+        return link(graph.nodes, given, outputs, {}, is_dynamic=self._is_dynamic), is_reached
 
 
 class CompiledHistory(tape.Node):

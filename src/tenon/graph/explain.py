@@ -10,7 +10,7 @@ import numpy as np
 
 from tenon.codegen.target import current_target
 from tenon.codegen.threads import get_num_threads
-from tenon.graph.compiled import compile
+from tenon.graph.compiled import Compiled, compile
 from tenon.graph.recordings import Recordings
 from tenon.graph.variant import Variant
 from tenon.kernels.executable import Arrays
@@ -24,7 +24,8 @@ def explain(function: Any, /, *args: Any, **kwargs: Any) -> None:
     The call has its usual effects, once, so a training step does train. Each time is the best of several runs. A
     function that cannot be compiled raises a `CompileError` that says why.
     """
-    Recordings(compile(function).__wrapped__, fullgraph=True).call(args, kwargs, _time_and_print)
+    is_dynamic = isinstance(function, Compiled) and function._recordings.dynamic
+    Recordings(compile(function).__wrapped__, fullgraph=True, dynamic=is_dynamic).call(args, kwargs, _time_and_print)
 
 
 def _time_and_print(variant: Variant, arrays: Arrays) -> None:

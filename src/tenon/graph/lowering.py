@@ -7,6 +7,7 @@ inputs, so that order spreads through a network and a copy is made only where a 
 from __future__ import annotations
 
 import functools
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from tenon.codegen.jit import Library
+from tenon.codegen.jit import Library, shared_library
 from tenon.codegen.target import current_target
 from tenon.core.dispatch import View, run_quietly
 from tenon.core.errors import TenonError
@@ -26,12 +27,15 @@ from tenon.kernels import loops
 from tenon.kernels.buffer import Buffer, Memory, dense_strides
 from tenon.kernels.executable import Executable
 from tenon.kernels.program import Program
+from tenon.kernels.sharing import SharingExecutable
 from tenon.prims.base import Native, Order, Producer, can_lower
 from tenon.prims.convolution import Convolution
-from tenon.prims.fusing import build_loop
+from tenon.prims.fusing import build_loop, is_number
 from tenon.prims.views import Concat
 
 ANY_ORDER: Any = object()
+
+_COMMON_NUMBERS = {0, 0.5, 1, 2, math.inf}
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Label:
     operator: str | None
 
 
-@dataclass
+@dataclass(eq=False)
 class Linked:
     """A compiled graph. It runs on the given arrays, then `constants`, then an array for each of `outputs`."""
 
@@ -58,10 +62,13 @@ def link(
     outputs: Sequence[tuple[Node, Order]],
     writes: Mapping[Node, Node],
     checks: Sequence[Node] = (),
+    *,
+    is_dynamic: bool,
 ) -> Linked:
     """Compile what `outputs`, `writes` and `checks` need of `nodes`, starting from the `given` buffers.
 
     Each output has a memory order, or `ANY_ORDER`. `writes` maps a given node to the value that replaces it.
+    The kernels of a graph that `is_dynamic` read their sizes at run time, and so serve other graphs too.
     """
     results = [*(node for node, _ in outputs), *writes.values(), *checks]
     live = set(ancestry(results, given.__contains__))
@@ -70,7 +77,7 @@ def link(
 
     wishes = {node: order for node, order in outputs if order is not ANY_ORDER}
     wishes |= {value: given[target].order for target, value in writes.items()}
-    lowering = _Lowering(given, computed, units, results, wishes)
+    lowering = _Lowering(Program(current_target(), specialise=not is_dynamic), given, computed, units, results, wishes)
     for unit in units:
         lowering.lower(unit)
 
@@ -83,20 +90,23 @@ def link(
         if step.refusal is not None and isinstance(step.label, Label):
             step.refusal = functools.partial(_named_refusal, step.refusal, getattr(step.label, "operator", None))
     memories = [*dict.fromkeys(buffer.memory for buffer in given.values()), *lowering.constants]
-    executable = Executable(program, memories + [layout.memory for layout in layouts], Library(program.target))
+    memories += [layout.memory for layout in layouts]
+    kind, library = (SharingExecutable, shared_library) if is_dynamic else (Executable, Library)
+    executable = kind(program, memories, library(program.target))
     return Linked(executable, tuple(lowering.constants.values()), layouts)
 
 
 class _Lowering:
     def __init__(
         self,
+        program: Program,
         given: Mapping[Node, Buffer],
         nodes: Sequence[Node],
         units: Sequence[Unit],
         results: Sequence[Node],
         wishes: Mapping[Node, Order],
     ) -> None:
-        self.program = Program(current_target(), specialise=True)
+        self.program = program
         self.external = {buffer.memory for buffer in given.values()}
         self.constants: dict[Memory, np.ndarray] = {}
         self._buffers, self._wishes = dict(given), wishes
@@ -163,7 +173,8 @@ class _Lowering:
             self._single(unit, head, operands)
 
     def _loop(self, unit: Unit, operands: list[Buffer]) -> None:
-        inputs = [self.buffer(node) for node in unit.inputs]
+        sources = unit.inputs if self.program.specialise else unit.inputs + _loaded_numbers(unit)
+        inputs = [self.buffer(node) for node in sources]
         producer: Any = unit.head and unit.head.primitive
         order = producer.kernel_order(unit.head.spec, operands) if unit.head else self._loop_order(unit, inputs)
         is_placed = isinstance(producer, Convolution) and not all(x.memory.steady for x in operands)
@@ -173,7 +184,7 @@ class _Lowering:
             else self._new(node, order, inputs + operands)
             for node in unit.stored
         ]
-        fused = build_loop(unit.stored, unit.inputs, unit.shape, unit.axes, unit.head).bind(inputs, outputs)
+        fused = build_loop(unit.stored, sources, unit.shape, unit.axes, unit.head).bind(inputs, outputs)
         if isinstance(producer, Producer):
             readable = (loops.readable(self.program, x, outputs[0].order) for x in fused.inputs)
             producer.lower_into(self.program, fused._replace(inputs=tuple(readable)), *operands)
@@ -234,6 +245,12 @@ class _Lowering:
     def _is_whole_temporary(self, buffer: Buffer) -> bool:
         is_whole = buffer.offset == 0 and buffer.size * buffer.dtype.itemsize == buffer.memory.nbytes
         return is_whole and buffer.memory not in self.external
+
+
+def _loaded_numbers(unit: Unit) -> list[Node]:
+    """Return the constants that may follow from a size, as the divisor of a mean does, and so stay out of the code."""
+    numbers: dict[Any, None] = {x: None for member in unit.members for x in member.inputs if is_number(x)}
+    return [x for x in numbers if abs(x.primitive.reference().item()) not in _COMMON_NUMBERS]
 
 
 def _name(node: Node) -> str:

@@ -5,35 +5,30 @@ from __future__ import annotations
 import contextlib
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 from tenon.autograd.anomaly import anomaly
-from tenon.core.dtypes import DType, get_default_dtype
+from tenon.core.dtypes import get_default_dtype
 from tenon.core.errors import CompileError
 from tenon.core.state import thread
-from tenon.graph.guards import Check
+from tenon.graph.plans import Entry, Mode, Plans, shapes_in, signature
 from tenon.graph.recorder import Recorder
 from tenon.graph.results import Unreturnable, has_escapee
 from tenon.graph.variant import Execute, Variant
+from tenon.graph.workspace import Workspace
 
 MOST_RECORDINGS = 32
 MOST_FAILURES = 8
-
-_Mode = tuple[bool, bool, bool, DType]
+SHAPES_TO_SUGGEST_DYNAMIC = 8
 
 _HAZARD = "it writes to a tensor that overlaps another one that it uses"
+_UNSETTLED = f"its shapes or the Python values that it reads have changed {MOST_RECORDINGS} times"
+_HOPELESS = f"{MOST_FAILURES} attempts to record it have failed"
 
 
 class CompileWarning(UserWarning):
-    """A function passed to `tenon.compile` runs eagerly."""
-
-
-class _Entry(NamedTuple):
-    mode: _Mode
-    check: Check
-    variant: Variant | None
-    """None for calls that are known not to compile."""
+    """A function passed to `tenon.compile` runs eagerly, or is compiled for one shape after another."""
 
 
 class _Eager(NamedTuple):
@@ -46,11 +41,15 @@ class _Eager(NamedTuple):
 class Recordings:
     """The recordings of `function`, the latest first."""
 
-    def __init__(self, function: Callable[..., Any], fullgraph: bool) -> None:
-        self.function, self.fullgraph = function, fullgraph
+    def __init__(self, function: Callable[..., Any], fullgraph: bool, dynamic: bool | None = None) -> None:
+        self.function, self.fullgraph, self.dynamic = function, fullgraph, dynamic
         self.count = 0
         """How many have been compiled."""
-        self._entries: tuple[_Entry, ...] = ()
+        self._entries: tuple[Entry, ...] = ()
+        self._plans = Plans()
+        """Takes the place of the entries, if the function is dynamic."""
+        self._workspace = Workspace() if dynamic else None
+        self._shapes: set[tuple[Any, ...]] = set()
         self._floats: dict[str, float | None] = {}
         self._failures = 0
         self._has_warned = False
@@ -58,23 +57,25 @@ class Recordings:
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], execute: Execute | None = None) -> Any:
         """Have the effect of one call. `execute`, if given, runs the kernels in place of the usual way."""
-        mode, entries = _mode(), self._entries
+        mode, attempts = _mode(), self.count + self._failures
+        entries = self._plans.like(signature(args, kwargs)) if self.dynamic else self._entries
         for entry in entries:
             if entry.mode == mode and (found := entry.check(args, kwargs)) is not None:
                 variant = entry.variant
                 break
         else:
-            if self.count >= MOST_RECORDINGS or self._failures >= MOST_FAILURES:
-                self._decline(f"its shapes or the Python values that it reads have changed {MOST_RECORDINGS} times")
+            if (self.count >= MOST_RECORDINGS and not self.dynamic) or self._failures >= MOST_FAILURES:
+                self._decline(_UNSETTLED if self._failures < MOST_FAILURES else _HOPELESS)
                 return self.function(*args, **kwargs)
             with self._lock:  # A thread that had to wait here may find its recording made.
-                outcome = self._record(args, kwargs, mode) if entries is self._entries else None
+                outcome = self._record(args, kwargs, mode) if attempts == self.count + self._failures else None
             if isinstance(outcome, _Eager):
                 self._decline(outcome.reason)
                 return outcome.result
             if outcome is None:
                 return self.call(args, kwargs, execute)
             variant, found = outcome
+            self._suggest_dynamic(args, kwargs)
 
         if variant is not None:
             inputs, values, floats = found
@@ -83,9 +84,9 @@ class Recordings:
             self._decline(_HAZARD)
         return self.function(*args, **kwargs)
 
-    def _record(self, args: tuple[Any, ...], kwargs: dict[str, Any], mode: _Mode) -> tuple[Variant, Any] | _Eager:
+    def _record(self, args: tuple[Any, ...], kwargs: dict[str, Any], mode: Mode) -> tuple[Variant, Any] | _Eager:
         """Run the function's Python, once. Return a variant and what to run it on, or else finish the call eagerly."""
-        recorder = Recorder(self._floats, is_strict=self.fullgraph)
+        recorder, sizes = Recorder(self._floats, is_strict=self.fullgraph), signature(args, kwargs)
         try:
             result, variant = self._watch(recorder, list(args), dict(kwargs), mode)
             if variant is not None:
@@ -95,13 +96,13 @@ class Recordings:
                 if found is None:
                     recorder.interruption = recorder.effects.located("a value changed while it was being recorded")
                 else:
-                    self._entries = (_Entry(mode, variant.check, variant), *self._entries)
+                    self._keep(sizes, Entry(mode, variant.check, variant))
                     self.count += 1
                     if not variant.has_hazard(found[0]):
                         return variant, found
                     recorder.interruption = recorder.effects.located(_HAZARD)
             if not self.fullgraph:
-                self._note_failure(recorder, mode)
+                self._note_failure(recorder, mode, sizes)
                 recorder.replay()
             return _Eager(result, str(recorder.interruption))
         except Exception as error:
@@ -113,7 +114,7 @@ class Recordings:
             recorder.close()
 
     def _watch(
-        self, recorder: Recorder, args: list[Any], kwargs: dict[str, Any], mode: _Mode
+        self, recorder: Recorder, args: list[Any], kwargs: dict[str, Any], mode: Mode
     ) -> tuple[Any, Variant | None]:
         """Call the function under `recorder`. Return its result, and a variant unless there is an interruption."""
         recorder.begin(self.function, args, kwargs)
@@ -128,7 +129,7 @@ class Recordings:
                 if _mode() != mode:
                     raise Unreturnable("it leaves the gradient mode or the default dtype changed")
                 with recorder.speculating():
-                    variant = Variant(recorder, result)
+                    variant = Variant(recorder, result, self._workspace)
                 recorder.interruption = recorder.interruption or unwatched(effects.objection)  # A custom backward's.
             except Unreturnable as error:
                 recorder.interruption = effects.located(str(error))
@@ -137,11 +138,27 @@ class Recordings:
         recorder.stop()
         return result, variant if recorder.interruption is None else None
 
-    def _note_failure(self, recorder: Recorder, mode: _Mode) -> None:
+    def _keep(self, sizes: Hashable, entry: Entry) -> None:
+        if self.dynamic:
+            self._plans.add(sizes, entry)
+        else:
+            self._entries = (*self._entries, entry) if entry.variant is None else (entry, *self._entries)
+
+    def _suggest_dynamic(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if self.dynamic is None and len(self._shapes) < SHAPES_TO_SUGGEST_DYNAMIC:
+            self._shapes.add(tuple(shapes_in((*args, *kwargs.values()))))
+            if len(self._shapes) == SHAPES_TO_SUGGEST_DYNAMIC:
+                message = (
+                    f"{self._name()} has been compiled for {len(self._shapes)} different shapes; pass dynamic=True to "
+                    "compile it once for all sizes, or dynamic=False to go on compiling for each"
+                )
+                warnings.warn(message, CompileWarning, stacklevel=4)
+
+    def _note_failure(self, recorder: Recorder, mode: Mode, sizes: Hashable) -> None:
         self._failures += 1
         self._floats.clear()  # So that a function that runs eagerly is not handed stand-ins, which it might keep.
         if recorder.effects.is_lasting:
-            self._entries = (*self._entries, _Entry(mode, recorder.guards.build(), None))
+            self._keep(sizes, Entry(mode, recorder.guards.build(), None))
 
     def _decline(self, reason: str) -> None:
         if self.fullgraph:
@@ -157,7 +174,7 @@ class Recordings:
         return getattr(self.function, "__qualname__", type(self.function).__name__)
 
 
-def _mode() -> _Mode:
+def _mode() -> Mode:
     return thread.grad_enabled, thread.is_inferring, anomaly.is_enabled, get_default_dtype()
 
 

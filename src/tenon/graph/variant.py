@@ -20,6 +20,7 @@ from tenon.graph.guards import Check
 from tenon.graph.lowering import ANY_ORDER, link
 from tenon.graph.recorder import Cell, Recorder, Traced
 from tenon.graph.results import Unreturnable, builder_for
+from tenon.graph.workspace import Workspace
 from tenon.kernels.buffer import Buffer, Memory
 from tenon.kernels.executable import Arrays
 from tenon.kernels.memory import allocate
@@ -48,8 +49,12 @@ class Variant:
     Results are built from one list: the outside values that the guards fetched, then the tensors that a call makes.
     """
 
-    def __init__(self, recorder: Recorder, result: Any) -> None:
-        """Take in what was returned and assigned, and record the gradient of whatever requires one."""
+    def __init__(self, recorder: Recorder, result: Any, shared: Workspace | None) -> None:
+        """Take in what was returned and assigned, and record the gradient of whatever requires one.
+
+        With a `shared` workspace, this is one of the plans of a dynamic function.
+        """
+        self._workspace, self._is_dynamic = shared or Workspace(), shared is not None
         self._fetched: list[Any] = []
         self._results: list[Tensor] = []
         self._positions: dict[int, int] = {}
@@ -62,9 +67,8 @@ class Variant:
         if any(tensor._grad is not None or (tensor.requires_grad and tensor.is_leaf) for tensor in self._results):
             raise Unreturnable("it returns a new leaf that requires grad")
         self._differentiable = [n for n, tensor in enumerate(self._results) if tensor.requires_grad]
-        self._derivative = (
-            Derivative(recorder, [self._results[n] for n in self._differentiable]) if self._differentiable else None
-        )
+        tracked = [self._results[n] for n in self._differentiable]
+        self._derivative = Derivative(recorder, tracked, self._is_dynamic) if tracked else None
 
     def link(self, recorder: Recorder) -> None:
         """Generate the code and the guard function, and let go of the recording's tensors."""
@@ -86,12 +90,10 @@ class Variant:
             self._kept = [self._plan_kept(node, cells, outputs) for node in self._derivative.kept]
             self._derivative.inputs = []
         writes: dict[Any, Node] = {cells[n].given: cells[n].value for n in self.written}
-        self.linked = link(recorder.graph.nodes, given, outputs, writes, recorder.checks)
+        self.linked = link(recorder.graph.nodes, given, outputs, writes, recorder.checks, is_dynamic=self._is_dynamic)
 
         self.check = self._guard_function(recorder, cells)
         self._steady = [slot for slot in self.linked.executable.prepared_from if slot < len(cells)]
-        self._prepared: tuple[list[Any], list[int], np.ndarray] | None = None
-        self._arenas: list[np.ndarray] = []
         del self._fetched, self._results, self._positions
 
     def has_hazard(self, inputs: Sequence[Tensor]) -> bool:
@@ -111,18 +113,15 @@ class Variant:
             values[namespace]["training"] = mode
         outputs = list(map(allocate, linked.outputs))
         arrays = (*map(_data_of, inputs), *([np.array(floats)] if floats else ()), *linked.constants, *outputs)
-        kept = self._prepare(inputs, arrays)
-        try:
-            arena = self._arenas.pop()  # Each call has one to itself, so threads may share the function.
-        except IndexError:
-            arena = linked.executable.new_arena()
+        kept = self._workspace.prepare(linked, self._steady, inputs, arrays)
+        arena = self._workspace.take_arena(linked.executable.arena_bytes)
         try:
             if execute is None:
-                linked.executable.run((*arrays, kept, arena))
+                linked.executable.run((*arrays, *kept, arena))
             else:
-                execute(self, (*arrays, kept, arena))
+                execute(self, (*arrays, *kept, arena))
         finally:
-            self._arenas.append(arena)
+            self._workspace.return_arena(arena)
 
         for position in self.written:
             inputs[position]._storage.writes += 1
@@ -140,23 +139,6 @@ class Variant:
         for owner, grad in self._grads:
             values[owner]._grad = grad if grad is None else values[grad]
         return self._build(values)
-
-    def _prepare(self, inputs: Sequence[Tensor], arrays: tuple[np.ndarray, ...]) -> np.ndarray:
-        """Return the work done ahead on steady inputs, which is done again once any of them may have changed."""
-        if not self._steady and (prepared := self._prepared) is not None:
-            return prepared[2]
-        sources = [arrays[slot] for slot in self._steady]
-        writes = [-1 if (storage := inputs[slot]._storage).outsiders else storage.writes for slot in self._steady]
-        prepared = self._prepared
-        if (
-            prepared is None
-            or writes != prepared[1]
-            or -1 in writes
-            or not all(map(operator.is_, sources, prepared[0]))
-        ):
-            self._prepared = prepared = None  # So that its memory can serve again.
-            self._prepared = prepared = sources, writes, self.linked.executable.prepare(arrays)
-        return prepared[2]
 
     def _guard_function(self, recorder: Recorder, cells: list[Cell]) -> Check:
         guards, pinned = recorder.guards, recorder.sightings.pinned

@@ -22,6 +22,8 @@ from tenon.kernels.memory import lease
 from tenon.kernels.program import Program, Step
 
 Arrays = tuple[np.ndarray, ...]
+Places = dict[Memory, tuple[int, int]]
+"""For each memory: the position of its array, and its offset there in bytes."""
 
 
 class Executable:
@@ -29,22 +31,27 @@ class Executable:
 
     def __init__(self, program: Program, external: Sequence[Memory], library: Library) -> None:
         self._library = library
-        varying = _varying_memories(program.steps, external)
-        ahead = [step for step in program.steps if varying.isdisjoint(b.memory for b in step.buffers)]
-        self.steps = [step for step in program.steps if not varying.isdisjoint(b.memory for b in step.buffers)]
-        self.prepared_steps = ahead
-        read_ahead = {buffer.memory for step in ahead for buffer in step.buffers}
+        touched = [[buffer.memory for buffer in step.buffers] for step in program.steps]
+        varying = _varying_memories(program.steps, touched, external)
+        self.steps: list[Step] = []
+        self.prepared_steps: list[Step] = []
+        read_ahead: set[Memory] = set()
+        read_later: list[Memory] = []
+        for step, memories in zip(program.steps, touched, strict=True):
+            if varying.isdisjoint(memories):
+                self.prepared_steps.append(step)
+                read_ahead.update(memories)
+            else:
+                self.steps.append(step)
+                read_later += memories
         self.prepared_from = [slot for slot, memory in enumerate(external) if memory in read_ahead]
         """The positions of the arrays that `prepare` reads."""
 
         places = {memory: (slot, 0) for slot, memory in enumerate(external)}
-        self._kept_bytes = 0
-        for memory in (buffer.memory for step in self.steps for buffer in step.buffers):
-            if memory in read_ahead and memory not in places:
-                places[memory] = len(external), self._kept_bytes
-                self._kept_bytes += padded_size(memory)
+        self._kept = [memory for memory in dict.fromkeys(read_later) if memory in read_ahead and memory not in places]
+        kept_places, arena = self._place_kept(len(external))
         self._ahead, self._main = (
-            _Sequence(steps, places, len(external) + 1, library) for steps in (ahead, self.steps)
+            _Sequence(steps, places | kept_places, arena, library) for steps in (self.prepared_steps, self.steps)
         )
 
     @property
@@ -54,13 +61,13 @@ class Executable:
 
     def prepare(self, arrays: Arrays) -> np.ndarray:
         """Do the work on steady memory, and return its results for `run`."""
-        kept = _bytes(self._kept_bytes)
-        self._ahead.run((*arrays, kept, _bytes(self._ahead.arena_bytes)))
+        kept = new_bytes(sum(map(padded_size, self._kept)))
+        self._ahead.run((*arrays, kept, new_bytes(self._ahead.arena_bytes)))
         return kept
 
     def new_arena(self) -> np.ndarray:
         """Return memory for the temporaries of one run at a time."""
-        return _bytes(self.arena_bytes)
+        return new_bytes(self.arena_bytes)
 
     def run(self, arrays: Arrays) -> None:
         """Run the program on the external arrays, followed by the result of `prepare` and an arena."""
@@ -74,19 +81,29 @@ class Executable:
             marks.append(time.perf_counter())
         return [end - start for start, end in itertools.pairwise(marks)]
 
+    def _place_kept(self, slot: int) -> tuple[Places, int]:
+        """Return where the results of the work ahead lie, from `slot` on, and the next free slot."""
+        offsets = itertools.accumulate(map(padded_size, self._kept), initial=0)
+        return {memory: (slot, offset) for memory, offset in zip(self._kept, offsets, strict=False)}, slot + 1
+
 
 class _Sequence:
     """Steps with their code loaded and their memory planned."""
 
-    def __init__(self, steps: list[Step], places: dict[Memory, tuple[int, int]], arena: int, library: Library) -> None:
+    def __init__(self, steps: list[Step], places: Places, arena: int, library: Library) -> None:
         self._steps = steps
         offsets, self.arena_bytes = plan_arena(steps, places)
         self._places = places | {memory: (arena, offset) for memory, offset in offsets.items()}
 
-        words = [[part for word in step.words for part in self._encode(word)] for step in steps]
-        self._words = np.array([word for step_words in words for word in step_words], np.int64)
-        code = iter(library.load(step.action for step in steps if isinstance(step.action, str)))
-        starts = itertools.accumulate((8 * len(step_words) for step_words in words), initial=self._words.ctypes.data)
+        words: list[int] = []
+        firsts = []
+        for step in steps:
+            firsts.append(len(words))
+            for word in step.words:
+                words += self._encode(word) if type(word) is Buffer else (word,)  # type: ignore[arg-type]
+        self._words = np.array(words, np.int64)
+        code = iter(library.load([step.action for step in steps if isinstance(step.action, str)]))
+        starts = self._words.ctypes.data + 8 * np.array(firsts, np.int64)
         rows = [
             (next(code) if isinstance(s.action, str) else 0, s.tasks, at) for s, at in zip(steps, starts, strict=False)
         ]
@@ -111,11 +128,9 @@ class _Sequence:
             assert refusal is not None
             raise refusal(threads.refusal_detail())
 
-    def _encode(self, word: int | Buffer) -> tuple[int, ...]:
-        if not isinstance(word, Buffer):
-            return (word,)
-        slot, offset = self._places[word.memory]
-        return slot, offset + word.offset * word.dtype.itemsize
+    def _encode(self, buffer: Buffer) -> tuple[int, int]:
+        slot, offset = self._places[buffer.memory]
+        return slot, offset + buffer.offset * buffer.dtype.itemsize
 
     def _view(self, buffer: Buffer, arrays: Arrays) -> np.ndarray:
         (slot, offset), itemsize = self._encode(buffer), buffer.dtype.itemsize
@@ -129,22 +144,24 @@ class _Sequence:
         return np.asarray(SimpleNamespace(__array_interface__=interface, owner=arrays[slot])).view(buffer.dtype)
 
 
-def _varying_memories(steps: Sequence[Step], external: Sequence[Memory]) -> set[Memory]:
+def _varying_memories(
+    steps: Sequence[Step], touched: Sequence[list[Memory]], external: Sequence[Memory]
+) -> set[Memory]:
     """Return the memories that cannot be filled ahead: they differ between runs, or change after a run reads them."""
     varying = {memory for memory in external if not memory.steady}
     count = -1
     while count != len(varying):
         count = len(varying)
         read: set[Memory] = set()
-        for step in steps:
-            touched = {buffer.memory for buffer in step.buffers}
-            if not (varying.isdisjoint(touched) and read.isdisjoint(step.written)):
+        for step, memories in zip(steps, touched, strict=True):
+            if not (varying.isdisjoint(memories) and read.isdisjoint(step.written)):
                 varying |= step.written
-                read |= touched
+                read.update(memories)
     return varying
 
 
-def _bytes(count: int) -> np.ndarray:
+def new_bytes(count: int) -> np.ndarray:
+    """Return at least `count` aligned bytes from the pool."""
     if not count:
         return _NOTHING
     block, start = lease(count)

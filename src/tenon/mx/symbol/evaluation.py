@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tenon.core.errors import CompileError, TenonError
 from tenon.core.state import thread
 from tenon.core.tensor import Tensor
 from tenon.graph.compiled import compile
+from tenon.graph.plans import MOST_PLANS
 from tenon.mx.base import MXNetError, blame
 from tenon.mx.modes import switched
 from tenon.mx.symbol.graph import Entry, Graph, Node
@@ -20,6 +21,8 @@ FREE_COMPILATIONS = 4
 """A graph is compiled at once for this many kinds of call."""
 USES_TO_EARN_ONE = 64
 MOST_COMPILATIONS = 24
+USES_TO_EARN_A_PLAN = 2
+"""A plan costs many times the Python of a step-by-step run, which a size that never comes back would not repay."""
 
 _WEIGHTS = {"weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters"}
 
@@ -71,8 +74,9 @@ def weights_of(graph: Graph) -> list[str]:
 class CompiledGraph:
     """`evaluate` as generated code, for these very `weights`, which are packed once and again after a write.
 
-    Past a few kinds of call, a new shape runs step by step on the kernels that take their sizes at run time, until it
-    has come often enough to be worth compiling. So does a graph that cannot be recorded.
+    Past a few kinds of call, a new shape runs step by step. If it comes back it gets a plan, on the kernels that take
+    their sizes at run time, and if it keeps coming, kernels of its own. A graph that cannot be recorded always runs
+    step by step.
     """
 
     def __init__(self, graph: Graph, weights: Mapping[str, Tensor]) -> None:
@@ -83,27 +87,44 @@ class CompiledGraph:
         def run(is_training: bool, *tensors: Tensor) -> list[Tensor]:
             return evaluate(graph, fixed | dict(zip(names, tensors, strict=True)), is_training)
 
-        self._run, self._compiled = run, compile(run, fullgraph=True)
+        self._run, self._compiled = run, compile(run, fullgraph=True, dynamic=False)
+        self._dynamic = compile(run, fullgraph=True, dynamic=True)
         self._is_recordable = not any(operator.runs_python for _, operator in graph.steps)
         self._uses: collections.Counter[tuple[Any, ...]] = collections.Counter()
         self._admitted: set[tuple[Any, ...]] = set()
+        self._planned: dict[tuple[Any, ...], bool] = {}  # The latest used last.
 
     def __call__(self, inputs: Mapping[str, Tensor], is_training: bool) -> list[Tensor]:
         """Return the heads, for a tensor for each variable that is not one of the weights."""
         tensors = [inputs[name] for name in self._names]
-        if self._is_recordable and self._admits((is_training, thread.grad_enabled, *[x._spec for x in tensors])):
+        if self._is_recordable:
+            run = self._choose((is_training, thread.grad_enabled, *[x._spec for x in tensors]))
             try:
-                return self._compiled(is_training, *tensors)
+                return run(is_training, *tensors)
             except CompileError:  # Nothing has been written.
+                if run is self._run:  # It came from a recording that this call is part of.
+                    raise
                 self._is_recordable = False
         return self._run(is_training, *tensors)
 
-    def _admits(self, kind: tuple[Any, ...]) -> bool:
-        if kind not in self._admitted and len(self._admitted) < MOST_COMPILATIONS:
-            if len(self._uses) > 4096:
-                self._uses.clear()
-            self._uses[kind] += 1
-            if self.graph.compilations < FREE_COMPILATIONS or self._uses[kind] >= USES_TO_EARN_ONE:
-                self.graph.compilations += 1
-                self._admitted.add(kind)
-        return kind in self._admitted
+    def _choose(self, kind: tuple[Any, ...]) -> Callable[..., list[Tensor]]:
+        """Count a call, and return the way to run it."""
+        if kind in self._admitted:
+            return self._compiled
+        if len(self._uses) > 4096:
+            self._uses.clear()
+        uses = self._uses[kind] = self._uses[kind] + 1
+        is_earned = self.graph.compilations < FREE_COMPILATIONS or uses >= USES_TO_EARN_ONE
+        if is_earned and len(self._admitted) < MOST_COMPILATIONS:
+            self.graph.compilations += 1
+            self._admitted.add(kind)
+            return self._compiled
+        # Once the plans are full, only a frequent size displaces one, or each call could cost a plan.
+        is_full = len(self._planned) >= MOST_PLANS
+        if kind not in self._planned and uses < (USES_TO_EARN_ONE if is_full else USES_TO_EARN_A_PLAN):
+            return self._run
+        if not self._planned.pop(kind, False) and is_full:
+            self._uses.pop(oldest := next(iter(self._planned)), None)
+            self._planned.pop(oldest, None)
+        self._planned[kind] = True
+        return self._dynamic
