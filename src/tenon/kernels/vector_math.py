@@ -10,7 +10,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 
-from tenon.codegen.values import F32, F64, I32, Type, Value, intrinsic, least, multiply_add, select, unify
+from tenon.codegen.values import F32, F64, I32, Type, Value, greatest, intrinsic, least, multiply_add, select, unify
 
 _EXP = (0.00138825226, 0.00836651395, 0.0416671996, 0.166665437, 0.499999982)
 _LOG = (-0.0763449302, 0.127615756, -0.131601831, 0.142017582, -0.166233573, 0.200012269, -0.25000821, 0.333333317)
@@ -65,6 +65,13 @@ def exp(x: Value) -> Value:
     n, excess = _reduce_exponent(least(89.0, select(vanishes, 0.0, x)))
     half = n >> 1  # In two steps, so that subnormal results and those near overflow come out right.
     return select(vanishes, 0.0, (excess + 1.0) * _power_of_two(half) * _power_of_two(n - half))
+
+
+def exp_of_negative(x: Value) -> Value:
+    """Return `e ** x` for `x <= 0`, in fewer steps. A float32 result under 2e-35, which no sum with 1 shows, is 0."""
+    if x.dtype != F32:
+        return exp(x)
+    return select(x < -80.0, 0.0, _moderate_exp(greatest(-80.0, x)))
 
 
 @for_float32
