@@ -5,20 +5,19 @@ from __future__ import annotations
 import math
 
 from tenon.core import dtypes
+from tenon.core.dims import Dim, Shape, known
 from tenon.core.errors import DTypeError, OperationError, ShapeError, UnsupportedError
-from tenon.core.spec import broadcast
-from tenon.core.state import thread
+from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor
+from tenon.kernels.attention_sheets import MOST_FEATURES
 from tenon.ops.dropout import dropout
 from tenon.ops.registry import functional
-from tenon.prims.arithmetic import where, widen
-from tenon.prims.creation import positions
+from tenon.prims.arithmetic import widen
+from tenon.prims.attention import Attention, multiplications, scores_of, weights_of
+from tenon.prims.base import is_differentiating
 from tenon.prims.matmul import MatMul
 from tenon.prims.pointwise import cast
-from tenon.prims.softmax import Softmax
-from tenon.prims.views import Concat, Slice, expand, reshape, transposed
-
-_BLOCK, _MANY_SCORES = 128, 1 << 21
+from tenon.prims.views import expand, reshape
 
 
 @functional()
@@ -38,60 +37,64 @@ def scaled_dot_product_attention(
     `scale` defaults to `1 / sqrt(features)`. A bool mask is true where a query may see a key, and `is_causal` hides
     the keys after each query's own position. A query that sees no key gives zeros. With `enable_gqa`, consecutive
     query heads share one head of `key` and `value`.
+
+    Memory grows linearly with the lengths, except with dropout or a mask that requires grad.
     """
     _check(query, key, value)
     if not 0 <= dropout_p <= 1:
         raise OperationError(f"dropout_p must be between 0 and 1, but got {dropout_p}")
+    keys = key._spec.shape
     if enable_gqa:
-        key, value = _shared_heads("key", key, query), _shared_heads("value", value, query)
+        keys, _ = _shared_shape("key", key, query), _shared_shape("value", value, query)
     if scale is None:
         scale = 1 / math.sqrt(query.shape[-1] or 1)
-
     if attn_mask is not None:
-        _check_mask(attn_mask, query, key)
-    wide = widen(query), transposed(widen(key)), widen(value)
-    # The compiler fuses and reuses the scores' memory itself. Dropout must draw as it would there.
-    if thread.interpreter is None and not dropout_p and _is_long(query, key):
-        return cast(_attend_in_blocks(wide[0] * scale, *wide[1:], attn_mask, is_causal), query.dtype)
-    return cast(_attend(*wide, attn_mask, 0 if is_causal else None, scale, dropout_p), query.dtype)
+        _check_mask(attn_mask, query, keys)
+
+    dtype, query, key, value = query.dtype, widen(query), widen(key), widen(value)
+    needs_scores = dropout_p or isinstance(scale, Tensor) or (attn_mask is not None and is_differentiating([attn_mask]))
+    is_tiled = not needs_scores and _suits_kernel(query._spec, value._spec)
+    is_grouped = enable_gqa and is_tiled and key.shape[-3] == value.shape[-3] != query.shape[-3]
+    if enable_gqa and not is_grouped:
+        key, value = (_repeated_heads(x, query.shape[-3]) for x in (key, value))
+    if not is_tiled:
+        weights = weights_of(scores_of(query, key, scale, is_causal, attn_mask))
+        return cast(MatMul()(dropout(weights, dropout_p), value), dtype)
+
+    inputs = [query, key, value, cast(scale, query.dtype), *([] if attn_mask is None else [widen(attn_mask)])]
+    if not is_grouped:
+        return cast(_attend(inputs, is_causal), dtype)
+    out = _attend([_grouped(x, key.shape[-3]) for x in inputs], is_causal)
+    return cast(reshape(out, (*out.shape[:-4], query.shape[-3], *out.shape[-2:])), dtype)
 
 
-def _attend(
-    query: Tensor, keys: Tensor, value: Tensor, mask: Tensor | None, first: int | None, scale: float, dropout_p: float
-) -> Tensor:
-    """`keys` is transposed. If attention is causal, `first` is the position of the first query."""
-    scores = MatMul()(query, keys) if scale == 1 else MatMul()(query, keys) * scale
-    shape = scores._spec.shape
-    if mask is not None:
-        scores = where(mask, scores, -math.inf) if mask.dtype is dtypes.bool_ else scores + cast(mask, scores.dtype)
-    if first is not None:
-        own = positions(shape, len(shape) - 2)
-        scores = where(positions(shape, len(shape) - 1) <= (own + first if first else own), scores, -math.inf)
-    weights = scores if shape[-1] == 0 else Softmax(len(shape) - 1, masked=True)(scores)
-    return MatMul()(dropout(weights, dropout_p), value)
+def _suits_kernel(query: Spec, value: Spec) -> bool:
+    is_small = known(multiplications(query, value) < Attention.least_work)
+    return not is_small and not any(known(x.shape[-1] > MOST_FEATURES) for x in (query, value))
 
 
-def _is_long(query: Tensor, key: Tensor) -> bool:
-    *rows, _ = query._spec.shape
-    return rows[-1] >= 2 * _BLOCK and math.prod(rows) * key._spec.shape[-2] >= _MANY_SCORES
+def _attend(inputs: list[Tensor], is_causal: bool) -> Tensor:
+    """Apply `Attention`, once the leading axes of the query, the key and the value are broadcast."""
+    batch = broadcast(*(x._spec.shape[:-2] for x in inputs[:3]))
+    heads = [expand(x, (*batch, *x._spec.shape[-2:])) for x in inputs[:3]]
+    return Attention(bool(is_causal), is_differentiating(heads))(*heads, *inputs[3:])[0]
 
 
-def _attend_in_blocks(query: Tensor, keys: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool) -> Tensor:
-    """Take a few queries at a time: so only their scores need memory, and causal ones skip the later keys."""
-    queries, length, results = query.shape[-2], value.shape[-2], []
-    if mask is not None:
-        mask = expand(mask, (*mask.shape[:-2], queries, length))
-    for first in range(0, queries, _BLOCK):
-        count = min(_BLOCK, queries - first)
-        seen = min(first + count, length) if is_causal else length
-        block = _part(query, -2, first, count), _part(keys, -1, 0, seen), _part(value, -2, 0, seen)
-        own_mask = None if mask is None else _part(_part(mask, -2, first, count), -1, 0, seen)
-        results.append(_attend(*block, own_mask, first if is_causal else None, 1, 0.0))
-    return Concat(results[0].ndim - 2)(*results)
+def _grouped(x: Tensor, groups: Dim) -> Tensor:
+    """Return `x` with its heads, if it has any, as two axes: the group, and the head within it."""
+    if x.ndim < 3:
+        return x
+    *batch, heads, rows, columns = x._spec.shape
+    return reshape(x, (*batch, *((1, 1) if heads == 1 else (groups, heads // groups)), rows, columns))
 
 
-def _part(x: Tensor, axis: int, start: int, size: int) -> Tensor:
-    return x if size == x.shape[axis] else Slice(x.ndim + axis, start, size).cut(x)
+def _repeated_heads(x: Tensor, wanted: Dim) -> Tensor:
+    """Return `x` with each head repeated for the query heads that share it."""
+    *batch, heads, length, features = x._spec.shape
+    if heads == wanted:
+        return x
+    repeated = expand(_grouped(x, heads), (*batch, heads, wanted // heads, length, features))
+    return reshape(repeated, (*batch, wanted, length, features))
 
 
 def _check(query: Tensor, key: Tensor, value: Tensor) -> None:
@@ -108,26 +111,20 @@ def _check(query: Tensor, key: Tensor, value: Tensor) -> None:
         raise ShapeError(f"key {keys} has length {keys[-2]}, but value {values} has {values[-2]}")
 
 
-def _shared_heads(name: str, x: Tensor, query: Tensor) -> Tensor:
-    """Return `x` with each head repeated for the query heads that share it."""
+def _shared_shape(name: str, x: Tensor, query: Tensor) -> Shape:
+    """Return the shape that `x` would have with a head for each of the query's."""
     heads, wanted = x.size(-3), query.size(-3)
-    *batch, _, length, features = x.shape
-    if heads == wanted:
-        return x
-    if heads == 0 or wanted % heads != 0:
+    if heads != wanted and (heads == 0 or wanted % heads != 0):
         raise ShapeError(f"{name} has {heads} heads, which do not divide the {wanted} of query")
-    repeated = expand(
-        reshape(x, (*batch, heads, 1, length, features)), (*batch, heads, wanted // heads, length, features)
-    )
-    return reshape(repeated, (*batch, wanted, length, features))
+    return (*x._spec.shape[:-3], wanted, *x._spec.shape[-2:])
 
 
-def _check_mask(mask: Tensor, query: Tensor, key: Tensor) -> None:
+def _check_mask(mask: Tensor, query: Tensor, keys: Shape) -> None:
     if mask.dtype not in (dtypes.bool_, dtypes.float32, query.dtype):
         raise DTypeError(
             f"attn_mask must be tenon.bool, tenon.float32 or {query.dtype} like query, but is {mask.dtype}"
         )
-    queries, keys = query._spec.shape, key._spec.shape
+    queries = query._spec.shape
     scores = *broadcast(queries[:-2], keys[:-2]), queries[-2], keys[-2]
     if broadcast(mask._spec.shape, scores) != scores:
         raise ShapeError(f"attn_mask {mask._spec.shape} does not broadcast to the scores {scores}")
