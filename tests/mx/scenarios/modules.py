@@ -40,6 +40,14 @@ def fitted(module, **settings):
     return module
 
 
+def is_refused(call, *args, **kwargs):
+    try:
+        call(*args, **kwargs)
+    except (ValueError, RuntimeError, AssertionError):
+        return True
+    return False
+
+
 def the_example():
     module, history = EXAMPLE["train"]()
     return history, module.get_params()[1]["bn1_moving_var"]
@@ -176,13 +184,6 @@ def feed_forward():
 
 
 def refusals():
-    def is_refused(call, *args, **kwargs):
-        try:
-            call(*args, **kwargs)
-        except (ValueError, RuntimeError, AssertionError):
-            return True
-        return False
-
     args, states = fitted(mx.mod.Module(perceptron()), num_epoch=1).get_params()
     module, extra = mx.mod.Module(perceptron()), {**args, "extra": mx.nd.ones(1)}
     found = [is_refused(module.init_params), is_refused(module.bind, [("x", (2, 3))])]
@@ -200,6 +201,26 @@ def refusals():
     ]
 
 
+def chained():
+    features = mx.sym.tanh(mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=5, name="first"))
+    chain = mx.mod.SequentialModule().add(mx.mod.Module(features, label_names=None))
+    fitted(chain.add(mx.mod.Module(perceptron()), take_labels=True, auto_wiring=True))
+    return chain.get_params(), chain.output_shapes, chain.score(rows(), "ce"), chain.predict(rows())[-2:]
+
+
+def label_of_a_loss_that_is_cut_off():
+    features = perceptron().get_internals()["features_output"]
+    return features.simple_bind(mx.cpu(), data=(2, 3), softmax_label=(2,)).forward()[0].shape
+
+
+def comparisons():
+    tools, ones = mx.test_utils, [np.ones(2, dtype) for dtype in ("float16", "float32", "float64")]
+    pairs = [(x, x + step) for x in ones for step in (1e-6, 5e-5, 5e-4, 5e-3, 0.05, 0.5)]
+    verdicts = [(tools.almost_equal(*pair), is_refused(tools.assert_almost_equal, *pair)) for pair in pairs]
+    power = mx.nd.power(base=mx.nd.array([1, 2]), exp=2)
+    return verdicts, [is_refused(tools.assert_almost_equal, power, np.array([1, y])) for y in (4, 4.1)]
+
+
 SCENARIOS = [
     the_example,
     fine_tuning,
@@ -213,4 +234,7 @@ SCENARIOS = [
     buckets,
     feed_forward,
     refusals,
+    chained,
+    label_of_a_loss_that_is_cut_off,
+    comparisons,
 ]

@@ -38,7 +38,7 @@ subtract = _binary("sub", operator.sub, "minus", "rminus")
 multiply = _binary("mul", operator.mul)
 divide = true_divide = _binary("div", operator.truediv, reflected="rdiv")
 modulo = _binary("mod", operator.mod, reflected="rmod")
-power = _binary("power", operator.pow, reflected="rpower")
+_power = _binary("power", operator.pow, reflected="rpower")
 maximum = _binary("maximum", max)
 minimum = _binary("minimum", min)
 equal = _binary("equal", lambda x, y: int(x == y))
@@ -52,6 +52,11 @@ logical_or = _binary("logical_or", lambda x, y: int(bool(x or y)))
 logical_xor = _binary("logical_xor", lambda x, y: int(bool(x) != bool(y)))
 
 
+def power(base: Any, exp: Any) -> Any:
+    """Apply `broadcast_power` to two arrays, either of which may be a number."""
+    return _power(base, exp)
+
+
 def _in_place(function: Any) -> Any:
     def method(self: NDArray, other: Any) -> NDArray:
         # A recorded step may save its input, so it reads a copy that the write leaves alone.
@@ -61,7 +66,7 @@ def _in_place(function: Any) -> Any:
 
 
 def _attach() -> None:
-    arithmetic = {"add": add, "sub": subtract, "mul": multiply, "truediv": divide, "mod": modulo, "pow": power}
+    arithmetic = {"add": add, "sub": subtract, "mul": multiply, "truediv": divide, "mod": modulo, "pow": _power}
     orderings = {"gt": greater, "ge": greater_equal, "lt": lesser, "le": lesser_equal}
     methods = arithmetic | orderings | {"eq": equal, "ne": not_equal}
     for name, function in arithmetic.items():

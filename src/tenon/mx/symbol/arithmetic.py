@@ -29,10 +29,18 @@ def _binary(of_symbols: str, of_right: str, of_left: str | None = None, plain: C
     return function
 
 
-pow = power = _binary("_Power", "_PowerScalar", "_RPowerScalar", builtins.pow)
+_power = _binary("_Power", "_PowerScalar", "_RPowerScalar", builtins.pow)
 maximum = _binary("_Maximum", "_MaximumScalar", plain=max)
 minimum = _binary("_Minimum", "_MinimumScalar", plain=min)
 hypot = _binary("_Hypot", "_HypotScalar", plain=math.hypot)
+
+
+def power(base: Any, exp: Any) -> Any:
+    """Apply `_power` to two symbols, either of which may be a number."""
+    return _power(base, exp)
+
+
+pow = power
 
 
 def _attach() -> None:

@@ -145,12 +145,14 @@ class Symbol(Fluent):
         """Return an executor on new arrays of zeros, sized from the `shapes` of some arguments.
 
         The arguments in `shared_arg_names`, and the auxiliary states, are those of `shared_exec`. Others come from
-        `shared_buffer` where it has one that fits, and are added to it.
+        `shared_buffer` where it has one that fits, and are added to it. Shapes that the graph has no use for, such as
+        the label's once the loss is cut off, are passed over.
         """
         with blaming("simple_bind"):
             for stype in (stype_dict or {}).values():
                 check_dense(stype)
             types = {name: as_dtype(dtype) for name, dtype in (type_dict or {}).items()}
+            shapes = {name: shape for name, shape in shapes.items() if name in self._graph.variables}
             specs = infer_specs(self._graph, self._by_name((), shapes), types)
             return allocate(self, ctx, specs, grad_req, shared_exec, shared_arg_names or (), shared_buffer)
 
