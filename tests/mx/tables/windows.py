@@ -89,6 +89,7 @@ CASES = [
     Case(
         "Deconvolution", "target too large", SMALL, normal(2, 1, 3, 2), num_filter=1, target_shape=(9, 9), **WINDOW
     ).refused(),
+    Case("Pooling", "negative sum of cubes", normal(1, 2, 6) - 1, kernel=2, stride=2, pool_type="lp", p_value=3),
     Case("Deconvolution", "sequence", normal(1, 2, 3), normal(2, 1, 2), kernel=2, stride=2, num_filter=1),
     *(
         Case(

@@ -46,6 +46,8 @@ _OF_ANY: dict[str, _Unary] = {
     "square": ops.square,
 }
 
+_MIXED = (dtypes.float16, dtypes.float32)
+
 
 def through_reals(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """Return `function` extended to integers, whose results are truncated to their own dtype."""
@@ -99,10 +101,15 @@ def block_grad(data: Tensor) -> Tensor:
 
 
 @mxnet_operator("Cast", "cast", keeps_shape=True)
-@mxnet_operator("amp_cast", keeps_shape=True)
 def cast_to(data: Tensor, *, dtype: DType) -> Tensor:
     """Return the values in `dtype`."""
     return cast(data, dtype)
+
+
+@mxnet_operator("amp_cast", keeps_shape=True)
+def amp_cast(data: Tensor, *, dtype: DType) -> Tensor:
+    """Return float16 or float32 values in `dtype`. Mixed precision leaves the rest, such as indices, as they are."""
+    return cast(data, dtype) if data.dtype in _MIXED else data
 
 
 @mxnet_operator("clip", keeps_shape=True)
@@ -135,10 +142,10 @@ def _each_input(num_outputs: int) -> list[str]:
     outputs=lambda num_outputs: [f"output{n}" for n in range(num_outputs)],
 )
 def amp_multicast(*data: Tensor, num_outputs: int, cast_narrow: bool = False) -> list[Tensor]:
-    """Return the arrays in the widest of their floating dtypes, or with `cast_narrow` in the narrowest."""
-    floats = [x.dtype for x in data if x.dtype.is_floating_point]
+    """Return the float16 and float32 arrays in the widest of their dtypes, or with `cast_narrow` in the narrowest."""
+    floats = [x.dtype for x in data if x.dtype in _MIXED]
     common = (min if cast_narrow else max)(floats, key=lambda dtype: dtype.itemsize, default=dtypes.float32)
-    return [cast(x, common) if x.dtype.is_floating_point else x for x in data]
+    return [cast(x, common) if x.dtype in _MIXED else x for x in data]
 
 
 @mxnet_operator("_contrib_div_sqrt_dim", keeps_shape=True)

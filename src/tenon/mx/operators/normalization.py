@@ -59,6 +59,30 @@ def batch_norm(
     return [result, mean, ops.rsqrt(variance + eps)] if output_mean_var else [result]
 
 
+@mxnet_operator("_contrib_BatchNormWithReLU", **_BY_BATCH | {"stored_outputs": 4})
+def batch_norm_with_relu(
+    data: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    moving_mean: Tensor,
+    moving_var: Tensor,
+    *,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+    axis: int = 1,
+    cudnn_off: bool = False,
+    min_calib_range: float | None = None,
+    max_calib_range: float | None = None,
+) -> list[Tensor]:
+    """Do `BatchNorm`, then `relu`."""
+    inputs = data, gamma, beta, moving_mean, moving_var
+    result, mean, variance = _by_batch(*inputs, eps, momentum, fix_gamma, use_global_stats, axis)
+    return [ops.relu(result), mean, ops.rsqrt(variance + eps)]
+
+
 @mxnet_operator("BatchNorm_v1", **_BY_BATCH)
 def batch_norm_v1(
     data: Tensor,

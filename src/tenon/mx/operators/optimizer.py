@@ -284,8 +284,8 @@ def ftml_update(
 
 
 def _correction(beta: float, t: int) -> float:
-    if beta**t == 1:
-        raise MXNetError(f"the correction 1 - {beta} ** {t} is 0: t must be at least 1, and each beta below 1")
+    if t < 1 or beta**t >= 1:
+        raise MXNetError(f"t must be at least 1 and each beta below 1, but t is {t} and a beta is {beta}")
     return 1 - beta**t
 
 

@@ -141,7 +141,9 @@ def pooling(
     elif pool_type == "lp":
         if p_value is None or p_value < 1:
             raise MXNetError(f"pool_type 'lp' needs a positive p_value, but got {p_value}")
-        result = ops.pow(totals(ops.pow(widen(x), p_value)), 1 / p_value)
+        powers = totals(ops.pow(widen(x), p_value))  # MXNet takes no absolute values, so this may be negative.
+        sign = ops.where(powers < 0, cast(-1, powers.dtype), 1)
+        result = sign * ops.pow(sign * powers, 1 / p_value)
     elif pool_type == "avg":
         result = totals(widen(x)) / _counts(widen(x), kernel, window, count_include_pad is not False)
     else:
