@@ -135,3 +135,13 @@ def test_saved_states_bring_back_an_optimizer_of_another_class():
 def test_refusals_name_the_cause(call, message):
     with pytest.raises(mx.MXNetError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    "attribute", [{"__init__": text} for text in ("print(1)", "[1", "[1, 2]", '["zero"]')] + [{"__lr_mult__": "fast"}]
+)
+def test_a_bad_attribute_of_a_parameter_names_it(attribute):
+    net = mx.sym.FullyConnected(mx.sym.var("data"), mx.sym.var("kernel_weight", attribute), num_hidden=1)
+    module = mx.mod.Module(net, label_names=None)
+    with pytest.raises(mx.MXNetError, match="kernel_weight: its attribute"):
+        module.fit(mx.io.NDArrayIter(mx.nd.ones((1, 2))), num_epoch=1)

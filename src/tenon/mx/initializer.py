@@ -13,6 +13,7 @@ import numpy as np
 
 from tenon.core import dtypes
 from tenon.mx.adapting import ops
+from tenon.mx.base import MXNetError
 from tenon.mx.catalog import Catalog
 from tenon.mx.ndarray import NDArray, empty, load
 
@@ -85,7 +86,7 @@ class Initializer:
         if isinstance(desc, InitDesc) and desc.global_init is None:
             desc.global_init = self
         if rule := getattr(desc, "attrs", {}).get("__init__"):
-            create(rule)._init_weight(desc, arr)
+            _from_attribute(desc, rule)._init_weight(desc, arr)
         else:
             rule = _rule_for(desc)
             getattr(self, f"_init_{rule}")(desc, arr)
@@ -329,6 +330,13 @@ class FusedRNN(Initializer):
         }
         weights = [(f"{title}_weight", (hidden, width)) for title, width in widths.items()]
         return [*weights, *((f"{title}_bias", (hidden,)) for title in widths)]
+
+
+def _from_attribute(name: str, rule: str) -> Initializer:
+    try:
+        return create(rule)
+    except (ValueError, TypeError) as error:
+        raise MXNetError(f"{name}: its attribute __init__, {rule!r}, is not an initializer: {error}") from None
 
 
 def _rule_for(name: str) -> str:

@@ -11,7 +11,7 @@ from tenon.autograd.modes import no_grad
 from tenon.core.errors import TenonError
 from tenon.core.tensor import Tensor
 from tenon.mx.adapting import overwrite
-from tenon.mx.base import blame
+from tenon.mx.base import MXNetError, blame
 from tenon.mx.catalog import Catalog
 from tenon.mx.ndarray import NDArray, empty
 
@@ -123,7 +123,14 @@ class Optimizer:
 
     def _attributes(self, key: str) -> dict[str, float]:
         attributes, names = self.sym_info or ({}, ())
-        return {name: float(attributes[name][key]) for name in names if key in attributes.get(name, ())}
+        numbers = {}
+        for name in names:
+            if (text := attributes.get(name, {}).get(key)) is not None:
+                try:
+                    numbers[name] = float(text)
+                except ValueError:
+                    raise MXNetError(f"{name}: its attribute {key} must be a number, but is {text!r}") from None
+        return numbers
 
     def _set_current_context(self, device_id: int) -> None:
         """Count updates apart for each device, since each has a copy of every weight."""
