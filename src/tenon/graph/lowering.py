@@ -70,8 +70,12 @@ def link(
     Each output has a memory order, or `ANY_ORDER`. `writes` maps a given node to the value that replaces it.
     The kernels of a graph that `is_dynamic` read their sizes at run time, and so serve other graphs too.
     """
-    results = [*(node for node, _ in outputs), *writes.values(), *checks]
+    results = [*(node for node, _ in outputs), *writes.values()]
     live = set(ancestry(results, given.__contains__))
+    for check in reversed(checks):
+        if check not in live:  # One that runs anyway is no result, so its buffer can still be reused.
+            results.append(check)
+            live.update(ancestry([check], lambda node: node in given or node in live))
     computed = [node for node in nodes if node in live and node not in given]
     units = fuse(computed, set(results), set(writes.values()))
 

@@ -38,7 +38,8 @@ from tenon.kernels.buffer import Buffer
 from tenon.ops.registry import calling_operator
 from tenon.prims.base import Elementwise, Native, Order
 from tenon.prims.creation import Fill
-from tenon.prims.indexing import CheckIndex, Ravel, Take
+from tenon.prims.indexing import CheckIndex, Put, Ravel, Take
+from tenon.prims.scatter import Gather, Refill, Scatter
 from tenon.prims.views import follow, replace
 
 
@@ -284,7 +285,7 @@ class Recorder(Interpreter):
             not isinstance(primitive, Elementwise) or not value.spec.dtype.is_floating_point
         ):
             value.operator = calling_operator()
-        if isinstance(primitive, CheckIndex | Ravel | Take):
+        if isinstance(primitive, CheckIndex | Ravel | Take | Put | Gather | Scatter | Refill):
             self.checks.append(value)
 
     def _fresh(self, value: Node, order: Order) -> Traced:
