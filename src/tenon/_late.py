@@ -20,6 +20,7 @@ MODULES = (
     "testing",
     "thnn",
     "utils",
+    "version",
     "vision",
 )
 

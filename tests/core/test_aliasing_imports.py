@@ -16,6 +16,8 @@ import tenon
 
 assert (torch, nn, F, helper.Linear) == (tenon, tenon.nn, tenon.nn.functional, tenon.nn.Linear)
 assert Optimizer is tenon.optim.Optimizer and nn.__spec__.name == "tenon.nn"
+assert torch.__version__.split("+")[0] == "2.13.0" and torch.version.cuda is None
+assert "2.4" < torch.__version__ < "2.14.0a0" and (2, 13) <= torch.__version__ < (3,)
 try:
     import torch.no_such_module
 except ModuleNotFoundError as error:
