@@ -92,6 +92,9 @@ def test_overlapping_and_expanded_targets_are_refused():
         lambda: tenon.neg(x[1:], out=x[:-1]),
         lambda: x.view(2, 2).add_(x.view(2, 2).t()),
         lambda: x.expand(2, 4).add_(1),
+        lambda: tenon.cat([x[:2], x[2:3]], out=x[1:]),
+        lambda: tenon.index_select(x, 0, tenon.arange(4), out=x),
+        lambda: x.scatter_(0, tenon.arange(4), x),
     ):
         with pytest.raises(RuntimeError, match="clone"):
             write()
@@ -103,6 +106,8 @@ def test_out_is_checked_before_anything_is_written():
     values = tenon.zeros(2)
     with pytest.raises(RuntimeError, match=r"max: .*cannot be written"):
         tenon.max(x, 0, out=(values, tenon.zeros(2)))
+    with pytest.raises(RuntimeError, match=r"max: .*one memory location"):
+        tenon.max(x, 0, out=(values, whole[:1].expand(2)))
     with pytest.raises(RuntimeError, match=r"exp: .*cannot be written"):
         tenon.exp(x[0], out=whole)
     with pytest.raises(RuntimeError, match=r"mm: .*cannot be written"):

@@ -81,13 +81,17 @@ def _declaring_family() -> str:
 
 
 def _taking_self(body: Callable[..., Any]) -> Callable[..., Any]:
-    """ATen calls `self` what PyTorch's functions call `input`."""
-    takes_self = "self" in inspect.signature(body).parameters
+    """ATen calls `self` what PyTorch's functions call `input`, or put first under another name."""
+    parameters = inspect.signature(body).parameters
+    name = next((each for each in ("self", "input") if each in parameters), None)
+    is_first = name in (None, *list(parameters)[:1])
 
     @functools.wraps(body)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if "self" in kwargs and not takes_self:
-            kwargs["input"] = kwargs.pop("self")
+        if "self" in kwargs and is_first and not args:
+            args = (kwargs.pop("self"),)
+        elif "self" in kwargs and name == "input":
+            kwargs[name] = kwargs.pop("self")
         return body(*args, **kwargs)
 
     return call

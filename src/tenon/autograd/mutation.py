@@ -80,9 +80,9 @@ def update(target: Tensor, compute: Callable[[], Tensor]) -> Tensor:
     return assign(target, result)
 
 
-def check_no_partial_overlap(target: Tensor, source: Tensor) -> None:
-    """Refuse a `source` that shares some of the memory of `target` at other positions, as PyTorch does."""
-    if source._storage is not target._storage or source._data is target._data:
+def check_no_partial_overlap(target: Tensor, source: Tensor, nor_whole: bool = False) -> None:
+    """Refuse a `source` that shares memory with `target` at other positions, or `nor_whole` at all, as PyTorch does."""
+    if source._storage is not target._storage or (source._data is target._data and not nor_whole):
         return
     written, read = target._layout(), source._layout()
     if written is None or read is None or not (written.is_dense(written.order) and read.is_dense(read.order)):
@@ -94,7 +94,7 @@ def check_no_partial_overlap(target: Tensor, source: Tensor) -> None:
     else:
         return
     is_same = gap == 0 and written.size == read.size and written.strides == read.strides
-    if not is_same and -read.size < gap < written.size and written.size and read.size:
+    if (nor_whole or not is_same) and -read.size < gap < written.size and written.size and read.size:
         raise OperationError("the input and the written tensor overlap in memory; clone() the input first")
 
 

@@ -32,23 +32,23 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
     return input.relu_() if inplace else unary.relu(input)
 
 
-def softmax(input: Tensor, dim: int | None = None, *, dtype: DType | None = None) -> Tensor:
+def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType | None = None) -> Tensor:
     """Return `exp(input) / sum(exp(input))` along `dim`, after a cast to `dtype`."""
-    return activation.softmax(input, _guess_dim(input) if dim is None else dim, dtype)
+    return activation.softmax(input, _guess_dim(input, _stacklevel) if dim is None else dim, dtype)
 
 
-def softmin(input: Tensor, dim: int | None = None, *, dtype: DType | None = None) -> Tensor:
+def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType | None = None) -> Tensor:
     """Return `softmax(-input, dim, dtype)`."""
-    return activation.softmax(-input, _guess_dim(input) if dim is None else dim, dtype)
+    return activation.softmax(-input, _guess_dim(input, _stacklevel) if dim is None else dim, dtype)
 
 
-def log_softmax(input: Tensor, dim: int | None = None, *, dtype: DType | None = None) -> Tensor:
+def log_softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType | None = None) -> Tensor:
     """Return `log(softmax(input, dim))`, which stays finite where the softmax underflows."""
-    return activation.log_softmax(input, _guess_dim(input) if dim is None else dim, dtype)
+    return activation.log_softmax(input, _guess_dim(input, _stacklevel) if dim is None else dim, dtype)
 
 
-def _guess_dim(input: Tensor) -> int:
+def _guess_dim(input: Tensor, stacklevel: int) -> int:
     """Old scripts leave `dim` out, and mean the channels: of one sample for an odd rank, else of a batch."""
     dim = 0 if input.ndim in (0, 1, 3) else 1
-    warnings.warn(f"softmax was given no dim, and takes dim={dim}; pass one", stacklevel=3)
+    warnings.warn(f"softmax was given no dim, and takes dim={dim}; pass one", stacklevel=stacklevel)
     return dim

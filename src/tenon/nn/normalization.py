@@ -76,8 +76,8 @@ class RMSNorm(_Affine):
         super().__init__(sizes, elementwise_affine, False, device, dtype)
         self.normalized_shape, self.eps, self.elementwise_affine = sizes, eps, elementwise_affine
 
-    def forward(self, input: Tensor) -> Tensor:
-        return F.rms_norm(input, self.normalized_shape, self.weight, self.eps)
+    def forward(self, x: Tensor) -> Tensor:
+        return F.rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
     def extra_repr(self) -> str:
         return f"{self.normalized_shape}, {self._settings('eps', 'elementwise_affine')}"

@@ -55,8 +55,12 @@ def as_ints(values: Sequence[Any], argument: str) -> Shape:
     return tuple(values)
 
 
-def as_shape(sizes: Sequence[Any]) -> Shape:
-    """Return the shape of a new tensor from a `*size` parameter."""
+def as_shape(sizes: Sequence[Any], keyword: Sequence[int] | None = None) -> Shape:
+    """Return the shape of a new tensor from a `*sizes` parameter, or from the `keyword` that stands in for it."""
+    if keyword is not None:
+        if sizes:
+            raise ArgumentTypeError("size is given both by position and by keyword")
+        sizes = [keyword]
     if not sizes:
         raise ArgumentTypeError("size is missing; pass () for a 0-dim tensor")
     shape = as_ints(sizes, "size")

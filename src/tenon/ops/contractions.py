@@ -11,7 +11,7 @@ from tenon.core.tensor import Tensor
 from tenon.ops import reduction
 from tenon.ops.arguments import as_axes, as_int, owned
 from tenon.ops.einsum import einsum
-from tenon.ops.registry import operator
+from tenon.ops.registry import moving, operator
 from tenon.prims.matmul import Bilinear
 from tenon.prims.pointwise import conjugate
 from tenon.prims.views import Concat, reshape, split
@@ -68,6 +68,7 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
 
 
 @operator(name="linalg.cross", out="exact")
+@moving
 def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
     """Return the cross products of the vectors of length 3 along `dim`. The other dimensions broadcast."""
     if input.ndim != other.ndim:
@@ -82,6 +83,7 @@ def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
 
 
 @operator(out="exact")
+@moving
 def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
     """Return `linalg.cross`, by default along the first dimension of size 3, which may be that of a batch."""
     if dim is None and 3 not in input.shape:

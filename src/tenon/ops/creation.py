@@ -12,7 +12,7 @@ from typing import Any, Unpack
 from tenon.core import dtypes
 from tenon.core.dims import Shape, Symbolic, known
 from tenon.core.dtypes import DType, Kind
-from tenon.core.errors import ArgumentTypeError, OperationError, ShapeError, UnsupportedError
+from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError, ShapeError, UnsupportedError
 from tenon.core.promotion import Operand, kind_of, result_type
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import Placement, as_axes, as_dtype, as_element, as_int, as_shape, placed
@@ -49,7 +49,7 @@ def zeros(
     *sizes: Any, size: Sequence[int] | None = None, dtype: DType | None = None, **placement: Unpack[Placement]
 ) -> Tensor:
     """Return a tensor of zeros."""
-    return _filled(_shape(sizes, size), 0, as_dtype(dtype), placement)
+    return _filled(as_shape(sizes, size), 0, as_dtype(dtype), placement)
 
 
 @operator(method=False)
@@ -57,7 +57,7 @@ def ones(
     *sizes: Any, size: Sequence[int] | None = None, dtype: DType | None = None, **placement: Unpack[Placement]
 ) -> Tensor:
     """Return a tensor of ones."""
-    return _filled(_shape(sizes, size), 1, as_dtype(dtype), placement)
+    return _filled(as_shape(sizes, size), 1, as_dtype(dtype), placement)
 
 
 @operator(method=False)
@@ -69,7 +69,7 @@ def empty(
     **placement: Unpack[Placement],
 ) -> Tensor:
     """Return a tensor that is meant to be overwritten. It holds zeros, so that no program depends on stale memory."""
-    shape = _shape(sizes, size)
+    shape = as_shape(sizes, size)
     return _filled(shape, 0, as_dtype(dtype), placement, order_of(memory_format, shape))
 
 
@@ -162,7 +162,7 @@ def new_zeros(
     **placement: Unpack[Placement],
 ) -> Tensor:
     """Return `zeros(size)`, by default in this tensor's dtype."""
-    return _filled(_shape(sizes, size), 0, as_dtype(dtype, input.dtype), placement)
+    return _filled(as_shape(sizes, size), 0, as_dtype(dtype, input.dtype), placement)
 
 
 @operator(function=False, out=False)
@@ -174,7 +174,7 @@ def new_ones(
     **placement: Unpack[Placement],
 ) -> Tensor:
     """Return `ones(size)`, by default in this tensor's dtype."""
-    return _filled(_shape(sizes, size), 1, as_dtype(dtype, input.dtype), placement)
+    return _filled(as_shape(sizes, size), 1, as_dtype(dtype, input.dtype), placement)
 
 
 @operator(function=False, out=False)
@@ -186,7 +186,7 @@ def new_empty(
     **placement: Unpack[Placement],
 ) -> Tensor:
     """Return `empty(size)`, by default in this tensor's dtype."""
-    return _filled(_shape(sizes, size), 0, as_dtype(dtype, input.dtype), placement)
+    return _filled(as_shape(sizes, size), 0, as_dtype(dtype, input.dtype), placement)
 
 
 @operator(method=False)
@@ -200,6 +200,10 @@ def arange(
     is_whole = not any(isinstance(bound, float) for bound in (start, end, step))
     dtype = as_dtype(dtype, dtypes.int64 if is_whole else None)
     _check_steps(start, end, step, dtype)
+    if dtype is dtypes.int64 and not is_whole:  # For this dtype alone, PyTorch truncates before it counts.
+        start, end, step, is_whole = int(start), int(end), int(step), True
+        if step == 0:
+            raise ArgumentError("a step between -1 and 1 is 0 in tenon.int64")
     count = -((start - end) // step) if is_whole else math.ceil((end - start) / step)
     return placed(_progression(start, step, count, dtype, is_whole), **placement)
 
@@ -244,10 +248,6 @@ def eye(n: int, m: int | None = None, *, dtype: DType | None = None, **placement
     """Return a matrix of `n` rows and `m` (or `n`) columns, with ones on the diagonal and zeros elsewhere."""
     rows, columns = as_shape([n, n if m is None else m])
     return placed(cast(Iota(rows, 1)() == Iota(columns)(), as_dtype(dtype)), **placement)
-
-
-def _shape(sizes: Sequence[Any], size: Sequence[int] | None) -> Shape:
-    return as_shape(sizes if size is None else [*sizes, size])
 
 
 def _real(bound: Any, argument: str) -> Any:

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
-from tenon.autograd.mutation import update
+from tenon.autograd.mutation import check_no_partial_overlap, update
 from tenon.core.state import thread
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import owned
@@ -68,7 +68,11 @@ def editing(plan: Callable[..., Change]) -> Callable[..., Tensor]:
         return plan(*args, **kwargs).result()
 
     def in_place(*args: Any, **kwargs: Any) -> Tensor:
-        return plan(*args, **kwargs).commit()
+        change = plan(*args, **kwargs)
+        for argument in (*args[1:], *kwargs.values()):
+            if isinstance(argument, Tensor):
+                check_no_partial_overlap(change.input, argument, nor_whole=True)
+        return change.commit()
 
     signature = inspect.signature(plan).replace(return_annotation="Tensor")
     vars(body).update(__signature__=signature, in_place=in_place)

@@ -23,7 +23,7 @@ from tenon.ops.index_arguments import (
     slice_values,
     with_an_axis,
 )
-from tenon.ops.registry import operator
+from tenon.ops.registry import moving, operator
 from tenon.prims.creation import Iota, full
 from tenon.prims.indexing import Bounds, CheckIndex, Put, Take, Unravel
 from tenon.prims.pointwise import cast, select
@@ -35,6 +35,7 @@ _ANYWHERE = Bounds("index {index} is out of range for {size} elements", RangeErr
 
 
 @operator(out="exact")
+@moving
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """Return the slices along `dim` at the positions in the vector `index`, none of which may be negative."""
     axis = resolve_axis(dim, input.ndim)
@@ -81,6 +82,7 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Edit:
 
 
 @operator(out="exact")
+@moving
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     """Return, at each position of `index`, the element of `input` there but at that index along `dim`."""
     read, x, aligned = _gathering(input, dim, index, sparse_grad)
@@ -121,6 +123,7 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Edit:
 
 
 @operator(out="exact")
+@moving
 def take(input: Tensor, index: Tensor) -> Tensor:
     """Return the elements at `index`, which counts through the flattened input, or back from its end."""
     x = with_an_axis(input)
@@ -154,6 +157,7 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
 
 
 @operator(out="exact")
+@moving
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
     """Return a row of coordinates for each nonzero element, or `as_tuple` a vector of them for each dimension."""
     shape = with_an_axis(input)._spec.shape if as_tuple else input._spec.shape
@@ -163,6 +167,7 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, 
 
 
 @operator(out="exact")
+@moving
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     """Return a vector of the elements where `mask` holds. The two broadcast."""
     x, mask = under_mask(input, mask)

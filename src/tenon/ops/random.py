@@ -116,25 +116,27 @@ def set_rng_state(new_state: Tensor) -> None:
 
 @operator(method=False)
 def rand(
-    *size: Any,
+    *sizes: Any,
+    size: Sequence[int] | None = None,
     generator: Generator | None = None,
     dtype: DType | None = None,
     **placement: Unpack[Placement],
 ) -> Tensor:
     """Return numbers drawn uniformly from `[0, 1)`."""
-    return placed(draw_uniform(as_shape(size), as_dtype(dtype), generator), **placement)
+    return placed(draw_uniform(as_shape(sizes, size), as_dtype(dtype), generator), **placement)
 
 
 @operator(method=False)
 def randn(
-    *size: Any,
+    *sizes: Any,
+    size: Sequence[int] | None = None,
     generator: Generator | None = None,
     dtype: DType | None = None,
     **placement: Unpack[Placement],
 ) -> Tensor:
     """Return numbers drawn from the normal distribution of mean 0 and variance 1."""
     dtype = as_dtype(dtype)
-    return placed(cast(draw_normal(as_shape(size), dtype, generator), dtype), **placement)
+    return placed(cast(draw_normal(as_shape(sizes, size), dtype, generator), dtype), **placement)
 
 
 @operator(method=False)

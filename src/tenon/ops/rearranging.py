@@ -15,7 +15,7 @@ from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_axes, as_element, as_int, as_ints, as_shape, owned
 from tenon.ops.diagonals import diag_embed, diagonal_of
-from tenon.ops.registry import operator
+from tenon.ops.registry import moving, operator
 from tenon.ops.views import transpose
 from tenon.prims import views
 from tenon.prims.creation import Fill, Iota, copy
@@ -26,6 +26,7 @@ from tenon.prims.views import Concat, Paste, Slice, reshape
 
 
 @operator(method=False, aliases=["concat", "concatenate"])
+@moving
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join `tensors` along their dimension `dim`. One of shape `(0,)` is skipped, whatever the others' shape."""
     parts = _promoted(tensors, ArgumentError)
@@ -41,6 +42,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 
 @operator(method=False)
+@moving
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join `tensors`, all of one shape, along a new dimension `dim`."""
     parts = _promoted(tensors, OperationError)

@@ -10,10 +10,11 @@ import inspect
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from types import FrameType
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
-from tenon.autograd.mutation import assign, check_no_partial_overlap, update
+from tenon.autograd.mutation import assign, check_no_partial_overlap, check_writable, update
 from tenon.core.device import meta_users
 from tenon.core.dtypes import can_cast
 from tenon.core.errors import ArgumentTypeError, DTypeError, GradientError, TenonError
@@ -27,7 +28,12 @@ _Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Out: TypeAlias = bool | Literal["exact"]
 
-_NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
+# Other keywords for a parameter: NumPy's, and those that one of ATen's overloads has to itself.
+_SYNONYMS = {
+    "axis": "dim", "keepdims": "keepdim", "a": "input", "x": "input", "x1": "input", "x2": "other",
+    "element": "elements", "test_element": "test_elements",
+    **dict.fromkeys(("sections", "indices", "tensor_indices_or_sections"), "indices_or_sections"),
+}  # fmt: skip
 
 
 class _Decorator(Protocol):
@@ -159,15 +165,24 @@ _CALL_CODE = named("", len).__code__
 
 
 def _respell(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Return the arguments as `body` takes them, if they say `axis=` for `dim=`, or `size=` for `*size`."""
+    """Return the arguments as `body` takes them, if they say `axis=` for `dim=`, or `size=` for `*size`.
+
+    Old scripts also put scales before the tensors that they scale, as in `p.add_(-lr, grad)`.
+    """
     parameters = inspect.signature(body).parameters
+    scales = [name for name in ("beta", "alpha", "value") if name in (inspect.unwrap(body).__kwdefaults__ or ())]
+    numbers, tensors = ([each for each in args if isinstance(each, kind)] for kind in (Real, Tensor))
+    is_old = 0 < len(numbers) == len(args) - len(tensors) <= len(scales) and isinstance(args[-1], Tensor)
+    if is_old and len(tensors) == inspect.unwrap(body).__code__.co_argcount and not kwargs.keys() & scales:
+        return tensors, kwargs | dict(zip(scales, numbers, strict=False))
     for keyword, value in kwargs.items():
         others = {other: kwargs[other] for other in kwargs if other != keyword}
-        usual = _NUMPY_KEYWORDS.get(keyword, "")
+        usual = _SYNONYMS.get(keyword, "")
         if keyword not in parameters and usual in parameters and usual not in kwargs:
             return args, others | {usual: value}
         if keyword in parameters and parameters[keyword].kind is inspect.Parameter.VAR_POSITIONAL:
-            return (*args, value), others
+            first = [others.pop(name) for name in ("input", "self") if name in others]
+            return (*args, *first, value), others
     return None
 
 
@@ -181,6 +196,12 @@ def _blame_argument(name: str, body: Callable[..., Any], args: tuple[Any, ...], 
             error = ArgumentTypeError(f"{parameter.name} must be a tensor, but got {type(value).__name__}")
             error.operator = name
             raise error from None
+
+
+def moving(body: _Function) -> _Function:
+    """Mark an operator that moves elements to other positions, whose `out` may therefore not be one of its inputs."""
+    vars(body)["is_moving"] = True
+    return body
 
 
 def in_place_form(body: Callable[..., Any]) -> Callable[..., Tensor]:
@@ -212,7 +233,9 @@ def out_form(body: Callable[..., Any], is_exact: bool) -> Callable[..., Any]:
         if not isinstance(targets, tuple | list) or len(targets) != len(results):
             raise ArgumentTypeError(f"out must be a tuple of {len(results)} tensors")
         for target, value in zip(targets, results, strict=True):
-            _check_out(target, value, (*args, *kwargs.values()), is_exact or takes_dtype)
+            _check_out(target, value, is_exact or takes_dtype)
+            for source in _tensors_among((*args, *kwargs.values())):
+                check_no_partial_overlap(target, source, nor_whole=hasattr(body, "is_moving"))
         for target, value in zip(targets, results, strict=True):
             write_out(target, value)
         return out if isinstance(result, Tensor) else getattr(result, "_make", tuple)(targets)
@@ -220,16 +243,20 @@ def out_form(body: Callable[..., Any], is_exact: bool) -> Callable[..., Any]:
     return call
 
 
-def _check_out(target: Any, value: Tensor, arguments: Sequence[Any], is_exact: bool) -> None:
+def _check_out(target: Any, value: Tensor, is_exact: bool) -> None:
     if not isinstance(target, Tensor):
         raise ArgumentTypeError(f"out must be a tensor, but got {type(target).__name__}")
     if thread.grad_enabled and (value.requires_grad or target.requires_grad):
         raise GradientError("out= does not support automatic differentiation, but an argument requires grad")
     if value.dtype is not target.dtype and (is_exact or not can_cast(value.dtype, target.dtype)):
         raise DTypeError(f"the result is {value.dtype}, which cannot be written to out of {target.dtype}")
-    for argument in arguments:
-        if isinstance(argument, Tensor):
-            check_no_partial_overlap(target, argument)
+    if target._spec.shape == value._spec.shape:
+        check_writable(target)
+
+
+def _tensors_among(arguments: Sequence[Any]) -> list[Tensor]:
+    groups = (each if isinstance(each, tuple | list) else [each] for each in arguments)
+    return [each for group in groups for each in group if isinstance(each, Tensor)]
 
 
 def write_out(target: Tensor, value: Tensor) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from tenon.core import dtypes
 from tenon.core.dims import Dim, known
-from tenon.core.errors import ArgumentTypeError, OperationError, RangeError, ShapeError
+from tenon.core.errors import OperationError, RangeError, ShapeError
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_int, as_ints
 from tenon.ops.registry import attach, operator
@@ -91,17 +91,10 @@ def unsafe_chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]
 
 
 @operator(out=False)
-def tensor_split(
-    input: Tensor,
-    indices_or_sections: int | Sequence[int] | Tensor | None = None,
-    dim: int = 0,
-    *,
-    sections: int | None = None,
-    indices: Sequence[int] | None = None,
-) -> tuple[Tensor, ...]:
-    """Cut `input` along `dim` into views: into `sections` that differ in size by at most 1, or at the `indices`."""
+def tensor_split(input: Tensor, indices_or_sections: int | Sequence[int] | Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """Cut `input` along `dim` into views: into so many sections that differ in size by at most 1, or at indices."""
     axis, size = axis_and_size(input, dim)
-    cuts: Any = _one_of(indices_or_sections, sections, indices)
+    cuts: Any = indices_or_sections
     if isinstance(cuts, Tensor):
         if cuts.dtype is not dtypes.int64 or cuts.ndim > 1:
             raise OperationError(f"indices_or_sections must be a number or a vector of tenon.int64, not {cuts._spec}")
@@ -131,13 +124,6 @@ def vsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Ten
 def dsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
     """Return `tensor_split` along dimension 2. A number of sections must divide the size."""
     return _evenly(input, indices_or_sections, 2, 3)
-
-
-def _one_of(*spellings: object) -> object:
-    given = [each for each in spellings if each is not None]
-    if len(given) != 1:
-        raise ArgumentTypeError("pass either a number of sections or a list of indices")
-    return given[0]
 
 
 def _evenly(x: Tensor, cuts: int | Sequence[int], axis: int, least_ndim: int) -> tuple[Tensor, ...]:

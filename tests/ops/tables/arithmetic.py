@@ -12,6 +12,9 @@ def sign(name):
 
 
 CASES = [
+    Case("Tensor.add", "the old order, scale first", normal(2), -0.5, normal(2)),
+    Case("Tensor.addcmul", "the old order, scale first", normal(2), 0.5, normal(2), normal(2)),
+    Case("addmm", "the old order, scales first", 0.5, normal(1, 1), 2, normal(1, 2), normal(2, 1)),
     Case("add", "alpha", normal(3), normal(3), alpha=-2.5),
     Case("add", "integer alpha", integers(3), integers(3), alpha=3),
     Case("add", "uint8 wraps", values(200, dtype="uint8"), 300),

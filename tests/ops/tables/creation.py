@@ -58,6 +58,8 @@ CASES = [
     Case("arange", "keywords", start=1, end=3),
     Case("arange", "empty", 0),
     Case("arange", "a tensor bound", scalar(3)).reading_values(),
+    Case("arange", "int64 truncates its bounds first", 0, 3.5, 1.5, dtype=Named("int64")),
+    Refusal("arange", "int64 truncates its step to zero", 0, 2, 0.5, dtype=Named("int64")),
     Refusal("arange", "zero step", 0, 1, 0),
     Refusal("arange", "wrong way", 3, 1),
     Refusal("arange", "endless", 0, INF),

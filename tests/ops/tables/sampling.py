@@ -8,6 +8,7 @@ CASES = [
         for name in ("rand", "randn")
         for dtype in ("float16", "bfloat16", "float32", "float64", "complex64")
     ),
+    *(Case(name, "size by keyword", size=(2, 3)).random() for name in ("rand", "randn")),
     Case("rand", "0-dim", ()).random(),
     Case("randn", "empty", 0, 2).random(),
     Refusal("rand", "integers", 2, dtype=Named("int64")),

@@ -103,6 +103,7 @@ CASES = [
     Refusal("repeat_interleave", "too few counts", MATRIX, values(2, 1), 1),
     Refusal("repeat_interleave", "negative", MATRIX, -1),
     Case("flip", "several", MATRIX, (0, -1)),
+    Case("flip", "all by keyword", input=MATRIX, dims=(1,)),
     Case("flip", "none is a copy", MATRIX, ()),
     Case("flip", "empty", EMPTY, (0,)),
     Case("roll", "flattened", MATRIX, 2),
