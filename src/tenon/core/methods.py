@@ -597,7 +597,7 @@ class TensorMethods:
     def tan_(self) -> Tensor: raise NotImplementedError
     def tanh(self) -> Tensor: raise NotImplementedError
     def tanh_(self) -> Tensor: raise NotImplementedError
-    def tensor_split(self, indices_or_sections: builtins.int | Sequence[builtins.int] | Tensor | None = ..., dim: builtins.int = ..., *, sections: builtins.int | None = ..., indices: Sequence[builtins.int] | None = ...) -> tuple[Tensor, ...]: raise NotImplementedError
+    def tensor_split(self, indices_or_sections: builtins.int | Sequence[builtins.int] | Tensor, dim: builtins.int = ...) -> tuple[Tensor, ...]: raise NotImplementedError
     def tile(self, *dims: Any) -> Tensor: raise NotImplementedError
     def to(self, *targets: Any, dtype: DType | None = ..., device: Device | str | None = ..., non_blocking: builtins.bool = ..., copy: builtins.bool = ..., memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def to_dense(self) -> Tensor: raise NotImplementedError
