@@ -39,6 +39,8 @@ from tenon.settings import (
 if TYPE_CHECKING:  # `_late` loads these on first use.
     from tenon.shapes import check, checked, spec, summary
 
+newaxis = None
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -47,7 +49,7 @@ __all__ = [
     "enable_grad", "explain", "finfo", "float", "float16", "float32", "float64", "get_default_device",
     "get_default_dtype", "get_float32_matmul_precision", "get_num_threads", "half", "iinfo", "inf", "inference_mode",
     "int", "int16", "int32", "int64", "int8", "is_anomaly_enabled", "is_deterministic_algorithms_warn_only_enabled",
-    "is_grad_enabled", "is_inference_mode_enabled", "load", "long", "nan", "nn", "no_grad", "optim", "pi",
+    "is_grad_enabled", "is_inference_mode_enabled", "load", "long", "nan", "newaxis", "nn", "no_grad", "optim", "pi",
     "promote_types", "result_type", "save", "set_default_device", "set_default_dtype", "set_default_tensor_type",
     "set_float32_matmul_precision", "set_grad_enabled", "set_num_threads", "set_printoptions", "ShapeError", "short",
     "Size", "TenonError", "Tensor", "uint16", "uint32", "uint64", "uint8", "use_deterministic_algorithms",

@@ -38,6 +38,8 @@ def test_print_options(monkeypatch):
     monkeypatch.setattr(printing, "_options", printing._Options())
     tenon.set_printoptions(precision=1, threshold=4, edgeitems=1, sci_mode=False)
     assert repr(tenon.tensor([1e-5, 0, 0, 0, 1.26])) == "tensor([0.0,  ..., 1.3])"
+    tenon.set_printoptions(profile="short")
+    assert repr(tenon.tensor([0, 0, 0, 0, 1.26])) == "tensor([0.00, 0.00, 0.00, 0.00, 1.26])"
 
 
 def test_numpy_operands_give_tensors():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dtypes import Kind
+from tenon.core.errors import ArgumentError
 from tenon.core.state import Placeholder, needs_data
 from tenon.core.tensor import Tensor
 
@@ -28,6 +30,7 @@ class _Options:
 
 
 _options = _Options()
+_PROFILES = {"default": _Options(), "short": _Options(precision=2, edgeitems=2), "full": _Options(threshold=math.inf)}
 
 
 def set_printoptions(
@@ -35,13 +38,18 @@ def set_printoptions(
     threshold: float | None = None,
     edgeitems: int | None = None,
     linewidth: int | None = None,
-    *,
+    profile: str | None = None,
     sci_mode: bool | None = None,
 ) -> None:
     """Set how tensors print: the decimals, the size above which only the edges show, and the width of a line.
 
+    A `profile`, "default", "short" or "full", sets all four first.
     `sci_mode` turns scientific notation on or off, and None leaves that choice to the values.
     """
+    if profile is not None:
+        if profile not in _PROFILES:
+            raise ArgumentError(f"profile must be 'default', 'short' or 'full', but got {profile!r}")
+        vars(_options).update(vars(_PROFILES[profile]))
     given = {"precision": precision, "threshold": threshold, "edgeitems": edgeitems, "linewidth": linewidth}
     vars(_options).update({name: value for name, value in given.items() if value is not None}, sci_mode=sci_mode)
 

@@ -73,7 +73,9 @@ def multi_head_attention_forward(
     k, v = _static("static_k", static_k, k), _static("static_v", static_v, v)
     mask = _combined_mask(attn_mask, key_padding_mask, q, k.shape[2], is_batched)
 
-    extras = [] if bias_k is None or bias_v is None else [(_heads(bias_k, 1, num_heads), _heads(bias_v, 1, num_heads))]
+    extras = []
+    if bias_k is not None and bias_v is not None:
+        extras.append(tuple(reshape(bias, (1, num_heads, 1, q.shape[3])) for bias in (bias_k, bias_v)))
     extras += [(cast(0, q.dtype), cast(0, q.dtype))] * add_zero_attn
     for extra in extras:
         k, v = (

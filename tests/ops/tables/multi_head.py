@@ -18,6 +18,7 @@ CASES = [
     attention(Case, "a float mask for each head", attn_mask=normal(4, 2, 3), need_weights=False),
     attention(Case, "causal", attn_mask=CAUSAL, is_causal=True, need_weights=False),
     attention(Case, "unbatched", normal(2, 4), normal(3, 4), key_padding_mask=values(True, False, False)),
+    attention(Case, "extra keys as vectors", extra=normal(4)),
     attention(Case, "extra keys", extra=normal(1, 1, 4), zeros=True, key_padding_mask=PADDING),
     attention(
         Case, "separate weights", QUERY, normal(3, 2, 3), normal(3, 2, 1), use_separate_proj_weight=True, **APART
