@@ -34,6 +34,7 @@ CASES = [
     Case("_internal._identity_with_attr_like_rhs", "ordinary", normal(3), normal(3, seed=1)),
     Case("amp_cast", "spares indices", values(2049, dtype="int32"), dtype="float16").only("nd"),
     Case("amp_multicast", "spares float64", normal(2), normal(3, dtype="float64"), num_outputs=2).only("nd"),
+    Case("contrib.div_sqrt_dim", "integers", values(3, 7, dtype="int32")),
     Case("amp_multicast", "widest", normal(2, dtype="float16"), normal(3), num_outputs=2),
     Case("amp_multicast", "narrowest", normal(2, dtype="float16"), normal(3), num_outputs=2, cast_narrow=True).only(
         "nd"

@@ -27,6 +27,7 @@ CASES = [
     Case("GridGenerator", "affine", MAPS, transform_type="affine", target_shape=(2, 3)),
     Case("GridGenerator", "warp", IMAGE, transform_type="warp"),
     Case("GridGenerator", "no target", MAPS, transform_type="affine").refused(),
+    Case(RESIZE, "one row, unaligned", PLANE, height=1, width=2, align_corners=False),
     Case("BilinearSampler", "inside and out", PLANE, uniform(-1.4, 1.4, 1, 2, 2, 3)),
     Case(
         "SpatialTransformer",

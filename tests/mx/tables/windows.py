@@ -1,4 +1,4 @@
-from tests.mx.cases import Case, normal, uniform
+from tests.mx.cases import Case, normal, uniform, values
 
 IMAGE, PLANE = normal(1, 2, 4, 5), normal(1, 1, 5, 6)
 WINDOW = {"kernel": (3, 2), "stride": (2, 3), "pad": (1, 1)}
@@ -90,6 +90,8 @@ CASES = [
         "Deconvolution", "target too large", SMALL, normal(2, 1, 3, 2), num_filter=1, target_shape=(9, 9), **WINDOW
     ).refused(),
     Case("Pooling", "negative sum of cubes", normal(1, 2, 6) - 1, kernel=2, stride=2, pool_type="lp", p_value=3),
+    Case("Pooling", "norm of zeros", values([[0, 0, 1, 2]]), kernel=2, stride=2, pool_type="lp", p_value=2),
+    Case("Pooling", "mean of nothing", normal(1, 1, 2), kernel=1, stride=2, pool_type="avg", pooling_convention="full"),
     Case("Deconvolution", "sequence", normal(1, 2, 3), normal(2, 1, 2), kernel=2, stride=2, num_filter=1),
     *(
         Case(

@@ -151,7 +151,7 @@ def amp_multicast(*data: Tensor, num_outputs: int, cast_narrow: bool = False) ->
 @mxnet_operator("_contrib_div_sqrt_dim", keeps_shape=True)
 def div_sqrt_dim(data: Tensor) -> Tensor:
     """Divide by the square root of the size of the last axis."""
-    return data / math.sqrt(data.shape[-1])
+    return cast(data / cast(math.sqrt(data.shape[-1]), data.dtype), data.dtype)
 
 
 @mxnet_operator("_contrib_quadratic", keeps_shape=True)

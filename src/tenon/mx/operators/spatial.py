@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from tenon.core.dims import Dim, Shape, require
+from tenon.core.dims import Dim, Shape, known, require
 from tenon.core.tensor import Tensor
 from tenon.mx.adapting import expect_shape, ops
 from tenon.mx.base import MXNetError
@@ -93,6 +93,9 @@ def bilinear_resize_2d(
 
     sides = _plane(data)
     size = tuple(map(resized, sides, (height, width), (scale_height, scale_width))) if like is None else _plane(like)
+    for axis, side in enumerate(size, 2):
+        if known(side == 1):  # It reads the first pixel, even where the corners are not aligned.
+            data = ops.narrow(data, axis, 0, 1)
     return ops.interpolate(data, size, mode="bilinear", align_corners=align_corners)
 
 

@@ -141,9 +141,7 @@ def pooling(
     elif pool_type == "lp":
         if p_value is None or p_value < 1:
             raise MXNetError(f"pool_type 'lp' needs a positive p_value, but got {p_value}")
-        powers = totals(ops.pow(widen(x), p_value))  # MXNet takes no absolute values, so this may be negative.
-        sign = ops.where(powers < 0, cast(-1, powers.dtype), 1)
-        result = sign * ops.pow(sign * powers, 1 / p_value)
+        result = totals(widen(x)) if p_value == 1 else _root(totals(ops.pow(widen(x), p_value)), p_value)
     elif pool_type == "avg":
         result = totals(widen(x)) / _counts(widen(x), kernel, window, count_include_pad is not False)
     else:
@@ -265,8 +263,13 @@ def _sums(x: Tensor, kernel: Shape, window: Window) -> Tensor:
     return _on_planes(pool, x, kernel, window)
 
 
+def _root(x: Tensor, degree: int) -> Tensor:
+    """Return the root with the sign of `x`, since MXNet sums no absolute values. At zero it has no gradient."""
+    return ops.sign(x) * ops.pow(ops.where(x == 0, 1, ops.abs(x)), 1 / degree)
+
+
 def _counts(x: Tensor, kernel: Shape, window: Window, counts_padding: bool) -> Tensor:
-    """Return how many taps count towards the mean of each window."""
+    """Return how many taps count towards the mean of each window, or 1 if none do: that mean is 0."""
     margins = [before if counts_padding else 0 for before, _ in window.padding]
     rest = tuple(
         (before - margin, after - margin) for (before, after), margin in zip(window.padding, margins, strict=True)
@@ -274,4 +277,4 @@ def _counts(x: Tensor, kernel: Shape, window: Window, counts_padding: bool) -> T
     if not any(after for _, after in rest):
         return cast(math.prod(kernel), x.dtype)
     counted = full((1, 1, *(size + 2 * margin for size, margin in zip(x.shape[2:], margins, strict=True))), 1, x.dtype)
-    return _sums(counted, kernel, Window(window.stride, rest, window.dilation))
+    return ops.clamp_min(_sums(counted, kernel, Window(window.stride, rest, window.dilation)), 1)
