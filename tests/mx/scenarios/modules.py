@@ -221,6 +221,11 @@ def comparisons():
     return verdicts, [is_refused(tools.assert_almost_equal, power, np.array([1, y])) for y in (4, 4.1)]
 
 
+def time_first():
+    batches = mx.io.NDArrayIter(np.arange(16).reshape(4, 4), batch_size=2, layout="TN")
+    return batches.provide_data[0].shape, batches.provide_data[0].layout, [batch.data[0] for batch in batches]
+
+
 SCENARIOS = [
     the_example,
     fine_tuning,
@@ -235,6 +240,7 @@ SCENARIOS = [
     feed_forward,
     refusals,
     chained,
+    time_first,
     label_of_a_loss_that_is_cut_off,
     comparisons,
 ]

@@ -28,7 +28,8 @@ class NDArrayIter(Passes):
     """Batches of the rows of `data` and `label`, each an array, a list of arrays or a dict of them by name.
 
     A short last batch is filled from the start ("pad"), dropped ("discard") or put before the next pass ("roll_over").
-    `shuffle` draws from `numpy.random`. As in MXNet, only an NDArray that is not shuffled keeps its dtype.
+    `shuffle` draws from `numpy.random`. As in MXNet, only an NDArray that is not shuffled keeps its dtype. The rows
+    lie along the axis that `layout` calls N.
     """
 
     def __init__(
@@ -40,16 +41,20 @@ class NDArrayIter(Passes):
         last_batch_handle: str = "pad",
         data_name: str = "data",
         label_name: str = "softmax_label",
+        layout: str = "NCHW",
     ) -> None:
         super().__init__(batch_size)
         self.data, self.label = _named(data, data_name, shuffle), _named(label, label_name, shuffle)
-        lengths = {name: source.shape[0] for name, source in self.data + self.label}
+        self.layout, self._axis = layout, layout.find("N")
+        if not all(0 <= self._axis < source.ndim for _, source in self.data + self.label):
+            raise MXNetError(f"NDArrayIter: every array needs the axis N of the layout {layout!r}")
+        lengths = {name: source.shape[self._axis] for name, source in self.data + self.label}
         if not self.data:
             raise MXNetError("NDArrayIter: data holds no array")
         if len(set(lengths.values())) > 1:
             raise MXNetError(f"NDArrayIter: the arrays must have one number of rows, but have {lengths}")
         self.data_list = [source for _, source in self.data + self.label]
-        self.num_source, self.num_data = len(self.data_list), self.data_list[0].shape[0]
+        self.num_source, self.num_data = len(self.data_list), self.data_list[0].shape[self._axis]
         self.shuffle, self.last_batch_handle = shuffle, last_batch_handle
         self._batcher = batcher_for(batch_size, last_batch_handle)
         self.idx, self._order = np.arange(self.num_data), np.arange(self.num_data)
@@ -79,16 +84,20 @@ class NDArrayIter(Passes):
         super().reset()
 
     def _describe(self, sources: list[tuple[str, NDArray]]) -> list[DataDesc]:
-        return [DataDesc(name, (self.batch_size, *source.shape[1:]), source.dtype) for name, source in sources]
+        axis = self._axis
+        return [
+            DataDesc(name, (*x.shape[:axis], self.batch_size, *x.shape[axis + 1 :]), x.dtype, self.layout)
+            for name, x in sources
+        ]
 
     def _one_pass(self) -> Iterator[DataBatch]:
         for rows, borrowed in self._batcher.batches(self._order.tolist()):
-            data, label = ([_rows(source, rows) for _, source in sources] for sources in (self.data, self.label))
+            data, label = ([_rows(x, rows, self._axis) for _, x in sources] for sources in (self.data, self.label))
             yield DataBatch(data, label, borrowed)
 
 
-def _rows(source: NDArray, rows: list[int]) -> NDArray:
-    return from_numpy(source._tensor._data.take(rows, axis=0))
+def _rows(source: NDArray, rows: list[int], axis: int) -> NDArray:
+    return from_numpy(source._tensor._data.take(rows, axis))
 
 
 def _named(sources: Any, default_name: str, is_float32: bool) -> list[tuple[str, NDArray]]:

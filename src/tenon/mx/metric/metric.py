@@ -129,10 +129,10 @@ class CompositeEvalMetric(EvalMetric):
         for metric in self.metrics:
             metric.update(labels, preds)
 
-    def update_dict(self, label: Mapping[str, Any], pred: Mapping[str, Any]) -> None:
+    def update_dict(self, labels: Mapping[str, Any], preds: Mapping[str, Any]) -> None:
         """Pass a batch to each metric, which chooses its own arrays by name."""
         for metric in self.metrics:
-            metric.update_dict(_chosen(label, self.label_names), _chosen(pred, self.output_names))
+            metric.update_dict(_chosen(labels, self.label_names), _chosen(preds, self.output_names))
 
     def reset(self) -> None:
         """Reset each metric."""

@@ -79,8 +79,10 @@ class Symbol(Fluent):
         """Return the node's attribute `key`, or None."""
         return self._node.attributes.get(stored_key(key)) if self._node else None
 
-    def list_attr(self) -> dict[str, str]:
+    def list_attr(self, recursive: bool = False) -> dict[str, str]:
         """Return the node's attributes."""
+        if recursive:
+            raise MXNetError("list_attr: for the attributes of the whole graph, use attr_dict")
         return with_short_keys(self._heads[0].node.attributes)
 
     def attr_dict(self) -> dict[str, dict[str, str]]:
