@@ -25,6 +25,7 @@ NEEDING_NUMBERS = {
     "the fields of a record": "contrib.DeformablePSROIPooling contrib.MultiBoxTarget contrib.box_nms",
     "the rank depends on a size": "gather_nd scatter_nd",
     "the length is no polynomial": "linalg.extracttrian linalg.maketrian",
+    "keep_ratio asks which side is shorter": "image.resize",
 }
 EXEMPT = {path for paths in NEEDING_NUMBERS.values() for path in paths.split()}
 
