@@ -71,7 +71,7 @@ class Pick(Primitive):
 
 def make_node(primitive: Primitive, *inputs: Node) -> Node:
     """Return a new node, with its spec from the shape rule."""
-    return Node(primitive, inputs, primitive.shape(*(node.spec for node in inputs)))
+    return Node(primitive, inputs, primitive.shape(*[node.spec for node in inputs]))
 
 
 def trace(function: Callable[..., Any], inputs: Sequence[Node], make: Callable[..., Node] = make_node) -> list[Node]:
@@ -90,7 +90,7 @@ def ancestry(roots: Sequence[Node], is_leaf: Callable[[Node], bool] = lambda nod
         if are_inputs_done or is_leaf(node):
             ordered[node] = None
         elif node not in ordered:
-            pending += [(node, True), *((source, False) for source in reversed(node.inputs))]
+            pending += [(node, True), *[(source, False) for source in reversed(node.inputs)]]
     return list(ordered)
 
 

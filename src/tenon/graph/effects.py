@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import datetime
+import functools
 import io
 import os
 import pickle
@@ -53,9 +54,9 @@ class Effects:
 
     def hear(self, function: Any, caller: FrameType) -> None:
         """Hear that `caller` calls the built-in `function`."""
-        receiver = type(getattr(function, "__self__", None))
-        effects = (effect for kind, effect in _RECEIVERS.items() if issubclass(receiver, kind))
-        if (effect := _FUNCTIONS.get(function) or next(effects, None)) and not _is_importing(caller):
+        receiver: type = type(getattr(function, "__self__", None))
+        effect = _FUNCTIONS.get(function) or _effect_of_methods(receiver)
+        if effect and not _is_importing(caller):
             self.object_to(f"it {effect}", user_line(caller))
 
     def object_to(self, reason: str, where: str) -> None:
@@ -91,6 +92,11 @@ def user_line(frame: FrameType | None) -> str:
     while frame is not None and is_library(frame.f_globals.get("__name__")):
         frame = frame.f_back
     return "an unknown line" if frame is None else f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+@functools.lru_cache(maxsize=256)
+def _effect_of_methods(receiver: type) -> str | None:
+    return next((effect for kind, effect in _RECEIVERS.items() if issubclass(receiver, kind)), None)
 
 
 def _is_importing(frame: FrameType | None) -> bool:

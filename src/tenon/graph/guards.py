@@ -7,8 +7,10 @@ user's is written into the source: keys and values are passed to it as constants
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Hashable, Sequence
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -89,9 +91,15 @@ class Guards:
             f"if len({{{identities}}}) != {len(self._tensors)}: return None",  # Two tensors have become one.
             "return (" + "".join(f"[{', '.join(expressions)}], " for expressions in lists) + ")",
         ]
-        body = "\n".join(f"  {line}" for line in lines)
+        body = "  " + "\n  ".join(lines)
         # Whatever goes wrong on the way to a value, the call is not like the recorded one.
         source = f"def check(args, kwargs):\n try:\n{body}\n except Exception:\n  return None"
         namespace = dict(self._constants)
-        exec(compile(source, "<tenon guards>", "exec"), namespace)
+        exec(_code_of(source), namespace)
         return namespace.pop("check")
+
+
+@functools.lru_cache(maxsize=16)
+def _code_of(source: str) -> CodeType:
+    """Shapes are among the constants, so the recordings of one function mostly have one source."""
+    return compile(source, "<tenon guards>", "exec")

@@ -223,9 +223,10 @@ class Reach:
 
     def _index_methods(self, value: object) -> None:
         for cls in classes_of(value):
-            if cls not in self._classes and not is_library(cls.__module__):
+            if cls not in self._classes:
                 self._classes.add(cls)
-                self._methods.update((method.__code__, method) for method in methods_of(cls))
+                if not is_library(cls.__module__):
+                    self._methods.update((method.__code__, method) for method in methods_of(cls))
 
 
 def _wraps_users(function: FunctionType) -> bool:

@@ -265,7 +265,7 @@ class Recorder(Interpreter):
     def _apply(self, primitive: Primitive, inputs: Sequence[Tensor]) -> Any:
         sources = [self.data_of(tensor) for tensor in inputs]
         layouts = [source.layout for source in sources]
-        spec = primitive.shape(*(source.spec for source in sources))
+        spec = primitive.shape(*[source.spec for source in sources])
         values = self.graph.results(primitive, *map(self.value_of, sources))
         if isinstance(primitive, View):
             layout = primitive.locate(layouts[0]) or spec.new_buffer()
@@ -276,7 +276,7 @@ class Recorder(Interpreter):
             is_picked = not isinstance(spec, Spec) and isinstance(values[0].primitive, Pick)  # Not a dropped copy's.
             self._name(primitive, values[0].inputs[0] if is_picked else values[0])
         self.log.append((primitive, sources, outputs))
-        tensors = tuple(wrap(traced, traced.spec) for traced in outputs)
+        tensors = tuple([wrap(traced, traced.spec) for traced in outputs])
         return tensors[0] if isinstance(spec, Spec) else tensors
 
     def _name(self, primitive: Primitive, value: Node) -> None:

@@ -5,6 +5,7 @@ A rule holds for NaN, infinity and empty tensors, or it declines. None here chan
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -32,13 +33,16 @@ class Graph:
     def add(self, primitive: Primitive, *inputs: Node) -> Node:
         """Return a node for `primitive` on `inputs`."""
         key = (primitive, *inputs)
-        if key not in self._made:
-            node = make_node(primitive, *inputs)
-            simpler = (rule(self, node) for kinds, rule in _RULES if isinstance(primitive, kinds))
-            self._made[key] = next(filter(None, simpler), node)
-            if self._made[key] is node:
+        if (made := self._made.get(key)) is None:
+            made = node = make_node(primitive, *inputs)
+            for rule in _rules_for(type(primitive)):
+                if simpler := rule(self, node):
+                    made = simpler
+                    break
+            else:
                 self.nodes.append(node)
-        return self._made[key]
+            self._made[key] = made
+        return made
 
     def results(self, primitive: Primitive, *inputs: Node) -> list[Node]:
         """Return a node for each result. A composite is replaced by its definition."""
@@ -59,11 +63,17 @@ def source_of(node: Node) -> Node:
     return node
 
 
+@functools.cache
+def _rules_for(kind: type[Primitive]) -> list[Rule]:
+    return [rule for kinds, rule in _RULES if issubclass(kind, kinds)]
+
+
 def rewrite(*kinds: type[Primitive]) -> Callable[[Rule], Rule]:
     """Register a rule for nodes whose primitive is of one of `kinds`."""
 
     def register(rule: Rule) -> Rule:
         _RULES.append((kinds, rule))
+        _rules_for.cache_clear()
         return rule
 
     return register

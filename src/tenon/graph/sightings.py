@@ -135,8 +135,11 @@ class Sightings:
 
     def attribute(self, holder: Sighting, name: str, notes_absence: bool = True) -> Sighting | None:
         """See an attribute, or return None if it is absent or computed."""
-        value, path = holder.value, f"{holder.path}.{name}"
-        owner = next((cls for cls in classes_of(value) if name in vars(cls)), None)
+        value, path, owner = holder.value, f"{holder.path}.{name}", None
+        for cls in classes_of(value):
+            if name in vars(cls):
+                owner = cls
+                break
         member = MISSING if owner is None else vars(owner)[name]
         if isinstance(member, MemberDescriptorType) and is_instance(value):
             return self.slot(holder, name)
@@ -163,9 +166,9 @@ class Sightings:
         value = holder.value
         if isinstance(value, ModuleType):
             return None if is_library(value.__name__) else self.pinned(vars(value), holder.path)
-        if not ((is_instance(value) or isinstance(value, FunctionType)) and hasattr(value, "__dict__")):
-            return None
         if (holder, "__dict__") not in self._steps:
+            if not ((is_instance(value) or isinstance(value, FunctionType)) and hasattr(value, "__dict__")):
+                return None
             expression = f"{holder.variable}.__dict__"
             if self.find(vars(value)):
                 namespace = self._see(vars(value), expression, holder.path, holder.is_argument)

@@ -31,7 +31,9 @@ class Watcher:
     def __init__(self, sightings: Sightings, effects: Effects) -> None:
         self.reach = Reach(sightings, effects)
         self._sightings, self._effects = sightings, effects
-        self._is_watched: dict[CodeType, bool] = {}
+        self._is_watched: dict[int, bool] = {}
+        """By the id of the code, since hashing a code object reads all of it."""
+        self._codes: list[CodeType] = []  # So that those ids stay theirs.
         self._visits: set[tuple[Any, ...]] = set()
         self._earlier: Any = None
         self._is_active = self._was_collecting = False
@@ -67,19 +69,23 @@ class Watcher:
         if event == "c_call":
             self._effects.hear(argument, frame)
         elif event == "call":
+            caller, is_watched = frame.f_back, self._is_watched.get
+            if caller and is_watched(id(frame.f_code)) is False and is_watched(id(caller.f_code)) is False:
+                return  # Most calls: within an operator.
             try:
                 if self._watches(frame):
                     self._visit(frame)
-                elif frame.f_back is not None and self._watches(frame.f_back):
+                elif caller is not None and self._watches(caller):
                     self._visit_library(frame)
             except RecursionError:
                 self._effects.object_to("it reaches objects that are nested too deeply", user_line(frame))
 
     def _watches(self, frame: FrameType) -> bool:
-        if frame.f_code not in self._is_watched:
+        if (key := id(frame.f_code)) not in self._is_watched:
             module = frame.f_globals.get("__name__")
-            self._is_watched[frame.f_code] = not is_library(module) or str(module).startswith(_WATCHED_LIBRARY)
-        return self._is_watched[frame.f_code]
+            self._codes.append(frame.f_code)
+            self._is_watched[key] = not is_library(module) or str(module).startswith(_WATCHED_LIBRARY)
+        return self._is_watched[key]
 
     def _visit(self, frame: FrameType) -> None:
         reach, code = self.reach, frame.f_code
@@ -92,7 +98,7 @@ class Watcher:
                     reach.follow_packed(local[name])
 
         roots = {root: local.get(root) for scope, root, _ in reads.chains if scope == "local"}
-        visit = (code, *(self._sightings.find(value) or type(value) for value in roots.values()))
+        visit = (id(code), *[self._sightings.find(value) or type(value) for value in roots.values()])
         if visit in self._visits:
             return
         self._visits.add(visit)

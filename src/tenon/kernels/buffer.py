@@ -6,6 +6,7 @@ a problem (a convolution as a matrix product, say) without moving anything.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -55,9 +56,7 @@ class Buffer:
     @property
     def order(self) -> Shape:
         """The axes from the slowest to the fastest. An axis that is never stepped along keeps its place."""
-        moving = [axis for axis, size in enumerate(self.shape) if size > 1 and self.strides[axis]]
-        by_stride = iter(sorted(moving, key=lambda axis: -abs(self.strides[axis])))
-        return tuple(next(by_stride) if axis in moving else axis for axis in range(len(self.shape)))
+        return _order_of(self.shape, self.strides)
 
     @property
     def is_broadcast(self) -> bool:
@@ -75,7 +74,7 @@ class Buffer:
 
     def permute(self, axes: Sequence[int]) -> Buffer:
         """Return the view whose axis `i` is this buffer's `axes[i]`. An axis left out stays at index 0."""
-        return self.restride((self.shape[axis] for axis in axes), (self.strides[axis] for axis in axes))
+        return self.restride(map(self.shape.__getitem__, axes), map(self.strides.__getitem__, axes))
 
     def slice(self, axis: int, start: int, size: int, step: int = 1) -> Buffer:
         """Return `size` positions along `axis`, `step` apart from `start`."""
@@ -100,7 +99,7 @@ class Buffer:
     def expand(self, shape: Sequence[int]) -> Buffer:
         """Return the view broadcast to `shape`."""
         added = len(shape) - len(self.shape)
-        kept = (0 if size == 1 else stride for size, stride in zip(self.shape, self.strides, strict=True))
+        kept = [0 if size == 1 else stride for size, stride in zip(self.shape, self.strides, strict=True)]
         return self.restride(shape, (*[0] * added, *kept))
 
     def reshape(self, shape: Sequence[int]) -> Buffer | None:
@@ -136,19 +135,27 @@ def merge_axes(buffers: Sequence[Buffer], axes: Iterable[int] | None = None) -> 
     Axes of size 1 disappear, but one axis always remains.
     """
     sizes: list[int] = []
-    steps: list[list[int]] = []
+    steps: list[tuple[int, ...]] = []
     for axis in range(len(buffers[0].shape)) if axes is None else axes:
-        size, step = buffers[0].shape[axis], [buffer.strides[axis] for buffer in buffers]
+        size = buffers[0].shape[axis]
         if size == 1:
             continue
-        if steps and steps[-1] == [stride * size for stride in step]:
+        step = tuple([buffer.strides[axis] for buffer in buffers])
+        if steps and steps[-1] == tuple([stride * size for stride in step]):
             size *= sizes.pop()
             steps.pop()
         sizes.append(size)
         steps.append(step)
     if not sizes:
         return [buffer.restride((1,), (0,)) for buffer in buffers]
-    return [buffer.restride(sizes, (step[index] for step in steps)) for index, buffer in enumerate(buffers)]
+    return [buffer.restride(sizes, own) for buffer, own in zip(buffers, zip(*steps, strict=True), strict=True)]
+
+
+@functools.lru_cache(maxsize=1024)
+def _order_of(shape: Shape, strides: Shape) -> Shape:
+    moving = [axis for axis, size in enumerate(shape) if size > 1 and strides[axis]]
+    by_stride = iter(sorted(moving, key=lambda axis: -abs(strides[axis])))
+    return tuple(next(by_stride) if axis in moving else axis for axis in range(len(shape)))
 
 
 def shared_order(shape: Sequence[int], buffers: Iterable[Buffer]) -> Shape:

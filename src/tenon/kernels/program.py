@@ -84,15 +84,14 @@ class Task(Kernel):
         return _like(form, map(self.bind, form)) if isinstance(form, tuple) else form
 
 
-@dataclass(frozen=True, slots=True)
-class _BufferForm:
+class _BufferForm(NamedTuple):
     dtype: np.dtype[Any]
     is_counting: bool
     shape: tuple[Any, ...]
     strides: tuple[Any, ...]
 
 
-_RUN_TIME = object()
+_RUN_TIME: Any = object()
 
 
 @dataclass(eq=False)
@@ -159,20 +158,20 @@ class Program:
 
     def _describe(self, argument: Any, words: list[int | Buffer]) -> Any:
         """Return what the kernel's code depends on, and append the rest to `words`."""
-        if type(argument) is int and not self.specialise:
-            words.append(argument)
-            return _RUN_TIME
         if isinstance(argument, Buffer):
             is_counting = argument.memory is COUNTING
             words.append(argument.offset if is_counting else argument)
-            shape = self._describe(argument.shape, words)
-            # Strides of 0 and 1 decide how a vector is loaded, so they are always known.
-            strides = tuple(
-                stride if stride in (0, 1) else self._describe(stride, words) for stride in argument.strides
-            )
+            shape, strides = argument.shape, argument.strides
+            if not self.specialise:
+                # Strides of 0 and 1 decide how a vector is loaded, so they are always known.
+                words += [*shape, *[stride for stride in strides if stride not in (0, 1)]]
+                shape, strides = (_RUN_TIME,) * len(shape), tuple([x if x in (0, 1) else _RUN_TIME for x in strides])
             return _BufferForm(argument.dtype, is_counting, shape, strides)
         if isinstance(argument, tuple | list):
-            return _like(argument, (self._describe(item, words) for item in argument))
+            return _like(argument, [self._describe(item, words) for item in argument])
+        if type(argument) is int and not self.specialise:
+            words.append(argument)
+            return _RUN_TIME
         return argument
 
 

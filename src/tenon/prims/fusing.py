@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -36,10 +37,13 @@ class Loop:
 def operation_of(node: Node) -> str | None:
     """Return the name of `node`'s step in a formula, or None if a formula cannot hold it."""
     name = getattr(node.primitive, "name", None)
-    specs = [node.spec, *(source.spec for source in node.inputs)]
-    if name is None or any(spec.numel() == 0 for spec in specs):
-        return None
-    return name if name == IOTA or has_code(name, (spec.dtype._numpy for spec in specs)) else None
+    return name if name is not None and _is_emittable(name, node.spec, *[x.spec for x in node.inputs]) else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_emittable(name: str, *specs: Spec) -> bool:
+    is_empty = any(spec.numel() == 0 for spec in specs)
+    return not is_empty and (name == IOTA or has_code(name, (spec.dtype._numpy for spec in specs)))
 
 
 def reduced_axes(node: Node) -> tuple[int, ...] | None:
