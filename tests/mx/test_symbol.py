@@ -135,6 +135,21 @@ def test_compiled_code_sees_new_weights_and_many_shapes_compile_few_times(monkey
     assert first._compiled._compiled._recordings.count == 1
 
 
+def test_a_size_that_comes_back_gets_a_plan_and_a_frequent_one_its_own_code(monkeypatch):
+    for name, value in {"FREE_COMPILATIONS": 0, "USES_TO_EARN_ONE": 4, "MOST_PLANS": 2, "MOST_COMPILATIONS": 1}.items():
+        monkeypatch.setattr(evaluation, name, value)
+    net = network()
+    first, counts = randomised(net.simple_bind(mx.cpu(), "null", data=(1, 1, 5, 5))), []
+    for size in (5, 6, 5, 6, 7, 7, 5, 5, 7, 7):
+        first.arg_dict["conv_weight"][:] *= -0.9
+        executor = first.reshape(allow_up_sizing=True, data=(1, 1, size, size))
+        (output,) = executor.forward(data=np.full((1, 1, size, size), size / 10))
+        (expected,) = net.eval(**executor.arg_dict, **executor.aux_dict)
+        np.testing.assert_allclose(output.asnumpy(), expected.asnumpy(), rtol=1e-4, atol=1e-6)
+        counts.append((first._compiled._dynamic._recordings.count, first._compiled._compiled._recordings.count))
+    assert counts == [(0, 0), (0, 0), (1, 0), *[(2, 0)] * 4, (2, 1), (2, 1), (3, 1)]
+
+
 def test_a_checkpoint_becomes_a_module_that_trains_and_compiles():
     net = network()
     executor = randomised(net.simple_bind(mx.cpu(), data=(2, 1, 4, 4)))
