@@ -4,6 +4,7 @@ import copy
 import gc
 import tracemalloc
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -323,3 +324,17 @@ def test_many_shapes_earn_one_suggestion(setting, count):
             compiled(tenon.zeros(2, size))
     assert [(x.category, x.filename) for x in caught] == [(tenon.CompileWarning, __file__)] * count
     assert all("dynamic=True" in str(x.message) for x in caught)
+
+
+def test_dropping_a_dynamic_model_frees_its_plans_at_once():
+    compiled, x = dynamic(mlp()), tenon.randn(2, 4)
+    compiled(x).sum().backward()
+    (entry,) = compiled._recordings._plans.like(plans.signature((x,), {}))
+    held = [weakref.ref(thing) for thing in (entry.variant.linked.executable, compiled[0].weight._data)]
+    del compiled, entry
+    assert [reference() for reference in held] == [None] * 2
+
+
+def test_explain_shows_the_kernels_of_a_dynamic_function(capsys):
+    tenon.explain(dynamic(mlp()), tenon.randn(2, 4))
+    assert "tanh" in capsys.readouterr().out
