@@ -5,16 +5,20 @@ Each contender has a process of its own, and they take turns. The run fails if t
 
 import argparse
 import sys
+from pathlib import Path
 
 from tqdm import tqdm
 
 import tenon
-from benchmarks import catalogue, report, workloads
-from benchmarks.contenders import CONTENDERS
+from benchmarks import accuracy, catalogue, fma_peak, limits, plot, report, scaling, startup, workloads
+from benchmarks.contenders import CONTENDERS, hero
 from benchmarks.race import Race, RaceError, import_seconds
 
 SUITES = {suite: [workload.name for workload in members] for suite, members in catalogue.SUITES.items()}
 SUITES["overhead"].append("import")
+SUITES["scaling"] += workloads.TENFOLD
+_SEARCHED = ("models", "kernels", "overhead", "operators")
+"""The suites in which a part of a name is looked for, unless a suite is written before it."""
 
 
 def main():
@@ -22,26 +26,36 @@ def main():
     options = _parse_arguments()
     print(report.hardware(options.threads), flush=True)
     tenon.set_num_threads(options.threads)
-    with Race(options.threads, options.rounds, options.seconds) as race:
-        for suite, measure in zip(SUITES, (_models, _kernels, _overhead, _operators), strict=True):
-            names = [name for name in SUITES[suite] if name in options.selected]
-            if names:
-                table = measure(race, _with_progress(suite, names), options)
-                print(f"\n### {suite.capitalize()}\n\n{table}", flush=True)
+    for suite, members in SUITES.items():
+        if names := [name for name in members if (suite, name) in options.selected]:
+            with Race(options.threads, options.rounds, options.seconds) as race:
+                table = _MEASURES[suite](race, _with_progress(suite, names), options)
+            print(f"\n### {suite.capitalize()}\n\n{table}", flush=True)
 
 
 def _models(race, names, options):
-    chosen = map(catalogue.BY_NAME.get, names)
-    times = [(workload, race.run(workload, options.contenders)) for workload in chosen]
-    return report.models_table(times, averaged=workloads.MODELS)
+    times, shares, ours = [], {}, hero(options.contenders)
+    for workload in map(catalogue.BY_NAME.get, names):
+        limit = limits.Limit(workload)
+        times.append((workload, seconds := race.run(workload, options.contenders, limit.sample)))
+        shares[workload.name] = limit.share(seconds[ours]) if ours else ""
+    if options.plot:
+        chart = plot.bar_chart([each for each in times if each[0] in workloads.MODELS])
+        options.plot.write_text(chart, encoding="utf-8")
+    if not ours:
+        return report.models_table(times)
+    caption = (
+        f"Speed-ups of {CONTENDERS[ours].title}, and its share of the measured FMA peak or memory bandwidth. "
+        "Multiply-adds are counted the direct way, so Winograd's convolution can pass 100%."
+    )
+    return "\n\n".join([report.models_table(times), caption, report.speed_ups_table(times, workloads.MODELS, shares)])
 
 
 def _kernels(race, names, options):
-    from benchmarks import fma_peak
-
     peaks, times = [], []
-    for kernel in map(catalogue.BY_NAME.get, names):
-        times.append((kernel, race.sample(kernel, options.contenders, lambda: peaks.extend(fma_peak.rates()))))
+    with race.anew(TENON_WINOGRAD="0") as direct:  # A share of the peak means little if multiplications are skipped.
+        for kernel in map(catalogue.BY_NAME.get, names):
+            times.append((kernel, direct.sample(kernel, options.contenders, lambda: peaks.extend(fma_peak.rates()))))
     return report.kernels_table(times, peaks)
 
 
@@ -62,6 +76,24 @@ def _operators(race, names, options):
     pair = ["tenon-eager", "torch"]
     times = [(operator, race.run(operator, pair)) for operator in map(catalogue.BY_NAME.get, names)]
     return report.operators_table([(each, seconds, race.peak_bytes(each, pair)) for each, seconds in times])
+
+
+def _memory(race, names, options):
+    pair, steps = [hero(options.contenders) or "tenon", "torch"], map(catalogue.BY_NAME.get, names)
+    return report.memory_table([(step, *(race.footprint(step, name) for name in pair)) for step in steps])
+
+
+_MEASURES = {
+    "models": _models,
+    "kernels": _kernels,
+    "overhead": _overhead,
+    "operators": _operators,
+    "memory": _memory,
+    "startup": startup.first_results,
+    "stream": startup.streams,
+    "scaling": scaling.tables,
+    "accuracy": accuracy.errors,
+}
 
 
 def _with_progress(suite, names):
@@ -86,7 +118,8 @@ def _parse_arguments():
     parser.add_argument(
         "workloads",
         nargs="*",
-        help="suites, or parts of workload names such as 'resnet' or 'train' (default: all but operators)",
+        help="suites, parts of workload names such as 'resnet' or 'train', or both as in 'memory:lstm' "
+        "(default: models kernels overhead)",
     )
     parser.add_argument(
         "-c",
@@ -104,6 +137,7 @@ def _parse_arguments():
         default=tenon.get_num_threads(),
         help="threads for each contender (default: %(default)s)",
     )
+    parser.add_argument("--plot", type=Path, metavar="FILE.svg", help="chart the models' speed-ups over the best peer")
     options = parser.parse_args()
 
     for name in options.contenders:
@@ -111,10 +145,16 @@ def _parse_arguments():
             parser.error(f"no contender is called {name!r}; there are {', '.join(CONTENDERS)}")
     options.selected = set()
     for word in options.workloads or ("models", "kernels", "overhead"):
-        matches = SUITES.get(word) or [name for names in SUITES.values() for name in names if word in name]
+        suite, _, part = f"{word}:".partition(":") if word in SUITES else word.rpartition(":")
+        suites = [suite] if suite else _SEARCHED
+        matches = [(each, name) for each in suites for name in SUITES.get(each, ()) if part in name]
         if not matches:
             parser.error(f"no suite or workload matches {word!r}; --help lists them")
         options.selected.update(matches)
+    if options.plot and not any(suite == "models" for suite, _ in options.selected):
+        parser.error("--plot charts the models, but none is selected")
+    if options.plot and not options.plot.parent.is_dir():
+        parser.error(f"--plot: there is no directory {options.plot.parent}")
     return options
 
 

@@ -1,11 +1,23 @@
 """Every workload, by suite and by name."""
 
+import itertools
+
 from benchmarks import operators, workloads
+from benchmarks.kinds import Training
+
+_MODELS = {workload.name: workload for workload in [*workloads.MODELS, workloads.TINY]}
+_LARGE = [_MODELS[name] for name in ("mlp-train", "resnet-train", "resnet-infer-16", "mobilenet-infer-16")]
+_LARGE += [_MODELS[name] for name in ("transformer-train", "transformer-infer-16", "lstm-train")]
 
 SUITES = {
-    "models": [*workloads.MODELS, workloads.TINY],
+    "models": list(_MODELS.values()),
     "kernels": workloads.KERNELS,
     "overhead": workloads.OPERATIONS,
     "operators": operators.OPERATORS,
+    "memory": [workload for workload in workloads.MODELS if isinstance(workload, Training)],
+    "startup": [_MODELS[name] for name in ("tiny-train", "resnet-infer-1", "transformer-train")],
+    "stream": workloads.STREAMS,
+    "scaling": _LARGE,
+    "accuracy": workloads.MODELS,
 }
-BY_NAME = {workload.name: workload for suite in SUITES.values() for workload in suite}
+BY_NAME = {workload.name: workload for workload in itertools.chain(*SUITES.values(), *workloads.TENFOLD.values())}

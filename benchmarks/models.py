@@ -22,34 +22,52 @@ def _classifier(channels, classes):
     return [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, classes)]
 
 
-class _BasicBlock(nn.Module):
-    def __init__(self, inputs, outputs, stride):
+def _basic(inputs, outputs, stride):
+    return [*_conv_norm(inputs, outputs, 3, stride), nn.ReLU(), *_conv_norm(outputs, outputs, 3)]
+
+
+def _bottleneck(inputs, outputs, stride):
+    narrow = outputs // 4
+    middle = [nn.ReLU(), *_conv_norm(narrow, narrow, 3, stride), nn.ReLU()]
+    return [*_conv_norm(inputs, narrow, 1), *middle, *_conv_norm(narrow, outputs, 1)]
+
+
+class _Residual(nn.Module):
+    def __init__(self, body, inputs, outputs, stride):
         super().__init__()
-        self.body = nn.Sequential(*_conv_norm(inputs, outputs, 3, stride), nn.ReLU(), *_conv_norm(outputs, outputs, 3))
-        self.shortcut = nn.Identity() if stride == 1 else nn.Sequential(*_conv_norm(inputs, outputs, 1, stride))
+        self.body = nn.Sequential(*body(inputs, outputs, stride))
+        self.shortcut = nn.Identity() if inputs == outputs else nn.Sequential(*_conv_norm(inputs, outputs, 1, stride))
 
     def forward(self, x):
         return F.relu(self.body(x) + self.shortcut(x))
 
 
-def _resnet(stem, widths, depth, classes):
-    blocks, channels = [], widths[0]
-    for width in widths:
-        for _ in range(depth):
-            blocks.append(_BasicBlock(channels, width, stride=1 if width == channels else 2))
+def _resnet(stem, body, widths, depths, classes):
+    blocks, channels = [], stem[0].out_channels
+    for stage, (width, depth) in enumerate(zip(widths, depths, strict=True)):
+        for block in range(depth):
+            blocks.append(_Residual(body, channels, width, stride=2 if stage > 0 and block == 0 else 1))
             channels = width
     return nn.Sequential(*stem, *blocks, *_classifier(channels, classes))
 
 
+def _large_stem():
+    return [*_conv_norm(3, 64, 7, stride=2), nn.ReLU(), nn.MaxPool2d(3, stride=2, padding=1)]
+
+
 def resnet20():
     """Return the ResNet for 32x32 images of ten classes."""
-    return _resnet([*_conv_norm(3, 16, 3), nn.ReLU()], (16, 32, 64), depth=3, classes=10)
+    return _resnet([*_conv_norm(3, 16, 3), nn.ReLU()], _basic, (16, 32, 64), (3, 3, 3), classes=10)
 
 
 def resnet18():
     """Return the ResNet for 224x224 images of a thousand classes."""
-    stem = [*_conv_norm(3, 64, 7, stride=2), nn.ReLU(), nn.MaxPool2d(3, stride=2, padding=1)]
-    return _resnet(stem, (64, 128, 256, 512), depth=2, classes=1000)
+    return _resnet(_large_stem(), _basic, (64, 128, 256, 512), (2, 2, 2, 2), classes=1000)
+
+
+def resnet50():
+    """Return the ResNet of bottlenecks, which strides in their 3x3 convolutions."""
+    return _resnet(_large_stem(), _bottleneck, (256, 512, 1024, 2048), (3, 4, 6, 3), classes=1000)
 
 
 class _InvertedResidual(nn.Module):
@@ -79,15 +97,19 @@ def mobilenet_v2(classes):
 class _Attention(nn.Module):
     def __init__(self, width, heads, is_causal):
         super().__init__()
-        self.heads, self.is_causal = heads, is_causal
+        self.width, self.heads, self.is_causal = width, heads, is_causal
         self.qkv = nn.Linear(width, 3 * width)
         self.out = nn.Linear(width, width)
 
     def forward(self, x):
-        batch, length, width = x.shape
-        q, k, v = (part.view(batch, length, self.heads, -1).transpose(1, 2) for part in self.qkv(x).split(width, 2))
-        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=self.is_causal)
-        return self.out(mixed.transpose(1, 2).reshape(batch, length, width))
+        return self.merge(F.scaled_dot_product_attention(*self.project(x), is_causal=self.is_causal))
+
+    def project(self, x):
+        batch, length, _ = x.shape
+        return [part.view(batch, length, self.heads, -1).transpose(1, 2) for part in self.qkv(x).split(self.width, 2)]
+
+    def merge(self, mixed):
+        return self.out(mixed.transpose(1, 2).flatten(2))
 
 
 class _Layer(nn.Module):
@@ -124,6 +146,26 @@ def gpt(vocabulary, width, heads, depth):
     layers = [_PreNormLayer(width, heads, is_causal=True) for _ in range(depth)]
     head = [nn.LayerNorm(width), nn.Linear(width, vocabulary, bias=False)]
     return nn.Sequential(_Embeddings(vocabulary, width), *layers, *head)
+
+
+class CachedGpt(nn.Module):
+    """A decoder that takes one token at a time, with the keys and values of those before it."""
+
+    def __init__(self, vocabulary, width, heads, depth):
+        super().__init__()
+        self.embeddings = _Embeddings(vocabulary, width)
+        self.layers = nn.ModuleList([_Layer(width, heads, is_causal=False) for _ in range(depth)])
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, vocabulary, bias=False))
+
+    def forward(self, token, position, *cache):
+        """Return the next token's logits, and then each layer's keys and values, which are now longer by one."""
+        x, grown = self.embeddings.tokens(token) + self.embeddings.positions(position), []
+        for layer, keys, values in zip(self.layers, cache[::2], cache[1::2], strict=True):
+            q, k, v = layer.attention.project(layer.norm1(x))
+            grown += [torch.cat([keys, k], 2), torch.cat([values, v], 2)]
+            x = x + layer.attention.merge(F.scaled_dot_product_attention(q, *grown[-2:]))
+            x = x + layer.feed_forward(layer.norm2(x))
+        return self.head(x), *grown
 
 
 def encoder(vocabulary, width, heads, depth):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from benchmarks.kinds import Operator, floats, indices
 from benchmarks.library import F, torch
-from benchmarks.workloads import Operator, floats, indices
 
 M = floats(1000, 1000)
 IMAGES = floats(16, 64, 32, 32)

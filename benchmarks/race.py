@@ -13,7 +13,8 @@ import time
 
 import numpy as np
 
-from benchmarks.contenders import CONTENDERS, serve
+from benchmarks.contenders import CONTENDERS
+from benchmarks.worker import serve
 
 PAUSE = 0.25
 """Seconds. Of the thread pools here, OpenMP's can spin longest: 0.2 s."""
@@ -24,10 +25,14 @@ class RaceError(Exception):
 
 
 class Race:
-    """A process for each contender, started when it is first needed and ended on leaving the `with` block."""
+    """A process for each contender, started when it is first needed and ended on leaving the `with` block.
 
-    def __init__(self, threads, rounds, seconds):
+    `environment` holds further environment variables for those processes.
+    """
+
+    def __init__(self, threads, rounds, seconds, **environment):
         self._threads, self._rounds, self._seconds = threads, rounds, seconds
+        self._environment = environment
         self._processes, self._pipes = [], {}
 
     def __enter__(self):
@@ -40,9 +45,19 @@ class Race:
             process.join(10 if error is None else 0)
             process.kill()
 
-    def run(self, workload, contenders):
+    def anew(self, threads=None, **environment):
+        """Return a race like this one with processes of its own, and perhaps other threads or variables."""
+        return Race(threads or self._threads, self._rounds, self._seconds, **self._environment | environment)
+
+    def ask(self, name, *request):
+        """Call a method of this contender's worker, and return its result."""
+        self._pipe(name).send(request)
+        return self._answer(name)
+
+    def run(self, workload, contenders, each_round=lambda: None):
         """Return the median seconds of a call, for each of `contenders` that runs this kind of workload."""
-        return {name: statistics.median(times) for name, times in self.sample(workload, contenders).items()}
+        samples = self.sample(workload, contenders, each_round)
+        return {name: statistics.median(times) for name, times in samples.items()}
 
     def sample(self, workload, contenders, each_round=lambda: None):
         """Return all the times that `run` takes its medians from."""
@@ -56,8 +71,7 @@ class Race:
             first = round_ % len(names)
             for name in names[first:] + names[:first]:
                 time.sleep(PAUSE)
-                self._pipe(name).send(("take_turn", self._seconds))
-                samples[name] += self._answer(name)
+                samples[name] += self.ask(name, "take_turn", self._seconds)
             time.sleep(PAUSE)
             each_round()
         return samples
@@ -66,16 +80,22 @@ class Race:
         """Return the peak memory of a call for each of `contenders`. Time nothing in this race afterwards."""
         peaks = {}
         for name in contenders:
-            for request in ("prepare", "peak_bytes"):
-                self._pipe(name).send((request, workload.name))
-                peaks[name] = self._answer(name)
+            self.ask(name, "prepare", workload.name)
+            peaks[name] = self.ask(name, "peak_bytes", workload.name)
         return peaks
+
+    def footprint(self, workload, name):
+        """Return the peak memory of a call with all that is kept between calls, as a new process finds it."""
+        with self.anew() as race:
+            return race.ask(name, "footprint", workload.name)
 
     def _pipe(self, name):
         if name not in self._pipes:
             context = multiprocessing.get_context("spawn")
             self._pipes[name], far_end = context.Pipe()
-            self._processes.append(context.Process(target=serve, args=(name, self._threads, far_end)))
+            self._processes.append(
+                context.Process(target=serve, args=(name, self._threads, self._environment, far_end))
+            )
             self._processes[-1].start()
             far_end.close()
         return self._pipes[name]

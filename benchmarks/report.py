@@ -8,7 +8,8 @@ import re
 import statistics
 from pathlib import Path
 
-from benchmarks.contenders import CONTENDERS
+from benchmarks import markdown
+from benchmarks.contenders import CONTENDERS, hero
 
 
 def hardware(threads):
@@ -21,25 +22,50 @@ def hardware(threads):
     return f"{_processor()}, {threads} threads{forced}; {platform.system()}, {', '.join(versions)}."
 
 
-def models_table(times, averaged):
-    """Return each model's times and Tenon's speed-ups, with their geometric mean over the workloads in `averaged`."""
+def best_peer(seconds):
+    """Return the fastest contender that is not Tenon, and Tenon's speed-up over it. None for what was not run."""
+    peer = min((name for name in seconds if CONTENDERS[name].library != "tenon"), key=seconds.get, default=None)
+    return peer, _speed_up(seconds, hero(seconds), peer)
+
+
+def models_table(times):
+    """Return each model's median times."""
     contenders = _contenders(times)
-    hero = next((name for name in contenders if CONTENDERS[name].library == "tenon"), None)
-    rivals = [name for name in contenders if hero and CONTENDERS[name].library != "tenon"]
-    rows = []
+    rows = [
+        [workload.name, workload.description, *(markdown.duration(seconds.get(name)) for name in contenders)]
+        for workload, seconds in times
+    ]
+    table = markdown.table(["Workload", "Model", *_titles(contenders)], rows)
+    return f"Median time of a training step, a forward pass or a run of tokens.\n\n{table}"
+
+
+def speed_ups_table(times, averaged, shares):
+    """Return Tenon's speed-ups, with their geometric means over the workloads in `averaged`, and its `shares`."""
+    rows, counted = [], []
     for workload, seconds in times:
-        ratios = [_ratio(seconds[name] / seconds[hero]) if name in seconds else "" for name in rivals]
+        peer, over_best = best_peer(seconds)
+        ratios = [over_best, _speed_up(seconds, hero(seconds), "torch"), _speed_up(seconds, "tenon-eager", "torch")]
+        counted += [ratios] if workload in averaged else []
         name = workload.name if workload in averaged else f"{workload.name} (not in the mean)"
-        rows.append([name, workload.description, *(_duration(seconds.get(name)) for name in contenders), *ratios])
-    counted = [seconds for workload, seconds in times if workload in averaged]
-    if rivals and counted:
-        ratios = [[seconds[name] / seconds[hero] for seconds in counted if name in seconds] for name in rivals]
-        means = [f"**{_ratio(statistics.geometric_mean(column))}**" if column else "" for column in ratios]
-        rows.append(["**Geometric mean**", "", *[""] * len(contenders), *means])
-    speed_ups = [f"Speed-up over {CONTENDERS[name].title}" for name in rivals]
-    table = _table(["Workload", "Model", *_titles(contenders), *speed_ups], rows)
-    whose = f" Speed-ups are those of {CONTENDERS[hero].title}." if rivals else ""
-    return f"Median time of a training step or a forward pass.{whose}\n\n{table}"
+        rows.append([name, CONTENDERS[peer].title if peer else "", *map(markdown.ratio, ratios), shares[workload.name]])
+    if counted:
+        columns = (list(filter(None, column)) for column in zip(*counted, strict=True))
+        means = (f"**{markdown.ratio(statistics.geometric_mean(column))}**" if column else "" for column in columns)
+        rows.append(["**Geometric mean**", "", *means, ""])
+    header = ["Workload", "Best peer", "Over best peer", "Over PyTorch eager", "Eager over eager", "Share of limit"]
+    return markdown.table(header, rows)
+
+
+def memory_table(measured):
+    """Return each training step's peak memory in Tenon and in eager PyTorch, and their ratio."""
+    rows = [
+        [each.name, *map(markdown.mebibytes, (ours, theirs)), markdown.ratio(ours and theirs and ours / theirs)]
+        for each, ours, theirs in measured
+    ]
+    table = markdown.table(["Workload", "Tenon", "PyTorch eager", "Over PyTorch's"], rows, text_columns=1)
+    return (
+        f"Peak resident memory of a step, with weights, optimizer state and all that is kept between steps.\n\n{table}"
+    )
 
 
 def kernels_table(times, peaks):
@@ -53,17 +79,22 @@ def kernels_table(times, peaks):
         rates = [[workload.flops / seconds / 1e9 for seconds in samples[name]] for name in contenders]
         shares = (f"{statistics.median(each) / typical:.0%} / {max(each) / best:.0%}" for each in rates)
         rows.append([workload.name, workload.description, *shares])
-    table = _table(["Kernel", "Work", *_titles(contenders)], rows)
+    table = markdown.table(["Kernel", "Work", *_titles(contenders)], rows)
     return f"Share of the measured FMA peak, median / best. The peak is {typical:.0f} / {best:.0f} GFLOP/s.\n\n{table}"
 
 
 def overhead_table(costs):
     """Return the seconds that each thing costs in Tenon and in PyTorch, where measured, and their ratio."""
     rows = [
-        [f"`{code}`", _duration(ours), _duration(theirs), _ratio(ours / theirs) if ours and theirs else ""]
+        [
+            f"`{code}`",
+            markdown.duration(ours),
+            markdown.duration(theirs),
+            markdown.ratio(ours / theirs) if ours and theirs else "",
+        ]
         for code, ours, theirs in costs
     ]
-    return _table(["Code", "Tenon", "PyTorch", "Tenon's cost"], rows, text_columns=1)
+    return markdown.table(["Code", "Tenon", "PyTorch", "Tenon's cost"], rows, text_columns=1)
 
 
 def operators_table(measured):
@@ -73,11 +104,16 @@ def operators_table(measured):
         (ours, theirs), (our_peak, their_peak) = ((each["tenon-eager"], each["torch"]) for each in (seconds, peaks))
         speeds.append(theirs / ours)
         rows.append(
-            [f"`{workload.name[4:]}`", workload.description, *map(_duration, (ours, theirs)), _ratio(speeds[-1])]
+            [
+                f"`{workload.name[4:]}`",
+                workload.description,
+                *map(markdown.duration, (ours, theirs)),
+                markdown.ratio(speeds[-1]),
+            ]
         )
         if our_peak and their_peak:
             sizes.append(our_peak / their_peak)
-        rows[-1] += [f"{our_peak / 2**20:.0f} MiB", _ratio(sizes[-1])] if our_peak and their_peak else ["", ""]
+        rows[-1] += [markdown.mebibytes(our_peak), markdown.ratio(sizes[-1])] if our_peak and their_peak else ["", ""]
     for title, speed, size in (("Geometric mean", *[statistics.geometric_mean] * 2), ("Worst", min, max)):
         rows.append(
             [
@@ -85,25 +121,40 @@ def operators_table(measured):
                 "",
                 "",
                 "",
-                f"**{_ratio(speed(speeds))}**",
+                f"**{markdown.ratio(speed(speeds))}**",
                 "",
-                f"**{_ratio(size(sizes))}**" if sizes else "",
+                f"**{markdown.ratio(size(sizes))}**" if sizes else "",
             ]
         )
-    table = _table(["Operator", "Family", "Tenon", "PyTorch", "Speed-up", "Tenon's peak", "Over PyTorch's"], rows)
+    table = markdown.table(
+        ["Operator", "Family", "Tenon", "PyTorch", "Speed-up", "Tenon's peak", "Over PyTorch's"], rows
+    )
     return f"Median time of an eager forward and backward pass, and peak resident memory with the inputs.\n\n{table}"
 
 
 def mxnet_table(measured):
     """Return each checkpoint's time in Tenon and in MXNet's best setting, and the geometric mean of the speed-ups."""
     rows = [
-        [name, "x".join(map(str, shape)), setting, _duration(ours), _duration(theirs), _ratio(theirs / ours)]
+        [
+            name,
+            "x".join(map(str, shape)),
+            setting,
+            markdown.duration(ours),
+            markdown.duration(theirs),
+            markdown.ratio(theirs / ours),
+        ]
         for name, shape, setting, ours, theirs in measured
     ]
     mean = statistics.geometric_mean(theirs / ours for *_, ours, theirs in measured)
-    rows.append(["**Geometric mean**", "", "", "", "", f"**{_ratio(mean)}**"])
-    table = _table(["Checkpoint", "Input", "MXNet's setting", "Tenon", "MXNet", "Speed-up"], rows, text_columns=3)
+    rows.append(["**Geometric mean**", "", "", "", "", f"**{markdown.ratio(mean)}**"])
+    table = markdown.table(
+        ["Checkpoint", "Input", "MXNet's setting", "Tenon", "MXNet", "Speed-up"], rows, text_columns=3
+    )
     return f"Median time to feed a batch, run a bound executor and read its outputs.\n\n{table}"
+
+
+def _speed_up(seconds, name, other):
+    return seconds[other] / seconds[name] if name in seconds and other in seconds else None
 
 
 def _processor():
@@ -122,26 +173,3 @@ def _contenders(times):
 
 def _titles(contenders):
     return [CONTENDERS[name].title for name in contenders]
-
-
-def _duration(seconds):
-    if seconds is None:
-        return ""
-    value, unit = (seconds * 1e3, "ms") if seconds >= 1e-3 else (seconds * 1e6, "µs")
-    return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
-
-
-def _ratio(ratio):
-    return f"{ratio:.2f}x"
-
-
-def _table(header, rows, text_columns=2):
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    rule = ["-" * width if column < text_columns else ":".rjust(width, "-") for column, width in enumerate(widths)]
-    lines = []
-    for row in (header, rule, *rows):
-        cells = (
-            (str.ljust if column < text_columns else str.rjust)(cell, widths[column]) for column, cell in enumerate(row)
-        )
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
