@@ -70,6 +70,9 @@ from tenon.ops.distinct import unique, unique_consecutive
 from tenon.ops.einsum import einsum
 from tenon.ops.from_data import as_tensor, asarray, from_dlpack, from_numpy, frombuffer, tensor
 from tenon.ops.gamma import digamma, erf, erfc, erfinv, i0, igamma, igammac, lgamma, mvlgamma, polygamma
+from tenon.ops.generator import (
+    Generator, default_generator, get_rng_state, initial_seed, manual_seed, seed, set_rng_state,
+)
 from tenon.ops.indexing import (
     gather, index_add, index_copy, index_fill, index_select, masked_scatter, masked_select, nonzero, put, scatter,
     scatter_add, take, take_along_dim,
@@ -95,8 +98,7 @@ from tenon.ops.positions import (
 )
 from tenon.ops.products import addbmm, addmm, addmv, addr, baddbmm, bmm, dot, outer as ger, matmul, mm, mv, outer, vdot
 from tenon.ops.random import (
-    Generator, bernoulli, default_generator, get_rng_state, initial_seed, manual_seed, multinomial, normal, rand,
-    rand_like, randint, randint_like, randn, randn_like, randperm, seed, set_rng_state,
+    bernoulli, multinomial, normal, rand, rand_like, randint, randint_like, randn, randn_like, randperm,
 )
 from tenon.ops.rearranging import (
     atleast_1d, atleast_2d, atleast_3d, cat, column_stack, cat as concat, cat as concatenate, constant_pad_nd, diag,

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tenon.core.device import cpu_only
-from tenon.ops.random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
+from tenon.ops.generator import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 
 __all__ = ["fork_rng", "get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"]
 

@@ -14,7 +14,7 @@ from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
 from tenon.ops import activation, arithmetic
 from tenon.ops.arguments import owned
-from tenon.ops.random import Generator
+from tenon.ops.generator import Generator
 from tenon.prims import piecewise, pointwise
 from tenon.prims.activation import Elu, Gelu, Logit, LogSigmoid, Softplus
 from tenon.prims.arithmetic import promote, widen

@@ -34,7 +34,7 @@ from tenon.graph.objects import (
     tags_of,
 )
 from tenon.graph.sightings import Sighting, Sightings
-from tenon.ops.random import Generator
+from tenon.ops.generator import Generator
 
 MOST_VALUES = 200_000
 MOST_ARRAY_BYTES = 1 << 24

@@ -92,7 +92,10 @@ def grad(
     create_graph: bool = False,
     train_mode: bool = True,
 ) -> Any:
-    """Return the gradient of `heads` for `variables`, and leave every `grad` alone. `create_graph` records it."""
+    """Return a list of the gradients for `variables`, even for one, and leave every `grad` alone.
+
+    `create_graph` records them.
+    """
     arrays = _listed(variables)
     with blaming("grad"), switched(create_graph, train_mode):
         if not all(array._tensor.requires_grad for array in arrays):
@@ -103,7 +106,7 @@ def grad(
         for array in arrays:
             gradient = found[array._tensor]
             results.append(NDArray(zeros_like(array._tensor) if gradient is None else gradient, array.context).copy())
-    return results[0] if isinstance(variables, NDArray) else results
+    return results
 
 
 class Function:

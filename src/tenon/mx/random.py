@@ -6,7 +6,7 @@ from typing import Any
 
 from tenon.mx import ndarray
 from tenon.mx.base import integer_types
-from tenon.ops.random import manual_seed
+from tenon.ops.generator import manual_seed
 
 
 def seed(seed_state: int, ctx: Any = "all") -> None:

@@ -12,7 +12,8 @@ from tenon.core.errors import ArgumentError, OperationError, ShapeError, Unsuppo
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_element, owned
-from tenon.ops.random import Generator, draw_uniform
+from tenon.ops.generator import Generator
+from tenon.ops.random import draw_uniform
 from tenon.ops.registry import functional, operator
 from tenon.ops.unary import floating
 from tenon.prims import activation, piecewise

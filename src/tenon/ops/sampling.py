@@ -8,7 +8,8 @@ from tenon.autograd.mutation import assign
 from tenon.core import dtypes
 from tenon.core.errors import DTypeError, OperationError, UnsupportedError
 from tenon.core.tensor import Tensor
-from tenon.ops.random import Generator, draw_bits, draw_normal, draw_uniform
+from tenon.ops.generator import Generator
+from tenon.ops.random import draw_bits, draw_normal, draw_uniform
 from tenon.ops.registry import operator
 from tenon.prims import pointwise, sampling
 from tenon.prims.arithmetic import binary

@@ -9,7 +9,7 @@ from tenon.core.dispatch import Call, Primitive
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
 from tenon.ops import activation
-from tenon.ops.random import Generator
+from tenon.ops.generator import Generator
 from tenon.prims import piecewise, pointwise
 from tenon.prims.activation import Elu, LogSigmoid, Softplus
 from tenon.prims.arithmetic import where, widen

@@ -22,7 +22,7 @@ from tenon.core.errors import ArgumentTypeError, DTypeError, GradientError, Oper
 from tenon.core.promotion import kind_of
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_int
-from tenon.ops.random import Generator
+from tenon.ops.generator import Generator
 
 _PER_AXIS = re.compile(r"(k|poolSize|d|s|p|pad|dilation|a|adj|o|osize|output|isize|input)([BCTHW]|[Hh]eight|[Ww]idth)")
 _STEMS = {

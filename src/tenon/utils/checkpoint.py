@@ -17,7 +17,7 @@ from tenon.autograd.tape import Node, Saved, next_sequence
 from tenon.core.errors import ArgumentError, GradientError
 from tenon.core.state import thread
 from tenon.core.tensor import Tensor
-from tenon.ops.random import get_rng_state, set_rng_state
+from tenon.ops.generator import get_rng_state, set_rng_state
 from tenon.random import fork_rng
 
 __all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
