@@ -12,12 +12,16 @@ def errors(race, names, options):
     with race.anew(TENON_WINOGRAD="1") as winograd, race.anew(TENON_WINOGRAD="0") as direct:
         for name in names:
             exact = race.ask("torch", "outcome", name, True)
-            theirs = _error(race.ask("torch", "outcome", name), exact)
-            ratios = (_error(each.ask(ours, "outcome", name), exact) / theirs for each in (winograd, direct))
-            rows.append([name, f"{theirs:.1e}", *map(markdown.ratio, ratios)])
-    header = ["Workload", "PyTorch's error", "Tenon's over it", "With TENON_WINOGRAD=0"]
-    table = markdown.table(header, rows, text_columns=1)
-    return f"Relative L2 error against float64, of the output or of a training step's gradients.\n\n{table}"
+            outcomes = [race.ask("torch", "outcome", name), *(x.ask(ours, "outcome", name) for x in (winograd, direct))]
+            for part in exact:
+                theirs, *our_errors = (_error(outcome[part], exact[part]) for outcome in outcomes)
+                rows.append([name, part, f"{theirs:.1e}", *(markdown.ratio(error / theirs) for error in our_errors)])
+    header = ["Workload", "Result", "PyTorch's error", "Tenon's over it", "With TENON_WINOGRAD=0"]
+    return (
+        "Relative L2 error against float64. In either library, one input of a ReLU that rounds to the other side of "
+        "zero can outweigh all other errors in the gradients before it. The last layer's are safe from that."
+        f"\n\n{markdown.table(header, rows)}"
+    )
 
 
 def _error(result, exact):

@@ -43,10 +43,13 @@ class _Worker:
         return self._time(1)
 
     def outcome(self, name, is_double=False):
-        """Return the output of a workload's first call: for training, the gradients."""
+        """Return, by name, the output of a workload's first call or, for training, its gradients."""
         workload = self._set_up(name, is_double=is_double)
         result = self._call()
-        return _as_array([each.grad for each in self._function.model.parameters()] if workload.needs_grad else result)
+        if not workload.needs_grad:
+            return {"output": _as_array(result)}
+        gradients = [each.grad for each in self._function.model.parameters()]
+        return {"all gradients": _as_array(gradients), "last two gradients": _as_array(gradients[-2:])}
 
     def take_turn(self, seconds):
         """Call the workload for about this long, and return samples of the seconds that one call takes."""
