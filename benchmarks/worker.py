@@ -64,7 +64,7 @@ class _Worker:
     def peak_bytes(self, name):
         """Return the memory that a call needs, with that of its inputs. It leaves the allocator slower."""
         grown = memory.growth(self._call)
-        return grown and grown + sum(array.nbytes for array in self._workloads[name].arrays())
+        return None if grown is None else grown + sum(array.nbytes for array in self._workloads[name].arrays())
 
     def footprint(self, name):
         """Return the peak memory of a warm call, with all that is kept between calls. Ask only a new process."""

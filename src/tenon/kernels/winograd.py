@@ -32,8 +32,8 @@ from tenon.kernels.sliding import Slides
 _POINTS = {2: (0, 1, -1), 4: (0, Fraction(5, 8), Fraction(-5, 8), Fraction(3, 2), Fraction(-3, 2))}
 
 # Costs, in multiplications of a large product.
-_PER_TRANSFORMED = 28  # An element that a transform writes and a product reads, or the reverse.
-_PER_WEIGHT_READ = 16  # A weight that comes from memory for one product.
+_PER_TRANSFORMED = 14  # An element that a transform writes and a product reads, or the reverse.
+_PER_WEIGHT_READ = 6  # A weight that comes from memory for one product.
 _LEAST_GAIN = 1.15
 
 _ELEMENTS_PER_TASK = 1 << 14
@@ -67,7 +67,7 @@ def choose(slides: Slides, output: Buffer, channels: int, are_filters_steady: bo
     if not is_3x3 or output.dtype != F32 or os.environ.get("TENON_WINOGRAD", "").strip() == "0":
         return None
     filters = output.shape[-1]
-    per_weight = _PER_WEIGHT_READ + (0 if are_filters_steady else 2 * _PER_TRANSFORMED)
+    per_weight = _PER_WEIGHT_READ + (0 if are_filters_steady else 3 * _PER_TRANSFORMED)
 
     def cost(scheme: Scheme) -> int:
         tiles = output.shape[0] * math.prod(scheme.grid(output))

@@ -8,8 +8,10 @@ import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.errors import OperationError, ShapeError
+from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor, from_array
 from tenon.prims.reduction import Total
+from tenon.prims.tabulated import Tabulated
 
 BITS = 30
 _MOST_DIMENSIONS = 21201
@@ -17,12 +19,9 @@ _MOST_DIMENSIONS = 21201
 
 def directions(dimension: int) -> Tensor:
     """Return Joe and Kuo's direction numbers, `(dimension, 30)`."""
-    from scipy.stats import qmc
-
     if not 1 <= dimension <= _MOST_DIMENSIONS:
         raise OperationError(f"dimension must lie between 1 and {_MOST_DIMENSIONS}, but is {dimension}")
-    # SciPy's public way to the last of them would be to draw a billion points.
-    return from_array(qmc.Sobol(dimension, scramble=False, bits=BITS, seed=0)._sv.astype(np.int64))
+    return Tabulated(Spec((dimension, BITS), dtypes.int64), _from_scipy, (dimension,))()
 
 
 def scrambled(numbers: Tensor, matrices: Tensor) -> Tensor:
@@ -42,6 +41,13 @@ def advanced(point: Tensor, numbers: Tensor, position: int, count: int) -> Tenso
     changed = position ^ position >> 1 ^ (end := position + count) ^ end >> 1
     columns = (_checked(numbers)[:, bit] for bit in range(BITS) if changed >> bit & 1)
     return functools.reduce(Tensor.bitwise_xor, columns, point.clone())
+
+
+def _from_scipy(dimension: int) -> np.ndarray:
+    from scipy.stats import qmc
+
+    # SciPy's public way to the last of them would be to draw a billion points.
+    return qmc.Sobol(dimension, scramble=False, bits=BITS)._sv
 
 
 def _checked(numbers: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ from tenon.prims.creation import full
 from tenon.prims.matmul import MatMul
 from tenon.prims.pointwise import cast, conjugate
 from tenon.prims.ranking import ArgSort, CommonestInSorted
-from tenon.prims.reduction import ArgExtreme, SharedAmongTies, Sum
+from tenon.prims.reduction import ArgExtreme, Max, SharedAmongTies, Sum
 from tenon.prims.views import expand, permute, reshape, transposed
 
 _ROUNDINGS = {"lower": pointwise.floor, "higher": pointwise.ceil, "nearest": pointwise.round_even}
@@ -112,10 +112,10 @@ def _median(x: Tensor, dim: int | None, keepdim: bool, skips_nan: bool) -> Any:
         size = x._spec.shape[axis]
         if not x.dtype.is_floating_point:
             return ArgSort(axis, False, (size - 1) // 2, 1)(x)
-        missing = _nan_count(x, axis)
         if skips_nan:
-            return gathered(ArgSort(axis, False)(x), axis, clamp(size - missing - 1, min=0) >> 1)
-        return where(missing > 0, ArgExtreme(axis, True)(x), ArgSort(axis, False, (size - 1) // 2, 1)(x))
+            return gathered(ArgSort(axis, False)(x), axis, clamp(size - _nan_count(x, axis) - 1, min=0) >> 1)
+        peak = Max((axis,))(x)
+        return where(peak != peak, ArgExtreme(axis, True)(x), ArgSort(axis, False, (size - 1) // 2, 1)(x))
 
     if x.dtype is dtypes.bool_:
         raise UnsupportedError(f"not defined for {x.dtype}")

@@ -13,7 +13,7 @@ from tenon.core.errors import DTypeError, TenonError
 from tenon.core.promotion import Operand, kind_of, literal, result_type
 from tenon.core.tensor import Tensor, from_array
 from tenon.prims import pointwise
-from tenon.prims.pointwise import Pointwise, Tabulated, cast
+from tenon.prims.pointwise import Pointwise, WithDerivatives, cast
 
 _SCALING = (pointwise.mul, pointwise.div)
 
@@ -29,7 +29,7 @@ def promote(*operands: Operand) -> list[Tensor]:
     return [cast(operand, dtype) for operand in operands]
 
 
-def binary(primitive: Tabulated, x: Operand, y: Operand) -> Tensor:
+def binary(primitive: WithDerivatives, x: Operand, y: Operand) -> Tensor:
     """Apply `primitive` to two tensors or numbers, in their common dtype."""
     dtype = result_type(x, y)
     if primitive is pointwise.div:

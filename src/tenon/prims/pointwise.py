@@ -1,7 +1,7 @@
 """Elementwise primitives. Inputs broadcast, and have one dtype: promotion happens a layer up, in `arithmetic`.
 
 A derivative is a function of `grad` and any of `x`, `y`, `z` and `out`. The names that it takes are the values that
-the tape saves for it. It is written for real numbers; `Tabulated.gradient` conjugates around it for complex ones.
+the tape saves for it. It is written for real numbers; `WithDerivatives.gradient` conjugates around it for complex ones.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ _ZERO = np.zeros((), np.bool_)  # It takes the other operand's dtype, at half th
 _POSITIONS = {"x": 0, "y": 1, "z": 2, "out": OUTPUT}
 
 
-class Tabulated(Primitive):
+class WithDerivatives(Primitive):
     """A function of the elements at each position, defined for `kinds` of dtype, with a derivative for each input."""
 
     def __init__(
@@ -86,7 +86,7 @@ class Tabulated(Primitive):
         ]
 
 
-class Pointwise(Tabulated, Elementwise):
+class Pointwise(WithDerivatives, Elementwise):
     """One step of a formula. Its `function` is the NumPy reference."""
 
     @functools.cached_property
@@ -94,7 +94,7 @@ class Pointwise(Tabulated, Elementwise):
         return self._function
 
 
-class Compound(Tabulated, Composite):
+class Compound(WithDerivatives, Composite):
     """Several steps, run as one. Its `function` is a formula of tensors, which sees 16-bit floats as float32."""
 
     def composite(self, *inputs: Tensor) -> Tensor:
