@@ -7,7 +7,7 @@
 PYTHON ?= python3
 ARGS ?=
 
-.PHONY: demo test oracle bench bench-ops lint clean
+.PHONY: demo test oracle bench bench-ops bench-mxnet lint clean
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-examples/installed
@@ -24,6 +24,10 @@ bench: .venv-bench/installed
 
 bench-ops: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks operators --rounds 3 --seconds 0.2 $(ARGS)
+
+# ARGS names a folder of checkpoints, and a Python that has MXNet 1.9.1.
+bench-mxnet: .venv-bench/installed
+	.venv-bench/bin/python -m benchmarks.mxnet_race $(ARGS)
 
 lint: .venv-lint/installed
 	.venv-lint/bin/ruff check .

@@ -36,7 +36,7 @@ from tenon.ops.arithmetic import (
     sub, sub as subtract, div as true_divide, xlogy,
 )
 from tenon.ops.attributes import (
-    get_device, is_complex, is_floating_point, is_nonzero, is_same_size, is_signed, is_tensor, numel,
+    get_device, is_complex, is_floating_point, is_nonzero, is_same_size, is_signed, is_tensor, numel, typename,
 )
 from tenon.ops.comparison import (
     allclose, bitwise_and, bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift, bitwise_xor, eq, equal,
@@ -189,8 +189,8 @@ __all__ = [
     "stack", "std", "std_mean", "stft", "strided", "sub", "subtract", "sum", "svd", "svd_lowrank", "swapaxes",
     "swapdims", "t", "t_copy", "take", "take_along_dim", "tan", "tanh", "tensor", "tensor_split", "tensordot",
     "threshold", "tile", "topk", "trace", "transpose", "transpose_copy", "trapezoid", "trapz", "triangular_solve",
-    "tril", "tril_indices", "triu", "triu_indices", "true_divide", "trunc", "unbind", "unbind_copy", "unflatten",
-    "unfold_copy", "unique", "unique_consecutive", "unravel_index", "unsafe_chunk", "unsafe_split",
+    "tril", "tril_indices", "triu", "triu_indices", "true_divide", "trunc", "typename", "unbind", "unbind_copy",
+    "unflatten", "unfold_copy", "unique", "unique_consecutive", "unravel_index", "unsafe_chunk", "unsafe_split",
     "unsafe_split_with_sizes", "unsqueeze", "unsqueeze_copy", "vander", "var", "var_mean", "vdot", "view_as_complex",
     "view_as_real", "view_copy", "vsplit", "vstack", "where", "xlogy", "zeros", "zeros_like",
 ]

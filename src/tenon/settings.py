@@ -8,7 +8,12 @@ from tenon.core.dtypes import DType, set_default_dtype
 from tenon.core.errors import ArgumentError, ArgumentTypeError
 from tenon.ops.creation import zeros
 
-_settings: dict[str, Any] = {"is_deterministic": False, "warns_only": False, "matmul_precision": "highest"}
+_settings: dict[str, Any] = {
+    "is_deterministic": False,
+    "warns_only": False,
+    "matmul_precision": "highest",
+    "interop": 1,
+}
 
 
 def set_default_tensor_type(t: Any) -> None:
@@ -32,6 +37,18 @@ def are_deterministic_algorithms_enabled() -> bool:
 def is_deterministic_algorithms_warn_only_enabled() -> bool:
     """Return the last `warn_only` of `use_deterministic_algorithms`."""
     return _settings["warns_only"]
+
+
+def set_num_interop_threads(threads: int) -> None:
+    """Note the most operators that may run side by side. Tenon runs one at a time, each on all its threads."""
+    if not isinstance(threads, int) or threads < 1:
+        raise ArgumentError(f"set_num_interop_threads: expected a positive int, but got {threads!r}")
+    _settings["interop"] = threads
+
+
+def get_num_interop_threads() -> int:
+    """Return the last argument of `set_num_interop_threads`."""
+    return _settings["interop"]
 
 
 def set_float32_matmul_precision(precision: str) -> None:

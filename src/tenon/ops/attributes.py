@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from tenon.core.device import cpu_only
 from tenon.core.errors import OperationError
 from tenon.core.tensor import Tensor
@@ -18,12 +20,21 @@ __all__ = [
     "is_signed",
     "is_tensor",
     "numel",
+    "typename",
 ]
 
 
 def is_tensor(obj: object) -> bool:
     """Return whether `obj` is a tensor."""
     return isinstance(obj, Tensor)
+
+
+def typename(obj: object) -> str:
+    """Return a tensor's `type()`, such as "tenon.FloatTensor", or the qualified name of another object's class."""
+    if isinstance(obj, Tensor):
+        return obj.type()
+    named: Any = obj if hasattr(obj, "__qualname__") else type(obj)
+    return f"{named.__module__}.{named.__qualname__}".removeprefix("builtins.")
 
 
 def numel(input: Tensor) -> int:
