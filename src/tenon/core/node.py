@@ -10,6 +10,7 @@ import numpy as np
 
 from tenon.core.dispatch import Primitive, Uninterned
 from tenon.core.dtypes import from_numpy_dtype
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.state import Interpreter, Placeholder, interpreting
 from tenon.core.tensor import Tensor, wrap
@@ -37,7 +38,7 @@ class Given(Primitive, metaclass=Uninterned):
         return self.spec
 
 
-@dataclass(frozen=True)
+@with_settings
 class Constant(Primitive, metaclass=Uninterned):
     """An array that is part of the graph. It is held as bytes, which compare and hash exactly."""
 
@@ -58,7 +59,7 @@ class Constant(Primitive, metaclass=Uninterned):
         return np.frombuffer(self.content, self.spec.dtype._numpy).reshape(self.spec.shape)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Pick(Primitive):
     """One of the results of a primitive that has several."""
 

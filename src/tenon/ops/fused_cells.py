@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from tenon.core.settings import with_settings
 from tenon.core.tensor import Tensor
 from tenon.ops.rearranging import cat
 from tenon.prims.base import Composite
 from tenon.prims.cells import GRU, LSTM, Cell
 
 
-@dataclass(frozen=True)
+@with_settings
 class _Step(Composite):
     cell: Cell
     is_gradient: bool = False

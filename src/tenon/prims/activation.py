@@ -7,12 +7,12 @@ arithmetic.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from tenon.core.dispatch import Call, Gradients
 from tenon.core.errors import UnsupportedError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where, widen
@@ -66,7 +66,7 @@ class Activation(Composite):
         return (ActivationGrad(self)(grad, call.inputs[0]),)
 
 
-@dataclass(frozen=True)
+@with_settings
 class ActivationGrad(Composite):
     """The gradient of `forward`, from its output's gradient and its input."""
 
@@ -76,7 +76,7 @@ class ActivationGrad(Composite):
         return cast(self.forward.derivative(widen(grad), conjugate(widen(x))), x.dtype)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Gelu(Activation):
     """`x` times the normal distribution function."""
 
@@ -91,7 +91,7 @@ class Gelu(Activation):
         return grad * (0.5 * (1 + erf(x * _SQRT_HALF)) + x * density)
 
 
-@dataclass(frozen=True)
+@with_settings
 class TanhGelu(Activation):
     """`Gelu`, with the distribution function approximated by the tanh of a cubic."""
 
@@ -108,7 +108,7 @@ class TanhGelu(Activation):
         return tanh(x * (_TANH_SCALE + _TANH_SCALE * _TANH_CUBIC * (x * x)))
 
 
-@dataclass(frozen=True)
+@with_settings
 class Silu(Activation):
     """`x * sigmoid(x)`."""
 
@@ -125,7 +125,7 @@ class Silu(Activation):
         return grad * gate * (1 + x * (1 - gate))
 
 
-@dataclass(frozen=True)
+@with_settings
 class LogSigmoid(Activation):
     """`log(sigmoid(x))`, without overflow."""
 
@@ -136,7 +136,7 @@ class LogSigmoid(Activation):
         return grad * sigmoid(-x)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Softplus(Activation):
     """`log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` exceeds `threshold`."""
 
@@ -152,7 +152,7 @@ class Softplus(Activation):
         return where(scaled > self.threshold, grad, grad * sigmoid(scaled))
 
 
-@dataclass(frozen=True)
+@with_settings
 class Mish(Activation):
     """`x * tanh(log(1 + exp(x)))`."""
 
@@ -171,7 +171,7 @@ class Mish(Activation):
         return excess / (excess + 2)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Softsign(Activation):
     """`x / (1 + abs(x))`."""
 
@@ -183,7 +183,7 @@ class Softsign(Activation):
         return grad / spread / spread
 
 
-@dataclass(frozen=True)
+@with_settings
 class Tanhshrink(Activation):
     """`x - tanh(x)`."""
 
@@ -197,7 +197,7 @@ class Tanhshrink(Activation):
         return grad * (curve * curve)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Logit(Activation):
     """`log(x / (1 - x))`, after holding `x` at least `eps` from 0 and 1."""
 
@@ -218,7 +218,7 @@ class Logit(Activation):
         return where((x < margin) | (x > 1 - margin), outside, grad / (x * (1 - x)))
 
 
-@dataclass(frozen=True)
+@with_settings
 class Elu(Activation):
     """`scale` times: `x` above zero, and `alpha * (exp(x * input_scale) - 1)` below."""
 
@@ -244,7 +244,7 @@ class Elu(Activation):
         return grad * where(is_curved, _times(height, self.input_scale), self.scale)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Glu(Composite):
     """The first half of `axis`, times the sigmoid of the second half."""
 

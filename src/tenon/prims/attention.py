@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from tenon.core import dtypes
 from tenon.core.dims import Dim
 from tenon.core.dispatch import OUTPUT, Call, Gradients
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels.attention import attend
@@ -48,7 +48,7 @@ def multiplications(query: Spec, value: Spec) -> Dim:
     return math.prod(query.shape[:-1]) * value.shape[-2] * (query.shape[-1] + value.shape[-1])
 
 
-@dataclass(frozen=True)
+@with_settings
 class _Attending(Composite):
     """Its first inputs are the query, the key and the value, with the same leading axes, and the 0-dim scale.
 
@@ -72,7 +72,7 @@ class _Attending(Composite):
         return (*inputs[0].permute(leading).order, last) if output.ndim > last else None
 
 
-@dataclass(frozen=True)
+@with_settings
 class Attention(_Attending):
     """`weights_of(scores_of(...)) @ value`.
 
@@ -115,7 +115,7 @@ class Attention(_Attending):
         attend(program, Heads(query, key, value, mask[0] if mask else None, *outputs), scale, self.is_causal)
 
 
-@dataclass(frozen=True)
+@with_settings
 class AttentionGrad(_Attending):
     """The gradients for the query, the key and the value. After the scale come the gradient and `Attention`'s results.
 

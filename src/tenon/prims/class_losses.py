@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from tenon.core.dims import Dim
 from tenon.core.dispatch import Call, Gradients
 from tenon.core.errors import OperationError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import indexing, loops, margins
@@ -24,7 +24,7 @@ from tenon.prims.pointwise import cast
 from tenon.prims.reduction import Sum
 
 
-@dataclass(frozen=True)
+@with_settings
 class Pick(Composite):
     """The element of `x` at each checked label. Compiled, it is a masked sum, which joins the loop that made `x`."""
 
@@ -42,7 +42,7 @@ class Pick(Composite):
         return PickGrad(self.axis, x.shape[self.axis])(grad, labels), None
 
 
-@dataclass(frozen=True)
+@with_settings
 class PickGrad(Composite):
     """The gradient of `Pick`: zeros for all `classes`, with `grad` at each label."""
 
@@ -53,7 +53,7 @@ class PickGrad(Composite):
         return where(Iota(self.classes, labels.ndim - 1 - self.axis)() == labels, grad, 0)
 
 
-@dataclass(frozen=True)
+@with_settings
 class MultiMargin(Composite):
     """The sum of `max(0, margin - x[label] + x[i]) ** p` over the other classes of `(batch, classes)`."""
 
@@ -74,7 +74,7 @@ class MultiMargin(Composite):
         return MultiMarginGrad(self)(grad, *call.inputs), None
 
 
-@dataclass(frozen=True)
+@with_settings
 class MultiMarginGrad(Composite):
     """The gradient of `loss`. The label loses what the other classes gain."""
 
@@ -86,7 +86,7 @@ class MultiMarginGrad(Composite):
         return grad * where(positions(x.shape, 1) == labels, -Sum((1,))(slopes), slopes)
 
 
-@dataclass(frozen=True)
+@with_settings
 class MultiLabelMargin(Native):
     """The sum of `max(0, 1 - x[label] + x[i])` over each row's labels, and the classes `i` that are not among them.
 

@@ -7,9 +7,9 @@ the new parameter and the new state.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from tenon.core.settings import with_settings
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where, widen
 from tenon.prims.base import Composite
@@ -20,7 +20,7 @@ Rule: TypeAlias = Callable[..., Sequence[Tensor]]
 Decay: TypeAlias = Literal["before clipping", "after clipping", "decoupled", "left to the rule"]
 
 
-@dataclass(frozen=True)
+@with_settings
 class ClippedUpdate(Composite):
     """`rule`, on a gradient that is multiplied by `scale` and then kept within `limit`, which may be infinite.
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from tenon.core import dtypes
 from tenon.core.dims import Shape
 from tenon.core.dispatch import Call, Gradients
 from tenon.core.errors import ShapeError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import convolution
@@ -31,7 +31,7 @@ class _Convolving(Bilinear, Windowed):
         return convolution.channels_last(output.ndim)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Convolution(_Convolving, Producer):
     """The cross-correlation of `(batch, channels, ...)` with `(filters, channels / groups, ...)`."""
 
@@ -82,7 +82,7 @@ class Convolution(_Convolving, Producer):
         return seen.reshape(len(x), self.groups, x.shape[1] // self.groups * math.prod(kernel), math.prod(outputs))
 
 
-@dataclass(frozen=True)
+@with_settings
 class ConvolutionInputGrad(_Convolving, Producer):
     """The gradient of `forward` for an input of `sizes`, from the output's gradient and the weight."""
 
@@ -121,7 +121,7 @@ class ConvolutionInputGrad(_Convolving, Producer):
         convolution.convolve_input_grad(program, grad, weight, slides, self.forward.groups, epilogue)
 
 
-@dataclass(frozen=True)
+@with_settings
 class ConvolutionWeightGrad(_Convolving):
     """The gradient of `forward` for a weight of `sizes`, from the output's gradient and the input."""
 

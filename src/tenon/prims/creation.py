@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from tenon.core.dims import Dim, Shape
 from tenon.core.dispatch import Call, Gradients
 from tenon.core.dtypes import DType
 from tenon.core.promotion import Operand
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor
 from tenon.kernels import loops
@@ -22,7 +22,7 @@ from tenon.prims.fusing import IOTA
 from tenon.prims.pointwise import cast
 
 
-@dataclass(frozen=True)
+@with_settings
 class Fill(Elementwise):
     """A new contiguous tensor of `sizes` that holds its input, broadcast."""
 
@@ -47,7 +47,7 @@ class Fill(Elementwise):
         loops.copy(program, inputs[0], outputs[0])
 
 
-@dataclass(frozen=True)
+@with_settings
 class Iota(Elementwise):
     """The positions 0, 1, ... `size - 1` along an axis that has `trailing` axes of size 1 after it."""
 

@@ -7,7 +7,6 @@ or skips a blank between different labels. `kernels.ctc` says how the states of 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from tenon.core import dtypes
 from tenon.core.dims import Dim
 from tenon.core.dispatch import Call, Gradients, Primitive
 from tenon.core.errors import OperationError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import ctc, loops
@@ -27,7 +27,7 @@ _LEAST = np.finfo(np.float64).min
 _WORK_PER_STEP = 1 << 9  # The reference takes a dozen calls for each step, however few the states are.
 
 
-@dataclass(frozen=True)
+@with_settings
 class States(Primitive):
     """The checked `labels` and `runs` of a batch. A place that holds no state has the label -1.
 
@@ -67,7 +67,7 @@ class _Aligning(Native):
         return super().work(inputs, outputs) + time * _WORK_PER_STEP
 
 
-@dataclass(frozen=True)
+@with_settings
 class Ctc(_Aligning):
     """The negative log-likelihood of each sample, from log-probabilities `(time, batch, classes)` and its `States`.
 
@@ -98,7 +98,7 @@ class Ctc(_Aligning):
         ctc.forward(program, [loops.in_order(program, x) for x in inputs], losses, prefixes, self.zero_infinity)
 
 
-@dataclass(frozen=True)
+@with_settings
 class CtcGrad(_Aligning):
     """The gradient of `Ctc`: each class's probability, less the share of alignments that pass through it.
 

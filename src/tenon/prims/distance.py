@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where
@@ -29,7 +29,7 @@ class _OverPairs(Composite):
         return math.prod(broadcast(*(spec.shape for spec in inputs)))
 
 
-@dataclass(frozen=True)
+@with_settings
 class Distance(_OverPairs):
     """The `p`-norm of `a - b` along the last axis, for `(..., n, 1, features)` and `(..., 1, m, features)`."""
 
@@ -63,7 +63,7 @@ class Distance(_OverPairs):
         return DistanceGrad(self.p, axis)(grad, a, b, out)
 
 
-@dataclass(frozen=True)
+@with_settings
 class DistanceGrad(_OverPairs):
     """The sum along `axis` of `grad` times the slope of `Distance`. For `p` of 2, `grad` is over the distance."""
 
@@ -83,7 +83,7 @@ class DistanceGrad(_OverPairs):
         return Sum((self.axis,))(grad * slope)
 
 
-@dataclass(frozen=True)
+@with_settings
 class OverDistance(Composite):
     """`x / distance`, or 0 where the points coincide."""
 
@@ -92,7 +92,7 @@ class OverDistance(Composite):
         return where(is_zero, 0, x / where(is_zero, 1, distance))
 
 
-@dataclass(frozen=True)
+@with_settings
 class DistanceFromProducts(Composite):
     """The Euclidean distance, from half the squared length of each point and their inner product."""
 
@@ -106,7 +106,7 @@ class DistanceFromProducts(Composite):
         return ratio, ratio, -ratio
 
 
-@dataclass(frozen=True)
+@with_settings
 class RowDistances(Primitive):
     """The `Distance` of each row of a matrix from each later one, in one vector."""
 
@@ -126,7 +126,7 @@ class RowDistances(Primitive):
         return (RowDistancesGrad(self.p)(grad, call.inputs[0], call.output),)
 
 
-@dataclass(frozen=True)
+@with_settings
 class RowDistancesGrad(Primitive):
     """The gradient of `RowDistances`, from its output's gradient, its input and its output."""
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from tenon.core import dtypes
 from tenon.core.dispatch import Call, Gradients
+from tenon.core.settings import with_settings
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where, widen
 from tenon.prims.base import Composite
@@ -15,7 +14,7 @@ _WORDS = 2**32
 _SELU_LIMIT = -1.7580993408473766
 
 
-@dataclass(frozen=True)
+@with_settings
 class Drop(Composite):
     """`x` times 0 where the uniform uint32 `bits` fall in their lowest fraction `p`, and `1 / (1 - p)` elsewhere."""
 
@@ -37,7 +36,7 @@ class Drop(Composite):
         return self(grad, call.inputs[1]), None
 
 
-@dataclass(frozen=True)
+@with_settings
 class AlphaDrop(Drop):
     """Sets what is dropped to the lower limit of SELU, then restores a mean of 0 and a variance of 1.
 

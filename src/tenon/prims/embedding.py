@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from tenon.core import dtypes
 from tenon.core.dims import Dim
 from tenon.core.dispatch import Call, Gradients, Primitive
 from tenon.core.errors import OperationError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import bags as kernels
@@ -24,7 +24,7 @@ from tenon.prims.indexing import Put, Take
 from tenon.prims.views import reshape
 
 
-@dataclass(frozen=True)
+@with_settings
 class Lookup(Take):
     """`Take` of rows, where the row `padding` gets no gradient, and `by_frequency` averages that of a repeated row."""
 
@@ -45,7 +45,7 @@ class Lookup(Take):
         return Put(0, accumulate=True)(full((rows, grad.shape[-1]), 0, grad.dtype), indices, grad)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Bags(Primitive):
     """The bag that each of `size` positions is in, from the position at which each bag starts."""
 
@@ -70,7 +70,7 @@ class _OverRows(Native):
         return indices.numel() * table.shape[1] + outputs[0].numel()
 
 
-@dataclass(frozen=True)
+@with_settings
 class BagSum(_OverRows):
     """For each of `count` bags, the sum of its rows of `table`, each times a scale: a sparse matrix product."""
 
@@ -106,7 +106,7 @@ class BagSum(_OverRows):
         kernels.sums(program, loops.in_order(program, table), indices, bags, scales, outputs[0])
 
 
-@dataclass(frozen=True)
+@with_settings
 class RowProducts(_OverRows):
     """The inner product of `a[a_rows[i]]` and `b[b_rows[i]]` for each `i`."""
 
@@ -130,7 +130,7 @@ class RowProducts(_OverRows):
         kernels.products(program, loops.in_order(program, a), a_rows, loops.in_order(program, b), b_rows, outputs[0])
 
 
-@dataclass(frozen=True)
+@with_settings
 class BagArgMax(_OverRows):
     """For each of `count` bags and each column, the first of its rows of `table` that is largest there, or else 0.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from tenon.core import dtypes
 from tenon.core.dims import Dim
 from tenon.core.dispatch import Call, Gradients, Primitive
 from tenon.core.errors import OperationError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where
@@ -23,7 +23,7 @@ _SMALLEST_THREADED = 1 << 16
 _LEAST_ENVELOPE = 1e-11
 
 
-@dataclass(frozen=True)
+@with_settings
 class Fourier(Primitive):
     """The transform of a real or complex signal along `axes`, with `exp(+i ...)` if it `is_inverse`."""
 
@@ -41,7 +41,7 @@ class Fourier(Primitive):
         return (cast(Fourier(self.axes, self.scaling, not self.is_inverse)(grad), call.inputs[0].dtype),)
 
 
-@dataclass(frozen=True)
+@with_settings
 class HalfSpectrum(Primitive):
     """The transform of a real signal, without the negative frequencies along the last of `axes`."""
 
@@ -59,7 +59,7 @@ class HalfSpectrum(Primitive):
         return (signal(grad * signal.mirrored(grad, 0.5)),)
 
 
-@dataclass(frozen=True)
+@with_settings
 class RealSignal(Primitive):
     """The inverse transform of a half spectrum: a real signal with `size` elements along the last of `axes`."""
 
@@ -84,7 +84,7 @@ class RealSignal(Primitive):
         return cast(where((frequency == 0) | (2 * frequency == self.size), 1.0, factor), spectrum.dtype)
 
 
-@dataclass(frozen=True)
+@with_settings
 class CheckEnvelope(Primitive):
     """The sum of overlapping squared windows, once it is known to vanish nowhere."""
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from tenon.core import dtypes
 from tenon.core.dims import Dim, Shape
 from tenon.core.dispatch import Call, Gradients
 from tenon.core.errors import DTypeError, RangeError, ShapeError, TenonError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor
 from tenon.kernels import indexing, loops
@@ -51,7 +51,7 @@ class Bounds(NamedTuple):
 FROM_THE_FRONT = Bounds()
 
 
-@dataclass(frozen=True)
+@with_settings
 class CheckIndex(Native):
     """The int64 input, once all of it is known to lie in `[0, size)`. The other settings are those of `Bounds`."""
 
@@ -74,7 +74,7 @@ class CheckIndex(Native):
         indexing.settle(program, index, outputs[0], self.size, self.wraps)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Take(Native):
     """The slices of `x` at `index` along `axis`. The index's axes take the place of that axis.
 
@@ -121,7 +121,7 @@ class Take(Native):
         return *[slice(None)] * self.axis, *indices
 
 
-@dataclass(frozen=True)
+@with_settings
 class Put(Editing):
     """A copy of `x` with `values` in, or added to, the slices that `Take` would read. Of repeats, the last stays."""
 
@@ -158,7 +158,7 @@ class Put(Editing):
         indexing.put(program, values, self.take.axes, index, outputs[0], self.accumulate, self.bounds.wraps)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Ravel(Native):
     """The row-major position in a tensor of `sizes`, from an index along each axis. The indices broadcast."""
 
@@ -181,7 +181,7 @@ class Ravel(Native):
         indexing.positions(program, indices, self.sizes, outputs[0])
 
 
-@dataclass(frozen=True)
+@with_settings
 class Unravel(Native):
     """For each row-major position in a tensor of `sizes`, its indices, along a new last axis."""
 

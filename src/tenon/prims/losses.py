@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from tenon.core import dtypes
 from tenon.core.dispatch import Call, Gradients
+from tenon.core.settings import with_settings
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where
 from tenon.prims.base import Composite
@@ -38,7 +38,7 @@ class ElementLoss(Composite):
         return [LossGrad(self, at)(grad, *call.inputs) if wanted else None for at, wanted in enumerate(call.wanted)]
 
 
-@dataclass(frozen=True)
+@with_settings
 class LossGrad(Composite):
     """The gradient of `loss`, or of its sum, by the input at `position`."""
 
@@ -49,7 +49,7 @@ class LossGrad(Composite):
         return grad * self.loss.slope(self.position, *inputs)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Summed(ElementLoss):
     """The sum of `loss` over all axes, which stay with size 1."""
 
@@ -62,7 +62,7 @@ class Summed(ElementLoss):
         return self.loss.gradient(grad, call)
 
 
-@dataclass(frozen=True)
+@with_settings
 class SquaredError(ElementLoss):
     """`(x - y) ** 2`."""
 
@@ -74,7 +74,7 @@ class SquaredError(ElementLoss):
         return 2 * _error(position, x, y)
 
 
-@dataclass(frozen=True)
+@with_settings
 class AbsoluteError(ElementLoss):
     """`abs(x - y)`."""
 
@@ -85,7 +85,7 @@ class AbsoluteError(ElementLoss):
         return sign(_error(position, x, y))
 
 
-@dataclass(frozen=True)
+@with_settings
 class Huber(ElementLoss):
     """A parabola of the error within `delta`, continued by straight lines of this `steepness`."""
 
@@ -102,7 +102,7 @@ class Huber(ElementLoss):
         return where(absolute(error) >= self.delta, sign(error), error / self.delta) * self.steepness
 
 
-@dataclass(frozen=True)
+@with_settings
 class BinaryCrossEntropy(ElementLoss):
     """`-(y log(x) + (1 - y) log(1 - x))`. Both it and its slope in `x` are capped, to stay finite at 0 and 1."""
 
@@ -113,7 +113,7 @@ class BinaryCrossEntropy(ElementLoss):
         return log1p(-x) - log(x) if position else (x - y) / at_least((1 - x) * x, _LEAST_VARIANCE)
 
 
-@dataclass(frozen=True)
+@with_settings
 class LogitCrossEntropy(ElementLoss):
     """`BinaryCrossEntropy` of `sigmoid(x)`, with no cap. A third input scales the term of the positive class."""
 
@@ -129,7 +129,7 @@ class LogitCrossEntropy(ElementLoss):
         return (boost - 1) * _softplus(-x) - x if position == 1 else y * _softplus(-x)
 
 
-@dataclass(frozen=True)
+@with_settings
 class SoftMargin(ElementLoss):
     """`log(1 + exp(-x y))`."""
 
@@ -140,7 +140,7 @@ class SoftMargin(ElementLoss):
         return -(x if position else y) * sigmoid(-x * y)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Hinge(ElementLoss):
     """`max(0, margin - x y)`."""
 
@@ -153,7 +153,7 @@ class Hinge(ElementLoss):
         return where(x * y <= self.margin, -(x if position else y), 0)
 
 
-@dataclass(frozen=True)
+@with_settings
 class HingeEmbedding(ElementLoss):
     """`x` unless `y` is -1, plus `max(0, margin - x)` unless `y` is 1. `y` must be a constant."""
 
@@ -166,7 +166,7 @@ class HingeEmbedding(ElementLoss):
         return cast(y != -1, x.dtype) - cast((y != 1) & (x <= self.margin), x.dtype)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Divergence(ElementLoss):
     """`y (log(y) - x)`, which is 0 where `y` is. With `is_log`, the second input is `log(y)`."""
 
@@ -181,7 +181,7 @@ class Divergence(ElementLoss):
         return exp(y) * (y - x + 1) if self.is_log else log(y) - x + 1
 
 
-@dataclass(frozen=True)
+@with_settings
 class Poisson(ElementLoss):
     """The surprise of the count `y` at the rate `x`, or `exp(x)` if `is_log`. `is_full` adds Stirling's `log(y!)`."""
 
@@ -205,7 +205,7 @@ class Poisson(ElementLoss):
         return slope + where(y <= 1, 0, log(count) + 0.5 / count)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Gaussian(ElementLoss):
     """`(log(variance) + (x - y) ** 2 / variance) / 2 + constant`, with the variance raised to `eps`."""
 
@@ -222,7 +222,7 @@ class Gaussian(ElementLoss):
         return scaled if position < 2 else 0.5 * (1 / variance - scaled * scaled)
 
 
-@dataclass(frozen=True)
+@with_settings
 class CountOutside(Composite):
     """How many elements are below `low` or above `high`, or are NaN if that `counts_nan`. The axes stay."""
 

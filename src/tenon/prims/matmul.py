@@ -9,7 +9,6 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ import numpy as np
 from tenon.core.dispatch import Call, Gradients
 from tenon.core.dtypes import Kind, float32, float64
 from tenon.core.errors import DTypeError, ShapeError, UnsupportedError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor
 from tenon.kernels import contraction
@@ -54,7 +54,7 @@ class Bilinear(Native):
             raise UnsupportedError(f"not defined for {first.dtype}")
 
 
-@dataclass(frozen=True)
+@with_settings
 class MatMul(Bilinear, Producer):
     """`a @ b` for `(..., m, k)` and `(..., k, n)`. The leading axes broadcast."""
 
@@ -94,7 +94,7 @@ class MatMul(Bilinear, Producer):
         contraction.matmul(program, a, b, epilogue)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Linear(Bilinear, Producer):
     """`x @ weight.T` for `(..., k)` and `(n, k)`. The weight's gradient comes out in the weight's own layout."""
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where
@@ -16,7 +15,7 @@ from tenon.prims.reinterpret import Reinterpret
 from tenon.prims.views import reshape
 
 
-@dataclass(frozen=True)
+@with_settings
 class Modulus(Primitive):
     """The distance of each complex number from 0, where the gradient is 0."""
 

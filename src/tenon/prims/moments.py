@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 from tenon.core.dispatch import OUTPUT, Call, Gradients
+from tenon.core.settings import with_settings
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where
 from tenon.prims.base import Composite
@@ -13,7 +13,7 @@ from tenon.prims.pointwise import absolute, exp, log, sqrt
 from tenon.prims.reduction import Max, Sum, mean
 
 
-@dataclass(frozen=True)
+@with_settings
 class _Along(Composite):
     axes: tuple[int, ...]
 

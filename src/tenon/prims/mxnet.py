@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from tenon.core.dtypes import float64
+from tenon.core.settings import with_settings
 from tenon.core.tensor import Tensor
 from tenon.prims import pointwise
 from tenon.prims.arithmetic import where
@@ -17,7 +17,7 @@ from tenon.prims.reduction import Sum
 from tenon.prims.special import polygamma
 
 
-@dataclass(frozen=True)
+@with_settings
 class Formula(Composite):
     """A function of tensors, written in elementwise steps and reductions, as one loop. It serves as a decorator."""
 
@@ -27,7 +27,7 @@ class Formula(Composite):
         return self.function(*inputs)
 
 
-@dataclass(frozen=True)
+@with_settings
 class WideSumOfSquares(Composite):
     """The sum of the squares along `axes` in float64, where those of a narrower type neither overflow nor vanish."""
 

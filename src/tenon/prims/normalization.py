@@ -7,11 +7,11 @@ float32 or float64: operators widen 16-bit floats first.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from tenon.core.dispatch import OUTPUT, Call, Gradients
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels.buffer import Buffer
@@ -24,7 +24,7 @@ from tenon.prims.pointwise import exp, log, sqrt
 from tenon.prims.reduction import Max, Sum, mean
 
 
-@dataclass(frozen=True)
+@with_settings
 class CrossEntropy(Composite):
     """`-log_softmax(x)` at each label, then each row's peak and sum of powers, which only the gradient uses.
 
@@ -50,7 +50,7 @@ class CrossEntropy(Composite):
         return CrossEntropyGrad(self.axis)(grad[0], x, labels, peak, total), None
 
 
-@dataclass(frozen=True)
+@with_settings
 class CrossEntropyGrad(Composite):
     """The gradient of `CrossEntropy`: the softmax, less 1 at the label."""
 
@@ -60,7 +60,7 @@ class CrossEntropyGrad(Composite):
         return exp(x - peak) * (grad / total) - where(positions(x.shape, self.axis) == labels, grad, 0)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Standardize(Composite):
     """`(x - mean) / sqrt(variance + eps)` along `axes`, then that mean and biased variance, which carry no gradient.
 
@@ -83,7 +83,7 @@ class Standardize(Composite):
         return (StandardizeGrad(self.axes, self.eps)(grad[0], standard, variance),)
 
 
-@dataclass(frozen=True)
+@with_settings
 class StandardizeGrad(Composite):
     """The gradient of `Standardize`, from its output's gradient, its output and the variance."""
 
@@ -95,7 +95,7 @@ class StandardizeGrad(Composite):
         return standardize_slope(grad, standard, mean(grad, self.axes), along, 1 / sqrt(variance + self.eps))
 
 
-@dataclass(frozen=True)
+@with_settings
 class Affine(Composite):
     """`x * weight + bias`, where those two have the rank and dtype of `x`, and broadcast to it."""
 
@@ -110,7 +110,7 @@ class Affine(Composite):
         return grad * weight if call.wanted[0] else None, SumOfProducts(axes)(grad, x) if call.wanted[1] else None, grad
 
 
-@dataclass(frozen=True)
+@with_settings
 class SumOfProducts(Composite):
     """The sum of `x * y` along `axes`, which may be none."""
 
@@ -120,7 +120,7 @@ class SumOfProducts(Composite):
         return Sum(self.axes)(x * y) if self.axes else x * y
 
 
-@dataclass(frozen=True)
+@with_settings
 class NeighbourSum(Native):
     """The sum of each channel of `(batch, channels, ...)`, those `before` it and those `after` it."""
 

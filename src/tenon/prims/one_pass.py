@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
+from tenon.core.settings import with_settings
 from tenon.core.tensor import Tensor
 from tenon.prims.base import Composite, Native
 
 
-@dataclass(frozen=True)
+@with_settings
 class _Steps(Composite):
     function: Callable[..., Tensor]
 

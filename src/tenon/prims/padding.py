@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tenon.core.dims import Dim
 from tenon.core.dispatch import Call, Gradients
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import loops
@@ -22,7 +22,7 @@ from tenon.prims.views import Slice
 from tenon.prims.windows import Planar
 
 
-@dataclass(frozen=True)
+@with_settings
 class Pad(Planar):
     """The input with borders of `widths`, a (before, after) pair for each axis, that the `mode` can fill."""
 
@@ -68,7 +68,7 @@ class Pad(Planar):
         return padded, borders[::-1]
 
 
-@dataclass(frozen=True)
+@with_settings
 class PadGrad(Planar):
     """The gradient of `forward`: each border is added to the elements that it was copied from."""
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from tenon.core.settings import with_settings
 from tenon.core.tensor import Tensor
 from tenon.prims.activation import Activation
 from tenon.prims.arithmetic import where
@@ -20,7 +19,7 @@ prelu = Compound(
 )
 
 
-@dataclass(frozen=True)
+@with_settings
 class LeakyRelu(Activation):
     """`x` above zero, and `slope * x` below."""
 
@@ -33,7 +32,7 @@ class LeakyRelu(Activation):
         return where(x > 0, grad, grad * self.slope)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Hardtanh(Activation):
     """`x` held between `low` and `high`. Unlike a clamp, it has no slope at the bounds."""
 
@@ -51,7 +50,7 @@ class Hardtanh(Activation):
         return where((x <= self.low) | (x >= self.high), 0, grad)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Hardsigmoid(Activation):
     """A ramp from 0 at -3 to 1 at 3."""
 
@@ -62,7 +61,7 @@ class Hardsigmoid(Activation):
         return where((x > -3) & (x < 3), grad * (1 / 6), 0)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Hardswish(Activation):
     """`x` times `Hardsigmoid`."""
 
@@ -73,7 +72,7 @@ class Hardswish(Activation):
         return where(x <= -3, 0, where(x < 3, grad * (x / 3 + 0.5), grad))
 
 
-@dataclass(frozen=True)
+@with_settings
 class Threshold(Activation):
     """`x` above `threshold`, and `value` elsewhere."""
 
@@ -88,7 +87,7 @@ class Threshold(Activation):
         return unless(x <= cast(self.threshold, x.dtype), grad)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Hardshrink(Activation):
     """0 within `radius` of zero, and `x` beyond."""
 
@@ -101,7 +100,7 @@ class Hardshrink(Activation):
         return unless(absolute(x) <= self.radius, grad)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Softshrink(Hardshrink):
     """`x` moved toward zero by `radius`, but not past it."""
 

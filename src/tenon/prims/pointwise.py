@@ -10,7 +10,6 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive
 from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import DTypeError, OperationError, UnsupportedError
 from tenon.core.promotion import Operand, literal
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor
 from tenon.prims.base import Composite, Elementwise
@@ -127,7 +127,7 @@ class Where(Elementwise):
         return None, only(condition, grad) if x_wanted else None, unless(condition, grad) if y_wanted else None
 
 
-@dataclass(frozen=True)
+@with_settings
 class Cast(Elementwise):
     """A copy in another dtype, or in the same one."""
 

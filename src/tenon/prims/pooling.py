@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from tenon.core import dtypes
 from tenon.core.dims import Shape, require
 from tenon.core.dispatch import Call, Gradients
 from tenon.core.errors import OperationError, UnsupportedError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import convolution, maxima
@@ -29,7 +29,7 @@ from tenon.prims.views import reshape
 from tenon.prims.windows import Window, Windowed
 
 
-@dataclass(frozen=True)
+@with_settings
 class MaxPool(Windowed):
     """Each window's largest element, and its int32 position in the flattened plane: the first, or the last NaN."""
 
@@ -67,7 +67,7 @@ class MaxPool(Windowed):
         convolution.max_pool(program, x, self.window.slides(self.kernel), *outputs)
 
 
-@dataclass(frozen=True)
+@with_settings
 class MaxPoolGrad(Windowed, Producer):
     """The gradient of `forward` for an input of `sizes`, from the output's gradient and the chosen positions."""
 
@@ -97,7 +97,7 @@ class MaxPoolGrad(Windowed, Producer):
         convolution.max_pool_grad(program, grad, places, self.forward.window.slides(self.forward.kernel), epilogue)
 
 
-@dataclass(frozen=True)
+@with_settings
 class BoxMax(Native):
     """The maxima of boxes in `(planes, depth, height, width)`, and their int64 positions, as `MaxPool` picks them.
 

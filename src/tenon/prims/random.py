@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dims import Dim, Shape
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.philox import BLOCKS_PER_GROUP, GROUP, KEY_STEPS, LOW_HALF, MULTIPLIERS, ROUNDS, random_bits
@@ -17,7 +17,7 @@ from tenon.kernels.program import Program
 from tenon.prims.base import Native
 
 
-@dataclass(frozen=True)
+@with_settings
 class RandomBits(Native):
     """Uniform uint32 words of `sizes`, from a state of two int64: the seed, and the first counter to use."""
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tenon.core import dtypes
@@ -11,6 +9,7 @@ from tenon.core.dims import Dim
 from tenon.core.dispatch import Primitive
 from tenon.core.dtypes import DType
 from tenon.core.errors import OperationError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where
@@ -19,7 +18,7 @@ from tenon.prims.creation import Iota
 from tenon.prims.pointwise import cast, power
 
 
-@dataclass(frozen=True)
+@with_settings
 class Progression(Composite):
     """`count` values, `step` apart from `start`, computed in the dtype of those and then rounded to `dtype`."""
 
@@ -30,7 +29,7 @@ class Progression(Composite):
         return cast(cast(Iota(self.count)(), start.dtype) * step + start, self.dtype)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Between(Composite):
     """`count` values with `gaps` equal gaps from `first` to `last`, or `base` to those powers, rounded to `dtype`."""
 
@@ -44,7 +43,7 @@ class Between(Composite):
         return cast(values if base is None else power(base, values), self.dtype)
 
 
-@dataclass(frozen=True)
+@with_settings
 class RepeatedPositions(Primitive):
     """Each position in the vector of counts, as many times as it says. They must add up to `total`."""
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dims import Dim
 from tenon.core.dispatch import Primitive
 from tenon.core.errors import UnsupportedError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 
 _POSITION_BITS = 32
@@ -17,7 +16,7 @@ _FEWEST_PACKED = 256
 _BLOCK = 1 << 16  # Elements sorted at a time, where rows are shorter, so that they stay in cache.
 
 
-@dataclass(frozen=True)
+@with_settings
 class ArgSort(Primitive):
     """The positions that sort along `axis`: all of them, or the `count` that follow the first `skipped`."""
 
@@ -60,7 +59,7 @@ class ArgSort(Primitive):
         return order
 
 
-@dataclass(frozen=True)
+@with_settings
 class CommonestInSorted(Primitive):
     """Where the first of the longest runs of equal elements ends along `axis`."""
 

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from tenon.core.dispatch import OUTPUT, Call, Gradients
 from tenon.core.dtypes import float32, float64
 from tenon.core.errors import DTypeError, ShapeError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import contraction, loops
@@ -27,7 +27,7 @@ from tenon.prims.matmul import Linear, MatMul
 from tenon.prims.views import Concat, Select, Slice, reshape, split, transposed
 
 
-@dataclass(frozen=True)
+@with_settings
 class _Stepping(Composite):
     """Its kernels alternate a matrix product with one loop over the cells, on a weight that is packed once."""
 
@@ -41,7 +41,7 @@ class _Stepping(Composite):
         return None
 
 
-@dataclass(frozen=True)
+@with_settings
 class Recurrence(_Stepping):
     """Runs over `projected` `(time, batch, gates * hidden)` from `h` and the memory `c`, with the recurrent `weight`.
 
@@ -110,7 +110,7 @@ class Recurrence(_Stepping):
             loops.copy(program, c, last)
 
 
-@dataclass(frozen=True)
+@with_settings
 class RecurrenceGrad(_Stepping):
     """The gradients of `Recurrence` for its gates' inputs and its first memory."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from tenon.core import dtypes
 from tenon.core.dims import Shape
 from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive
 from tenon.core.errors import RangeError, UnsupportedError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels.buffer import Buffer, dense_strides
@@ -24,7 +24,7 @@ from tenon.prims.pointwise import cast, conjugate
 from tenon.prims.views import expand, reshape
 
 
-@dataclass(frozen=True)
+@with_settings
 class Reduction(Looped):
     """Combines the elements along `axes`."""
 
@@ -47,7 +47,7 @@ class Sum(Reduction):
         return (expand(grad, call.inputs[0].shape),)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Total(Composite):
     """`Sum` without the reduced axes. As one primitive, the commonest reduction costs one call and one tape entry."""
 
@@ -131,7 +131,7 @@ class Min(Extreme):
     function = np.minimum
 
 
-@dataclass(frozen=True)
+@with_settings
 class SharedAmongTies(Primitive):
     """`value`, one of the elements of `x` along `axes`, with a gradient that all the elements equal to it share."""
 
@@ -148,7 +148,7 @@ class SharedAmongTies(Primitive):
         return _shared(grad, call, self.axes), None
 
 
-@dataclass(frozen=True)
+@with_settings
 class ArgExtreme(Composite):
     """The position along `axis` of the first largest or smallest element, or of the first NaN."""
 

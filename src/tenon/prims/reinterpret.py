@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tenon.core.dims import require
 from tenon.core.dispatch import Call, Gradients, View
 from tenon.core.dtypes import DType
 from tenon.core.errors import ShapeError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels.buffer import Buffer
 from tenon.prims.views import Reshape
 
 
-@dataclass(frozen=True)
+@with_settings
 class Reinterpret(View):
     """The input's bytes as `dtype`. The parts of a wider element lie along a last axis, which comes or goes.
 

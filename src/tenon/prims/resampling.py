@@ -12,6 +12,7 @@ import numpy as np
 from tenon.core.dims import Dim, known
 from tenon.core.dispatch import Call, Gradients
 from tenon.core.errors import ShapeError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import banded, loops
@@ -39,7 +40,7 @@ class Stencil:
         return bool(self.size == self.count)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Resample(Planar):
     """The matrix of `stencil`, or its transpose, applied along `axis`."""
 

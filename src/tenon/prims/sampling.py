@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from tenon.core import dtypes
 from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive
 from tenon.core.dtypes import DType
 from tenon.core.limits import finfo
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor
 from tenon.prims import pointwise
@@ -29,7 +29,7 @@ class JoinWords(Composite):
         return binary(pointwise.shift_left, cast(high, dtypes.uint64), 32) | cast(low, dtypes.uint64)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Uniform(Composite):
     """Numbers in `[0, 1)` from unsigned words, with as many random bits as `dtype` holds exactly."""
 
@@ -43,7 +43,7 @@ class Uniform(Composite):
         return cast(cast(signed, dtypes.widened(self.dtype)) * 2.0**-digits, self.dtype)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Normal(Composite):
     """Box and Muller's method: from two words, a point at a Rayleigh distance and a uniform angle."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from tenon.core import dtypes
 from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive
 from tenon.core.errors import UnsupportedError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import scan
@@ -23,7 +23,7 @@ from tenon.prims.reduction import accumulator
 from tenon.prims.views import Concat, Slice, reverse
 
 
-@dataclass(frozen=True)
+@with_settings
 class Scan(Native):
     """A scan along `axis`. Floats are carried in float64."""
 
@@ -86,7 +86,7 @@ class Recurrence(Scan):
         return flow * conjugate(_delayed(call.output, self.axis, 0)), flow
 
 
-@dataclass(frozen=True)
+@with_settings
 class CumExtreme(Scan):
     """The largest or smallest element so far, or NaN after one, and the last position where it stands."""
 
@@ -108,7 +108,7 @@ class CumExtreme(Scan):
         return np.ascontiguousarray(best), np.ascontiguousarray(latest)
 
 
-@dataclass(frozen=True)
+@with_settings
 class LogCumSumExp(Primitive):
     """The logarithm of the running sum of `exp(x)` along `axis`."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from tenon.core.dims import Dim
 from tenon.core.dispatch import OUTPUT, Call, Gradients
 from tenon.core.errors import OperationError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import loops, masking, scatter
@@ -27,7 +27,7 @@ from tenon.prims.writes import Editing
 _UFUNCS: dict[str, Any] = {"replace": None, "sum": np.add, "prod": np.multiply, "amax": np.maximum, "amin": np.minimum}
 
 
-@dataclass(frozen=True)
+@with_settings
 class Gather(Native):
     """At each position of `index`, the element of `x` there, but at that index along `axis`.
 
@@ -66,7 +66,7 @@ class Gather(Native):
         return *grid[: self.axis], index, *grid[self.axis + 1 :]
 
 
-@dataclass(frozen=True)
+@with_settings
 class Scatter(Editing):
     """A copy of `x` in which `values` meet the elements that `Gather` would read, one after another.
 
@@ -135,7 +135,7 @@ def _without_factor(totals: Sequence[Tensor], parts: Sequence[Tensor]) -> Tensor
     return conjugate(totals[0] / parts[0] * where(zeros == 0, 1, where(zeros == 1, totals[2] - parts[2], 0)))
 
 
-@dataclass(frozen=True)
+@with_settings
 class Compress(Native):
     """A vector of `size`: the elements of `x` where `mask` holds, in row-major order, and then zeros."""
 
@@ -157,7 +157,7 @@ class Compress(Native):
         masking.compress(program, x, mask, outputs[0])
 
 
-@dataclass(frozen=True)
+@with_settings
 class Refill(Native):
     """A copy of `x` whose elements under `mask` come, in row-major order, from the vector `source`."""
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dispatch import Primitive
 from tenon.core.errors import OperationError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.kernels import search
 from tenon.kernels.buffer import Buffer
@@ -19,7 +19,7 @@ from tenon.prims.base import Native
 _BLOCK = 1 << 16  # Elements binned at a time, so that the temporaries stay in cache.
 
 
-@dataclass(frozen=True)
+@with_settings
 class CountBelow(Native):
     """For each of `values` `(rows, k)`, how many elements of its row of ascending `edges` `(rows, n)` are smaller.
 
@@ -58,7 +58,7 @@ class IsIn(Primitive):
         return np.isin(x, others)
 
 
-@dataclass(frozen=True)
+@with_settings
 class BinRange(Primitive):
     """The ends of a histogram of `x`: `ends`, or else those of the data. Equal ends each move out by `margin`."""
 
@@ -77,7 +77,7 @@ class BinRange(Primitive):
         return np.array([low, high] if low < high else [low - self.margin, high + self.margin])
 
 
-@dataclass(frozen=True)
+@with_settings
 class CountInBins(Primitive):
     """How many elements of the vector `x` are in each of `bins` equal parts of `ends`. The last part has its end."""
 

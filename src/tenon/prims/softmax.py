@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tenon.core.dispatch import OUTPUT, Call, Gradients
+from tenon.core.settings import with_settings
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where
 from tenon.prims.base import Composite
@@ -14,7 +13,7 @@ from tenon.prims.pointwise import exp, log
 from tenon.prims.reduction import Max, Sum
 
 
-@dataclass(frozen=True)
+@with_settings
 class Softmax(Composite):
     """`exp(x) / sum(exp(x))` along `axis`. With `masked`, a row that is all -inf gives zeros instead of NaN."""
 
@@ -40,7 +39,7 @@ class Softmax(Composite):
         return (SoftmaxGrad(self.axis)(grad, call.output),)
 
 
-@dataclass(frozen=True)
+@with_settings
 class SoftmaxGrad(Composite):
     """The gradient of `Softmax`, from its output's gradient and its output."""
 
@@ -50,7 +49,7 @@ class SoftmaxGrad(Composite):
         return out * (grad - Sum((self.axis,))(grad * out))
 
 
-@dataclass(frozen=True)
+@with_settings
 class LogSoftmax(Composite):
     """`x - log(sum(exp(x)))` along `axis`."""
 
@@ -65,7 +64,7 @@ class LogSoftmax(Composite):
         return (LogSoftmaxGrad(self.axis)(grad, call.output),)
 
 
-@dataclass(frozen=True)
+@with_settings
 class LogSoftmaxGrad(Composite):
     """The gradient of `LogSoftmax`, from its output's gradient and its output."""
 

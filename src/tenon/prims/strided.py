@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from tenon.core.dims import Dim, Shape, known, require
 from tenon.core.dispatch import Call, Gradients, View
 from tenon.core.dtypes import from_numpy_dtype, widened
 from tenon.core.errors import GradientError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import loops
@@ -35,7 +35,7 @@ class _Located(View):
         return restrided(x, layout.shape, layout.strides, layout.offset)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Diagonal(_Located, Region):
     """The elements whose index along `columns` is `offset` more than along `rows`, on a new last axis."""
 
@@ -63,7 +63,7 @@ class Diagonal(_Located, Region):
         return length
 
 
-@dataclass(frozen=True)
+@with_settings
 class Slide(_Located, Region):
     """Windows of `size` that start `step` apart along `axis`, each on a new last axis. They may overlap."""
 
@@ -88,7 +88,7 @@ class Slide(_Located, Region):
         return Paste(self)(x, part)
 
 
-@dataclass(frozen=True)
+@with_settings
 class OverlapAdd(Native):
     """Zeros of `sizes` with each of the input's `windows` added in its place: the gradient of cutting them out."""
 
@@ -126,7 +126,7 @@ class OverlapAdd(Native):
         return ((len(shape) - 1, start, min(step, size - start)) for start in range(0, size, step))
 
 
-@dataclass(frozen=True)
+@with_settings
 class Strided(_Located):
     """The elements of a vector at `offset + sum(index * strides)`, for each index into `sizes`."""
 
@@ -157,7 +157,7 @@ class Strided(_Located):
         return Put(0, accumulate=False)(x, self.cut(Iota(x.shape[0])()), part)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Span(View):
     """The vector of all memory from the first element to the last, for an input that has these `strides`.
 

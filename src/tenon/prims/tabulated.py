@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tenon.core.dispatch import Primitive
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 
 
-@dataclass(frozen=True)
+@with_settings
 class Tabulated(Primitive):
     """A tensor of `spec` that holds `formula(*settings)`. The formula runs only once every size is a number."""
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dims import Shape
 from tenon.core.dispatch import Call, Gradients
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import loops
@@ -22,7 +22,7 @@ from tenon.prims.pointwise import add
 from tenon.prims.windows import Window
 
 
-@dataclass(frozen=True)
+@with_settings
 class Columns(Native):
     """What each tap sees of `(batch, channels, ...)` from each position: `(batch, channels, *kernel, *positions)`."""
 
@@ -65,7 +65,7 @@ class Columns(Native):
         return padded, inside
 
 
-@dataclass(frozen=True)
+@with_settings
 class ColumnsGrad(Native):
     """An image of `sizes` in which each element is the sum of the columns' elements that `forward` copies from it."""
 

@@ -9,16 +9,16 @@ Bias corrections and schedules are the caller's to fold into the settings, so on
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from tenon.core.settings import with_settings
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where, widen
 from tenon.prims.base import Composite
 from tenon.prims.pointwise import absolute, cast, imag, maximum, minimum, real, sign, sqrt
 
 
-@dataclass(frozen=True)
+@with_settings
 class Update(Composite):
     """What all updates share. The inputs are the parameter, its gradient, `decay`, and then those of `rule`.
 
@@ -61,7 +61,7 @@ def _mean_square(square: Tensor, value: Tensor, kept: Tensor, share: Tensor) -> 
     return square * kept + share * value * value
 
 
-@dataclass(frozen=True)
+@with_settings
 class SGDUpdate(Update):
     """Gradient descent. For momentum, `momentum`, the gradient's share and the velocity follow."""
 
@@ -131,7 +131,7 @@ class AdadeltaUpdate(Update):
         return x - lr * move, square, _mean_square(moved, move, rho, share)
 
 
-@dataclass(frozen=True)
+@with_settings
 class RMSpropUpdate(Update):
     """Descent scaled by the gradient's root mean square. Its mean follows if `is_centered`, and then any velocity."""
 

@@ -9,13 +9,13 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from tenon.core.dims import Dim, Shape
 from tenon.core.dispatch import Call, Gradients, View
 from tenon.core.errors import GradientError, ShapeError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import loops
@@ -26,7 +26,7 @@ from tenon.prims.creation import copy, zeros_like
 from tenon.prims.pointwise import add
 
 
-@dataclass(frozen=True)
+@with_settings
 class Reshape(View):
     """The same elements in row-major order under `sizes`. The input's strides must allow it: see `reshape`."""
 
@@ -50,7 +50,7 @@ class Reshape(View):
         return reshape(part, x.shape)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Permute(View):
     """The view whose axis `i` is the input's `axes[i]`."""
 
@@ -75,7 +75,7 @@ class Permute(View):
         return permute(x, [self.axes.index(axis) for axis in range(len(self.axes))])
 
 
-@dataclass(frozen=True)
+@with_settings
 class Expand(View):
     """The input broadcast to `sizes`."""
 
@@ -117,7 +117,7 @@ class Region(View):
         return Paste(self)(x, part)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Slice(Region):
     """`size` positions along `axis`, `step` apart from `start`. The step may be negative."""
 
@@ -142,7 +142,7 @@ class Slice(Region):
         return x.slice(self.axis, self.start, self.size, self.step)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Select(Region):
     """Position `index` along `axis`, without that axis."""
 
@@ -159,7 +159,7 @@ class Select(Region):
         return x.select(self.axis, self.index)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Paste(Native):
     """A copy of `x` with `part` in its `region`, or added to what is there."""
 
@@ -193,7 +193,7 @@ class Paste(Native):
             loops.copy(program, part, region)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Spread(Native):
     """Zeros of `sizes` with the input in their `region`: the gradient of cutting that region out."""
 
@@ -219,7 +219,7 @@ class Spread(Native):
         loops.copy(program, part, self.region.locate(outputs[0]))
 
 
-@dataclass(frozen=True)
+@with_settings
 class Concat(Native):
     """The inputs, of one dtype, joined along `axis`."""
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tenon.core.dims import Shape
 from tenon.core.dispatch import Call, Gradients
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import loops, warping
@@ -27,7 +27,7 @@ from tenon.prims.views import reshape
 _LARGEST_SIDE = 1 << 24  # Past this, float32 cannot tell a position from the next.
 
 
-@dataclass(frozen=True)
+@with_settings
 class ToPixels(Composite):
     """Coordinates from -1 to 1 as positions from 0 to `last`, brought inside the image as `padding` says.
 
@@ -60,7 +60,7 @@ class ToPixels(Composite):
         return where(x > 0, where(x < last, x, last), 0), where((x > 0) & (x < last), slope, 0)
 
 
-@dataclass(frozen=True)
+@with_settings
 class ToPixelsGrad(Composite):
     """The gradient of `forward`, from the output's gradient and the inputs."""
 
@@ -81,7 +81,7 @@ class _Warp(Native):
         return range(0 if any(wanted[1:]) else 1, len(wanted))
 
 
-@dataclass(frozen=True)
+@with_settings
 class Sample(_Warp):
     """The `(batch, channels, points)` values of images at pixel coordinates, given as `(batch, points)` per axis."""
 
@@ -106,7 +106,7 @@ class Sample(_Warp):
         warping.sample(program, self.filter, loops.in_order(program, x), coordinates, outputs[0])
 
 
-@dataclass(frozen=True)
+@with_settings
 class Splat(_Warp):
     """Images of `sizes` to which values were added at pixel coordinates: the transpose of `Sample`."""
 
@@ -132,7 +132,7 @@ class Splat(_Warp):
         warping.splat(program, self.filter, values, coordinates, outputs[0])
 
 
-@dataclass(frozen=True)
+@with_settings
 class Slopes(_Warp):
     """The derivative of `sum(values * Sample(image))` by each of the coordinates."""
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from tenon.core.dispatch import Primitive
 from tenon.core.errors import ArgumentError, OperationError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.formats.signatures import HEAD_SIZE, identify
 
@@ -75,7 +75,7 @@ def add_border(image: np.ndarray, widths: Sequence[int], kind: int, color: Seque
     return call("copyMakeBorder", image, *widths, kind, value=tuple(color))
 
 
-@dataclass(frozen=True)
+@with_settings
 class Resize(Primitive):
     """`resize`, of each image in a `(..., height, width, channels)` tensor."""
 
@@ -95,7 +95,7 @@ class Resize(Primitive):
         return result
 
 
-@dataclass(frozen=True)
+@with_settings
 class AddBorder(Primitive):
     """`add_border`, of a tensor."""
 

@@ -16,6 +16,7 @@ from tenon.core import dtypes
 from tenon.core.dims import Shape
 from tenon.core.dispatch import Call, Gradients, Primitive
 from tenon.core.errors import RangeError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.vision.bins import Bins
@@ -66,7 +67,7 @@ class Regions:
         return _channels_last(x.reshape(len(x), depth, math.prod(self.groups) * x.shape[2] * x.shape[3]))
 
 
-@dataclass(frozen=True)
+@with_settings
 class RegionMean(Primitive):
     """The weighted mean of each bin."""
 
@@ -84,7 +85,7 @@ class RegionMean(Primitive):
         return RegionSpread(self.regions, tuple(call.inputs[0].shape))(grad, call.inputs[1]), None
 
 
-@dataclass(frozen=True)
+@with_settings
 class RegionSpread(Primitive):
     """Images of `sizes` over which each bin's value was shared out: the transpose of `RegionMean`."""
 
@@ -104,7 +105,7 @@ class RegionSpread(Primitive):
         return RegionMean(self.regions)(grad, call.inputs[1]), None
 
 
-@dataclass(frozen=True)
+@with_settings
 class RegionMax(Primitive):
     """Each bin's maximum, or 0 if it is empty. With `gives_places`, its position in the flattened images, or -1."""
 

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dispatch import Primitive
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 
 
-@dataclass(frozen=True)
+@with_settings
 class Survivors(Primitive):
     """Which of `(batch, n, 4)` corner boxes, best first, are eligible and overlap no better survivor of their group."""
 
@@ -48,7 +47,7 @@ class Survivors(Primitive):
         return kept
 
 
-@dataclass(frozen=True)
+@with_settings
 class GreedyMatch(Primitive):
     """Pairs the rows and columns of `(batch, rows, columns)` scores, highest first, while that is above `floor`.
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from tenon.core.dispatch import Call, Gradients
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where
@@ -22,7 +22,7 @@ from tenon.prims.views import Concat
 _GROUP = 4  # Taylor's terms go in groups of this many, each of which costs one product.
 
 
-@dataclass(frozen=True)
+@with_settings
 class MatrixExp(Lapack):
     """The sum of `a^k / k!`, by scaling and squaring. SciPy's would loop over the batch in Python."""
 

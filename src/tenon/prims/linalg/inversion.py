@@ -6,13 +6,13 @@ history. Values come from the factors and gradients go to `a`, so derivatives of
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tenon.core.dispatch import OUTPUT, Call, Gradients
 from tenon.core.dtypes import real_of
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.prims import pointwise
@@ -32,7 +32,7 @@ def factored(a: Tensor, is_checked: bool = False) -> tuple[tuple[Tensor, Tensor,
     return (a, factors, pivots), info
 
 
-@dataclass(frozen=True)
+@with_settings
 class Solve(Lapack):
     """The `x` of `a @ x = b`, or of `adjoint(a) @ x = b`."""
 
@@ -54,7 +54,7 @@ class Solve(Lapack):
         return -product(left, adjoint(right)) if call.wanted[0] else None, None, None, b_grad
 
 
-@dataclass(frozen=True)
+@with_settings
 class Inverse(Lapack):
     """The inverse."""
 
@@ -71,7 +71,7 @@ class Inverse(Lapack):
         return -product(mirrored, grad, mirrored), None, None
 
 
-@dataclass(frozen=True)
+@with_settings
 class Determinant(Lapack):
     """The determinant."""
 
@@ -87,7 +87,7 @@ class Determinant(Lapack):
         return as_scale(grad) * adjoint(Adjugate()(*call.inputs)), None, None
 
 
-@dataclass(frozen=True)
+@with_settings
 class Adjugate(Lapack):
     """The determinant times the inverse, which a singular matrix has too."""
 
@@ -112,7 +112,7 @@ class Adjugate(Lapack):
         return overlap * inverse - product(adjoint(call.output), grad, inverse), None, None
 
 
-@dataclass(frozen=True)
+@with_settings
 class LogDeterminant(Lapack):
     """The sign of the determinant, and the logarithm of its size."""
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dispatch import OUTPUT, Call, Gradients
 from tenon.core.limits import finfo
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor
 from tenon.prims import pointwise
@@ -44,7 +43,7 @@ def pseudo_inverse(a: Tensor, atol: Tensor, rtol: Tensor, is_hermitian: bool = F
     return PseudoInverse()(a, u, cast(where(are_significant(values, atol, rtol), 1 / values, 0), a.dtype), vh)
 
 
-@dataclass(frozen=True)
+@with_settings
 class PseudoInverse(Lapack):
     """The pseudo-inverse of `a`, from its singular vectors and the `reciprocals` of its singular values."""
 
@@ -63,7 +62,7 @@ class PseudoInverse(Lapack):
         return _tall_gradient(a, inverse, grad), None, None, None
 
 
-@dataclass(frozen=True)
+@with_settings
 class LeastSquares(Lapack):
     """The shortest `x` that minimises `norm(a @ x - b)`, and the rank of `a`, less singular values below `rtol`."""
 

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dispatch import OUTPUT, Call, Gradients
 from tenon.core.errors import DTypeError, OperationError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor
 from tenon.kernels import elimination
@@ -28,7 +28,7 @@ from tenon.prims.linalg.triangular import SolveTriangular, first_zero, solve_fro
 from tenon.prims.views import Concat
 
 
-@dataclass(frozen=True)
+@with_settings
 class LU(Lapack):
     """The packed factors, the pivots and `info`. A singular matrix raises if `is_checked`."""
 
@@ -66,7 +66,7 @@ class LU(Lapack):
         return (ExchangeRows(True)(result, pivots),)
 
 
-@dataclass(frozen=True)
+@with_settings
 class ExchangeRows(Lapack):
     """`P.T @ x`, which makes the exchanges that `pivots` list, or `P @ x`, which `undoes` them."""
 
@@ -87,7 +87,7 @@ class ExchangeRows(Lapack):
         return ExchangeRows(not self.undoes)(grad, call.inputs[1]), None
 
 
-@dataclass(frozen=True)
+@with_settings
 class Eliminate(Native):
     """The packed factors and the pivots of a stack of small matrices."""
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tenon.core.dispatch import OUTPUT, Call, Gradients
 from tenon.core.errors import GradientError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.prims.creation import zeros_like
@@ -32,7 +32,7 @@ from tenon.prims.pointwise import conjugate
 from tenon.prims.views import Concat
 
 
-@dataclass(frozen=True)
+@with_settings
 class QR(Lapack):
     """`Q` and `R`. In `mode` "complete" `Q` is square, in "reduced" no wider than `a`, and in "r" empty."""
 
@@ -71,7 +71,7 @@ class QR(Lapack):
         return (Concat(r.ndim - 1)(square_grad, product(q, rest_grad)),)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Reflections(Lapack):
     """LAPACK's `geqrf`: `R` with a reflection's vector below each diagonal element, and the reflections' scales."""
 

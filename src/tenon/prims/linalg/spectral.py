@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from tenon.core.dispatch import OUTPUT, Call, Gradients, Primitive
 from tenon.core.dtypes import complex_of, real_of
 from tenon.core.errors import GradientError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.prims import pointwise
@@ -37,7 +37,7 @@ _NONE = np.empty(0)
 _PHASE_TOLERANCE = 1e-2
 
 
-@dataclass(frozen=True)
+@with_settings
 class Eigh(Lapack):
     """The ascending eigenvalues and the eigenvectors of Hermitian matrices, from their lower triangles."""
 
@@ -67,7 +67,7 @@ class Eigh(Lapack):
         return (product(vectors, inner, adjoint(vectors)),)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Eig(Lapack):
     """The complex eigenvalues of square matrices, and eigenvectors of length 1."""
 
@@ -97,7 +97,7 @@ class Eig(Lapack):
         return (Solve(True)(*factored(vectors)[0], product(inner, adjoint(vectors))),)
 
 
-@dataclass(frozen=True)
+@with_settings
 class SVD(Lapack):
     """`U`, the descending singular values, and `Vh`. If `is_full`, `U` and `Vh` are square."""
 
@@ -145,7 +145,7 @@ class SVD(Lapack):
         return (result,)
 
 
-@dataclass(frozen=True)
+@with_settings
 class Balanced(Primitive):
     """A copy of `slopes`, the loss's slopes along the phases of some vectors, once `others` are seen to cancel them."""
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from dataclasses import dataclass
 
 import numpy as np
 
 from tenon.core import dtypes
 from tenon.core.dispatch import OUTPUT, Call, Gradients
 from tenon.core.errors import DTypeError, OperationError, ShapeError
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.prims.linalg import lapack
@@ -21,7 +21,7 @@ from tenon.prims.linalg.triangular import SolveTriangular, solve_from_right
 _BLOCK = 64  # Columns of workspace, with which LAPACK runs its blocked algorithm.
 
 
-@dataclass(frozen=True)
+@with_settings
 class Cholesky(Lapack):
     """The `L` of `a = L @ adjoint(L)` or its adjoint, and `info`. If `is_checked`, `a` must be positive definite."""
 
@@ -49,7 +49,7 @@ class Cholesky(Lapack):
         return (solve_from_right(factor, SolveTriangular(True)(adjoint(factor), middle), is_upper=False),)
 
 
-@dataclass(frozen=True)
+@with_settings
 class PivotedCholesky(Lapack):
     """The Cholesky factor of one matrix with the largest pivots first, and that order of its rows and columns."""
 
@@ -65,7 +65,7 @@ class PivotedCholesky(Lapack):
         return np.tril(factor), order - 1
 
 
-@dataclass(frozen=True)
+@with_settings
 class LDL(Lapack):
     """Bunch and Kaufman's `L @ D @ L.T` as LAPACK packs it, its pivots, and `info`."""
 
@@ -87,7 +87,7 @@ class LDL(Lapack):
         return np.tril(factors), pivots, info
 
 
-@dataclass(frozen=True)
+@with_settings
 class SolveLDL(Lapack):
     """The `x` of `a @ x = b`, from what `LDL` made of `a`."""
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from tenon.core.dispatch import OUTPUT, Call, Gradients
+from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.kernels import elimination
@@ -25,7 +25,7 @@ _LARGEST_WHOLE = 192
 _FEWEST_SIDES_TO_HALVE = 64
 
 
-@dataclass(frozen=True)
+@with_settings
 class SolveTriangular(Lapack):
     """The `x` of `a @ x = b`, from one triangle of `a`. A zero on its diagonal gives infinity, unless `is_checked`."""
 
@@ -51,7 +51,7 @@ class SolveTriangular(Lapack):
         return upper(whole, gap) if self.is_upper else lower(whole, -gap), b_grad
 
 
-@dataclass(frozen=True)
+@with_settings
 class Substitute(Native):
     """`SolveTriangular` for two stacks of as many small matrices."""
 
