@@ -36,7 +36,7 @@ def settle(program: Program, index: Buffer, result: Buffer, size: int, wraps: bo
 
 def take(program: Program, x: Buffer, axes: range, index: Buffer, result: Buffer, wraps: bool) -> None:
     """Append a copy of the slices of `x` at the vetted `index`, along its merged `axes`, to the dense `result`."""
-    x, index = _around(program, x, axes), _flat(loops.in_order(program, index))
+    x, index = loops.around(program, x, axes), _flat(loops.in_order(program, index))
     outer, _, inner = x.shape
     task_rows = max(ELEMENTS_PER_TASK // inner, 1)
     tasks = ceil_div(outer * index.size, task_rows)
@@ -50,17 +50,17 @@ def put(
 
     Tasks share out the columns and never the indices, so repeats are taken in order.
     """
-    result, index = _around(program, result, axes), _flat(loops.in_order(program, index))
+    result, index = loops.around(program, result, axes), _flat(loops.in_order(program, index))
     outer, _, inner = result.shape
     task_columns = max(ELEMENTS_PER_TASK // index.size // FEWEST_COLUMNS, 1) * FEWEST_COLUMNS
-    values = reshaped(program, values, (outer, index.size, inner))
+    values = loops.reshaped(program, values, (outer, index.size, inner))
     tasks = outer * ceil_div(inner, task_columns)
     program.launch(_put_task, tasks, values, index, result, task_columns, accumulate, inner == 1, wraps)
 
 
 def positions(program: Program, indices: Sequence[Buffer], sizes: tuple[int, ...], result: Buffer) -> None:
     """Append the row-major positions, in a tensor of `sizes`, that vetted `indices` name. They broadcast and wrap."""
-    flat = [reshaped(program, index.expand(result.shape), (result.size,)) for index in indices]
+    flat = [loops.reshaped(program, index.expand(result.shape), (result.size,)) for index in indices]
     program.launch(_positions_task, ceil_div(result.size, ELEMENTS_PER_TASK), flat, sizes, _flat(result))
 
 
@@ -78,19 +78,6 @@ def clamped(given: Value, size: Index, wraps: bool) -> Value:
 
 def _flat(dense: Buffer) -> Buffer:
     return dense.restride((dense.size,), (1,))
-
-
-def _around(program: Program, x: Buffer, axes: range) -> Buffer:
-    """Return `x` with three axes: those before `axes`, `axes`, and those after."""
-    groups = range(axes.start), axes, range(axes.stop, len(x.shape))
-    return reshaped(program, x, tuple(x.permute(group).size for group in groups))
-
-
-def reshaped(program: Program, x: Buffer, shape: tuple[int, ...]) -> Buffer:
-    """Return `x` under `shape`: a view, or if need be a copy."""
-    view = x.reshape(shape) or loops.in_order(program, x).reshape(shape)
-    assert view is not None
-    return view
 
 
 def _farthest_task(k: Task, index: Operand, farthest: Operand, shift: Index) -> None:

@@ -80,9 +80,14 @@ def in_order(program: Program, source: Buffer, order: Sequence[int] | None = Non
     return program.derive(source, dense_strides(source.shape, order), make)
 
 
-def around(program: Program, x: Buffer, axis: int) -> Buffer:
-    """Return `x`, or if need be a copy, with three axes: those before `axis`, `axis`, and those after."""
-    shape = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+def around(program: Program, x: Buffer, axes: range) -> Buffer:
+    """Return `x` with three axes: those before `axes`, `axes`, and those after."""
+    groups = x.shape[: axes.start], x.shape[axes.start : axes.stop], x.shape[axes.stop :]
+    return reshaped(program, x, tuple(map(math.prod, groups)))
+
+
+def reshaped(program: Program, x: Buffer, shape: tuple[int, ...]) -> Buffer:
+    """Return `x` under `shape`: a view, or if need be a copy."""
     view = x.reshape(shape) or in_order(program, x).reshape(shape)
     assert view is not None
     return view

@@ -10,15 +10,16 @@ from collections.abc import Callable
 
 from tenon.codegen.language import part
 from tenon.codegen.values import I32, I64, Index, Type, ceil_div, greatest, least, select
+from tenon.kernels import loops
 from tenon.kernels.buffer import Buffer
-from tenon.kernels.indexing import ELEMENTS_PER_TASK, reshaped
+from tenon.kernels.indexing import ELEMENTS_PER_TASK
 from tenon.kernels.program import Operand, Program, Task
 from tenon.kernels.vector_math import fold_lanes
 
 
 def compress(program: Program, x: Buffer, mask: Buffer, result: Buffer) -> None:
     """Append a copy of the elements of `x` under `mask` to the vector `result`: as many as fit, and then zeros."""
-    x, mask = (reshaped(program, each, (each.size,)) for each in (x, mask))
+    x, mask = (loops.reshaped(program, each, (each.size,)) for each in (x, mask))
     edges = _edges(program, mask)
     program.launch(_compress_task, edges.size - 1, x, mask, edges, result)
     program.launch(_padding_task, ceil_div(result.size, ELEMENTS_PER_TASK), edges, result)
@@ -28,7 +29,7 @@ def refill(
     program: Program, x: Buffer, mask: Buffer, source: Buffer, result: Buffer, refusal: Callable[[int], Exception]
 ) -> None:
     """Append a copy of `x` with the vector `source` under `mask`. It raises `refusal(count)` if that runs out."""
-    x, mask, result = (reshaped(program, each, (each.size,)) for each in (x, mask, result))
+    x, mask, result = (loops.reshaped(program, each, (each.size,)) for each in (x, mask, result))
     edges = _edges(program, mask)
     program.launch(_supply_task, 1, edges, source.size, refusal=refusal)
     program.launch(_refill_task, edges.size - 1, x, mask, edges, source, result)

@@ -12,7 +12,7 @@ from tenon.kernels.program import Operand, Program, Task, unravel
 
 def window_sums(program: Program, x: Buffer, axis: int, before: int, after: int, result: Buffer) -> None:
     """Append the sum of each element of `x` and its neighbours along `axis` to the dense `result`."""
-    x, result = (loops.around(program, each, axis) for each in (loops.in_order(program, x), result))
+    x, result = (loops.around(program, each, range(axis, axis + 1)) for each in (loops.in_order(program, x), result))
     outer, length, inner = x.shape
     task_lines = max(ELEMENTS_PER_TASK // inner, 1)
     program.launch(_task, ceil_div(outer * length, task_lines), x, before, after, result, task_lines)

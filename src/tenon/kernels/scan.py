@@ -44,7 +44,7 @@ LARGEST, SMALLEST = _extreme(lambda x, best: x >= best), _extreme(lambda x, best
 
 def scan(program: Program, rule: Rule, axis: int, inputs: Sequence[Buffer], outputs: Sequence[Buffer]) -> None:
     """Append a scan of `inputs` along `axis`, which stores each state in the dense `outputs`."""
-    sources, targets = ([loops.around(program, x, axis) for x in each] for each in (inputs, outputs))
+    sources, targets = ([loops.around(program, x, range(axis, axis + 1)) for x in each] for each in (inputs, outputs))
     outer, length, inner = targets[0].shape
     lines, lanes = outer * ceil_div(inner, _COLUMNS), 1 if inner == 1 else _COLUMNS
     task_lines = max(_ELEMENTS_PER_TASK // (length * lanes), 1)
