@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 
+from tenon.core.detours import reasons
 from tenon.core.errors import OperationError
 
 
@@ -48,7 +49,8 @@ class _Defaults(threading.local):
 
     def replace(self, *devices: Device) -> None:
         self.devices = devices
-        (meta_users.add if devices[-1] == META else meta_users.discard)(threading.current_thread())
+        for tokens in (meta_users, reasons):
+            (tokens.add if devices[-1] == META else tokens.discard)(threading.current_thread())
 
 
 _defaults = _Defaults()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tenon.core.abstract import ShapesOnly
+from tenon.core.detours import flat
 from tenon.core.device import CPU, Device, get_default_device
 from tenon.core.errors import OperationError
 from tenon.core.spec import Spec
@@ -33,7 +34,7 @@ def call_on_device(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
     """Call an operator on the device that it is asked for, or else on that of its tensors, or else on the default."""
     if thread.interpreter is not None:
         return body(*args, **kwargs)
-    arguments = list(_flat((*args, *kwargs.values())))
+    arguments = list(flat((*args, *kwargs.values())))
     tensors = [each for each in arguments if isinstance(each, Tensor)]
     named = (each for each in arguments if isinstance(each, Device) or (type(each) is str and each in ("cpu", "meta")))
     device = next(map(Device, named), None)
@@ -56,11 +57,6 @@ def on_meta(x: Tensor) -> Tensor:
     if isinstance(x._data, Placeholder):
         return x
     return wrap(MetaData(), x._spec).requires_grad_(x.requires_grad)
-
-
-def _flat(arguments: Sequence[Any]) -> Iterator[Any]:
-    for argument in arguments:
-        yield from argument if isinstance(argument, tuple | list) else [argument]
 
 
 def _is_factory(body: Callable[..., Any]) -> bool:

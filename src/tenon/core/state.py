@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from tenon.core.detours import Detour, Reason
 from tenon.core.device import meta_users
 from tenon.core.errors import CompileError
 
@@ -41,6 +42,7 @@ class MetaData(Placeholder):
     def __init__(self) -> None:
         super().__init__()
         self._users.add(id(self))
+        self._reason = Reason()
 
     def __del__(self) -> None:
         self._users.discard(id(self))
@@ -107,6 +109,7 @@ class _ThreadState(threading.local):
         self.grad_enabled = True
         self.is_inferring = False
         self.interpreter: Interpreter | None = None
+        self.detour: Detour | None = None
 
 
 thread = _ThreadState()

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import numpy as np
 
+from tenon.core.detours import Detour
 from tenon.core.device import META, Device
 from tenon.core.dims import Dim
 from tenon.core.dtypes import DType, Kind, from_numpy_dtype
@@ -77,6 +78,7 @@ class Tensor(TensorMethods):
     _grad: Tensor | None = None
     _is_versioned = True
     _hooks: Hooks | None = None  # A leaf's. Those of any other tensor are on its `grad_fn`.
+    _detour: Detour | None = None  # A sparse or quantized tensor's: it takes over each operator that gets the tensor.
 
     __array_priority__ = 1000  # So that `array + tensor` reaches `__radd__`.
 

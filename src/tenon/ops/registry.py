@@ -15,6 +15,7 @@ from types import FrameType
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 from tenon.autograd.mutation import assign, check_no_partial_overlap, check_writable, update
+from tenon.core.detours import flat, reasons
 from tenon.core.device import meta_users
 from tenon.core.dtypes import can_cast
 from tenon.core.errors import ArgumentTypeError, DTypeError, GradientError, TenonError
@@ -142,9 +143,9 @@ def named(name: str, body: Callable[..., Any], with_out: Callable[..., Any] | No
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
             if kwargs and with_out is not None and "out" in kwargs:
-                return call_on_device(with_out, args, kwargs) if meta_users else with_out(*args, **kwargs)
-            if meta_users or (kwargs and "device" in kwargs and str(kwargs["device"]) == "meta"):
-                return call_on_device(body, args, kwargs)
+                return _reroute(name, with_out, args, kwargs) if reasons else with_out(*args, **kwargs)
+            if reasons or (kwargs and "device" in kwargs and str(kwargs["device"]) == "meta"):
+                return _reroute(name, body, args, kwargs)
             return body(*args, **kwargs)
         except TenonError as error:
             error.operator = name
@@ -162,6 +163,16 @@ def named(name: str, body: Callable[..., Any], with_out: Callable[..., Any] | No
 
 
 _CALL_CODE = named("", len).__code__
+
+
+def _reroute(name: str, body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Give the call to the first tensor that has a detour, or else to the device, or else to the thread's detour."""
+    for argument in flat((*args, *kwargs.values())):
+        if isinstance(argument, Tensor) and argument._detour is not None:
+            return argument._detour(name, body, args, kwargs)
+    if meta_users or str(kwargs.get("device")) == "meta":
+        return call_on_device(body, args, kwargs)
+    return body(*args, **kwargs) if thread.detour is None else thread.detour(name, body, args, kwargs)
 
 
 def _respell(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
