@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tenon.codegen import jit, runtime
-from tenon.codegen.target import TARGETS, current_target, runnable_targets
+from tenon.codegen.target import EXTENSIONS, TARGETS, current_target, runnable_targets, runnable_with
 from tenon.core.dtypes import float32
 from tenon.core.spec import Spec
 from tenon.prims.cells import LSTM
@@ -48,6 +48,18 @@ def test_each_runnable_target_trains_a_model(name, run_python):
 def test_a_target_that_this_cpu_lacks_is_an_error(name, monkeypatch):
     monkeypatch.setenv("TENON_TARGET", name)
     with pytest.raises(RuntimeError, match=f"TENON_TARGET is '{name}', but this CPU runs only: .*(sse2|neon)"):
+        current_target.__wrapped__()
+
+
+@pytest.mark.parametrize("target", runnable_with(*sum(EXTENSIONS.values(), ())), ids=str)
+def test_each_extension_can_be_forced(target, monkeypatch):
+    monkeypatch.setenv("TENON_TARGET", str(target))
+    assert current_target.__wrapped__() == target
+
+
+def test_an_extension_of_another_target_is_refused(monkeypatch):
+    monkeypatch.setenv("TENON_TARGET", f"{runnable_targets()[-1].name}+avx512vnni")
+    with pytest.raises(RuntimeError, match="avx512vnni', but this CPU runs only"):
         current_target.__wrapped__()
 
 

@@ -57,7 +57,7 @@ def assembly(source: str, target: Target) -> str:
 
 
 def _key(source: str, target: Target) -> str:
-    identity = f"{_llvm().llvm_version_info} {_triple(target)} {target.cpu}\n{source}"
+    identity = f"{_llvm().llvm_version_info} {_triple(target)} {target.cpu}{_features(target)}\n{source}"
     return hashlib.sha256(identity.encode()).hexdigest()[:40]
 
 
@@ -93,7 +93,11 @@ def _machine(target: Target) -> Any:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
     description = llvm.Target.from_triple(_triple(target))
-    return description.create_target_machine(cpu=target.cpu, opt=2, reloc="pic", codemodel="small")
+    return description.create_target_machine(target.cpu, _features(target), opt=2, reloc="pic", codemodel="small")
+
+
+def _features(target: Target) -> str:
+    return ",".join(f"+{extension}" for extension in sorted(target.extensions))
 
 
 @functools.cache
