@@ -89,6 +89,7 @@ from tenon.ops.linalg.powers import chain_matmul, matrix_exp, matrix_power
 from tenon.ops.linalg.solvers import det, inverse, logdet, slogdet, triangular_solve
 from tenon.ops.linalg.spectra import svd
 from tenon.ops.linear import bilinear
+from tenon.ops.mats import from_mat, to_mat
 from tenon.ops.memory import as_strided, as_strided_scatter, empty_strided, is_storage
 from tenon.ops.normalization import rms_norm
 from tenon.ops.norms import dist, norm, norm_except_dim, renorm
@@ -162,8 +163,8 @@ __all__ = [
     "divide", "dot", "dsplit", "dstack", "einsum", "empty", "empty_like", "empty_permuted", "empty_strided", "eq",
     "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expand_copy", "expm1", "eye", "fill", "fix", "flatten", "flip",
     "fliplr", "flipud", "float_power", "floor", "floor_divide", "fmax", "fmin", "fmod", "frac", "frexp",
-    "frobenius_norm", "from_dlpack", "from_numpy", "frombuffer", "full", "full_like", "gather", "gcd", "ge", "geqrf",
-    "ger", "get_device", "get_rng_state", "gradient", "greater", "greater_equal", "gru", "gru_cell", "gt",
+    "frobenius_norm", "from_dlpack", "from_mat", "from_numpy", "frombuffer", "full", "full_like", "gather", "gcd", "ge",
+    "geqrf", "ger", "get_device", "get_rng_state", "gradient", "greater", "greater_equal", "gru", "gru_cell", "gt",
     "hamming_window", "hann_window", "hardshrink", "heaviside", "histc", "histogram", "histogramdd", "hsplit", "hstack",
     "hypot", "i0", "igamma", "igammac", "imag", "index_add", "index_copy", "index_fill", "index_put", "index_reduce",
     "index_select", "initial_seed", "inner", "inverse", "is_complex", "is_conj", "is_floating_point", "is_neg",
@@ -188,9 +189,9 @@ __all__ = [
     "split", "split_copy", "split_with_sizes", "split_with_sizes_copy", "sqrt", "square", "squeeze", "squeeze_copy",
     "stack", "std", "std_mean", "stft", "strided", "sub", "subtract", "sum", "svd", "svd_lowrank", "swapaxes",
     "swapdims", "t", "t_copy", "take", "take_along_dim", "tan", "tanh", "tensor", "tensor_split", "tensordot",
-    "threshold", "tile", "topk", "trace", "transpose", "transpose_copy", "trapezoid", "trapz", "triangular_solve",
-    "tril", "tril_indices", "triu", "triu_indices", "true_divide", "trunc", "typename", "unbind", "unbind_copy",
-    "unflatten", "unfold_copy", "unique", "unique_consecutive", "unravel_index", "unsafe_chunk", "unsafe_split",
-    "unsafe_split_with_sizes", "unsqueeze", "unsqueeze_copy", "vander", "var", "var_mean", "vdot", "view_as_complex",
-    "view_as_real", "view_copy", "vsplit", "vstack", "where", "xlogy", "zeros", "zeros_like",
+    "threshold", "tile", "to_mat", "topk", "trace", "transpose", "transpose_copy", "trapezoid", "trapz",
+    "triangular_solve", "tril", "tril_indices", "triu", "triu_indices", "true_divide", "trunc", "typename", "unbind",
+    "unbind_copy", "unflatten", "unfold_copy", "unique", "unique_consecutive", "unravel_index", "unsafe_chunk",
+    "unsafe_split", "unsafe_split_with_sizes", "unsqueeze", "unsqueeze_copy", "vander", "var", "var_mean", "vdot",
+    "view_as_complex", "view_as_real", "view_copy", "vsplit", "vstack", "where", "xlogy", "zeros", "zeros_like",
 ]

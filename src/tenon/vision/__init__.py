@@ -11,7 +11,7 @@ from tenon.vision.boxes import (
     remove_small_boxes,
 )
 from tenon.vision.deformable import deform_conv2d
-from tenon.vision.images import decode_image, encode_image, read_image, resize_image, write_image
+from tenon.vision.images import decode_image, encode_image, normalize_image, read_image, resize_image, write_image
 from tenon.vision.regions import ps_roi_align, ps_roi_pool, roi_align, roi_pool
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "encode_image",
     "generalized_box_iou",
     "nms",
+    "normalize_image",
     "ps_roi_align",
     "ps_roi_pool",
     "read_image",

@@ -42,18 +42,31 @@ def decode(content: Any, order: Order, mode: int = COLOR, source: str = "the buf
     encoded = np.frombuffer(content, np.uint8)
     image = call("imdecode", encoded, mode) if encoded.size else None
     if image is None:
-        kind = identify(encoded[:HEAD_SIZE].tobytes())
-        raise ArgumentError(
-            f"{source} cannot be decoded as an image: it is {kind}{', but damaged' * ('image' in kind)}"
-        )
+        raise undecodable(encoded[:HEAD_SIZE].tobytes(), source)
     return _reordered(image, order)
+
+
+def undecodable(content: bytes, source: str) -> ArgumentError:
+    """Return the error for bytes that hold no whole image."""
+    kind = identify(content[:HEAD_SIZE])
+    return ArgumentError(f"{source} cannot be decoded as an image: it is {kind}{', but damaged' * ('image' in kind)}")
+
+
+def as_integers(image: np.ndarray) -> np.ndarray:
+    """Return an image in a dtype that files hold. Any other is rounded to bytes."""
+    return image if image.dtype in (np.uint8, np.uint16) else np.rint(image).clip(0, 255).astype(np.uint8)
+
+
+def checked_order(order: Order) -> Order:
+    """Return `order`, or refuse it."""
+    if order not in ("rgb", "bgr"):
+        raise ArgumentError(f"order must be 'rgb' or 'bgr', but is {order!r}")
+    return order
 
 
 def encode(image: np.ndarray, order: Order, suffix: str, quality: int | None = None) -> bytes:
     """Return an image in the format of a file `suffix`. `quality` is up to 100 for JPEG, or PNG's effort up to 9."""
-    cv2 = library()
-    if image.dtype not in (np.uint8, np.uint16):
-        image = np.rint(image).clip(0, 255).astype(np.uint8)
+    cv2, image = library(), as_integers(image)
     options: list[int] = []
     if quality is not None and suffix.lower() in (".jpg", ".jpeg"):
         options = [cv2.IMWRITE_JPEG_QUALITY, quality]
@@ -114,8 +127,6 @@ class AddBorder(Primitive):
 
 def _reordered(image: np.ndarray, order: Order) -> np.ndarray:
     """Convert between OpenCV's order and `order`, either way."""
-    if order not in ("rgb", "bgr"):
-        raise ArgumentError(f"order must be 'rgb' or 'bgr', but is {order!r}")
-    if order == "bgr" or image.shape[2] < 3:
+    if checked_order(order) == "bgr" or image.shape[2] < 3:
         return image
     return call("cvtColor", image, library().COLOR_BGR2RGB if image.shape[2] == 3 else library().COLOR_BGRA2RGBA)
