@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from tenon.core.errors import GradientError, OperationError
+from tenon.core.errors import GradientError
 from tenon.core.spec import Spec
 from tenon.core.state import MetaData, Placeholder, thread
 from tenon.core.storage import Storage
-from tenon.core.tensor import ESCAPED, MADE_WITHOUT_GRAD, Cut, Tensor, wrap
+from tenon.core.tensor import MADE_WITHOUT_GRAD, Cut, Tensor, no_array, wrap
 from tenon.kernels.buffer import Buffer
 
 Gradients: TypeAlias = Sequence[Tensor | None]
@@ -117,8 +117,9 @@ class Primitive(metaclass=_Interned):
             except (TypeError, AttributeError):
                 if MetaData in map(type, arrays):  # `x + y` and gradients come here past `call_on_device`.
                     return self._on_meta(inputs, spec)
-                if any(isinstance(array, Placeholder) for array in arrays):
-                    raise OperationError(ESCAPED) from None
+                for array in arrays:
+                    if isinstance(array, Placeholder):
+                        raise no_array(array) from None
                 raise
             if type(spec) is Spec:
                 result = _new(Tensor)

@@ -51,6 +51,37 @@ class MetaData(Placeholder):
         raise TypeError("a tensor on 'meta' has no values")  # Or NumPy would take this object for an element.
 
 
+class Encoded(Placeholder):
+    """The data of a tensor that is not one strided array. Aliases share it, and no primitive can read it."""
+
+    strides: object
+    """What the compiler's guards compare in place of an array's strides."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._reason = Reason()
+
+    @staticmethod
+    def detour(name: str, body: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Take over an operator that gets such a tensor."""
+        raise NotImplementedError
+
+    def refusal(self) -> Exception:
+        """Return the error for what needs an array."""
+        raise NotImplementedError
+
+    def overwrite(self, value: Tensor) -> None:
+        """Take the elements of `value`, which has the same shape and dtype."""
+        raise self.refusal()
+
+    def is_contiguous(self) -> bool:
+        """Return False."""
+        return False
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise self.refusal()
+
+
 class Interpreter:
     """Takes over a thread's primitive calls. The defaults suit one that has no data to give."""
 

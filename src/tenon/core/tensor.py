@@ -20,7 +20,7 @@ from tenon.core.errors import ArgumentTypeError, DTypeError, GradientError, Oper
 from tenon.core.hooks import Hooks
 from tenon.core.patterns import parse_shape
 from tenon.core.spec import Size, Spec, resolve_axis
-from tenon.core.state import MetaData, Placeholder, needs_data, rewiring, thread
+from tenon.core.state import Encoded, MetaData, Placeholder, needs_data, rewiring, thread
 from tenon.core.storage import Storage
 from tenon.kernels.buffer import Buffer
 
@@ -93,7 +93,11 @@ class Tensor(TensorMethods):
     def _point_at(self, other: Tensor) -> None:
         """Take the memory, shape and dtype of `other`."""
         self._data, self._spec, self._storage = other._data, other._spec, other._storage
-        if thread.interpreter is not None:
+        if other._detour is not self._detour:
+            self._detour = other._detour
+        if thread.interpreter is not None and isinstance(self._data, Encoded):
+            needs_data("a layout that is not strided reads a tensor's values")
+        elif thread.interpreter is not None:
             self._data = thread.interpreter.data_of(other)
             if isinstance(self._data, Placeholder):
                 self._data.holders.append(weakref.ref(self))
@@ -110,7 +114,7 @@ class Tensor(TensorMethods):
         """Return the values, to read and not to keep. `reader` names what wants them, such as "item()"."""
         needs_data(f"{reader} reads a tensor's values")
         if isinstance(self._data, Placeholder):
-            raise OperationError(ESCAPED)
+            raise no_array(self._data)
         return self._data
 
     def _layout(self) -> Buffer | None:
@@ -171,7 +175,7 @@ class Tensor(TensorMethods):
         """Return the distance in elements between neighbours along each dimension, or along `dim`."""
         layout = self._layout()
         if layout is None:
-            raise ShapeError("stride: a tensor with symbolic sizes has no strides")
+            raise ShapeError("stride: this tensor has no strides, being sparse or of symbolic sizes")
         return layout.strides if dim is None else layout.strides[resolve_axis(dim, self.ndim)]
 
     def is_contiguous(self) -> bool:  # `ops.layouts` adds `memory_format`.
@@ -277,12 +281,20 @@ ESCAPED = (
 )
 
 
+def no_array(data: Placeholder) -> Exception:
+    """Return the error for reading `data` as an array."""
+    return data.refusal() if isinstance(data, Encoded) else OperationError(ESCAPED)
+
+
 def wrap(data: Any, spec: Spec, storage: Storage | None = None) -> Tensor:
     """Return a tensor around `data`, an array or placeholder that matches `spec`."""
     tensor = _new(Tensor)
     tensor._data, tensor._spec, tensor._storage = data, spec, storage or Storage()
     if type(data) is not np.ndarray:
-        data.holders.append(weakref.ref(tensor))
+        if isinstance(data, Encoded):
+            tensor._detour = data.detour
+        else:
+            data.holders.append(weakref.ref(tensor))
     return tensor
 
 

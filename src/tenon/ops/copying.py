@@ -11,7 +11,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from tenon.core.errors import GradientError
 from tenon.core.spec import Spec
-from tenon.core.state import thread
+from tenon.core.state import Encoded, thread
 from tenon.core.storage import Storage
 from tenon.core.tensor import Tensor, wrap
 from tenon.ops.conversion import clone
@@ -43,7 +43,7 @@ def __copy__(input: Tensor) -> Tensor:
 def __deepcopy__(input: Tensor, memo: dict[int, Any]) -> Tensor:
     if not input.is_leaf:
         raise GradientError("deepcopy: only a leaf tensor can be copied; detach() it first")
-    if thread.interpreter is None and input.device.type != "meta":
+    if thread.interpreter is None and isinstance(input._data, np.ndarray):
         block, *place = _located(input)
         data = _on_block(copy.deepcopy(block, memo), *place)
     else:
@@ -57,6 +57,8 @@ def __deepcopy__(input: Tensor, memo: dict[int, Any]) -> Tensor:
 
 @attach
 def __reduce__(input: Tensor) -> tuple[Any, ...]:
+    if isinstance(input._data, Encoded):
+        return _rewrap, (type(input), input._data, input._spec, input.requires_grad, _attributes(input))
     return _unpickle, (type(input), _located(input), input.requires_grad, _attributes(input))
 
 
@@ -84,6 +86,10 @@ def _on_block(block: _Block, *place: Any) -> Tensor:
 
 def _unpickle(kind: type[Tensor], place: tuple[Any, ...], requires_grad: bool, attributes: dict[str, Any]) -> Tensor:
     return _rebuild(kind, _on_block(*place), requires_grad, attributes)
+
+
+def _rewrap(kind: type[Tensor], data: Encoded, spec: Spec, requires_grad: bool, attributes: dict[str, Any]) -> Tensor:
+    return _rebuild(kind, wrap(data, spec), requires_grad, attributes)
 
 
 def _attributes(x: Tensor) -> dict[str, Any]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tenon.core import dtypes
+from tenon.core.detours import reasons
 from tenon.core.dtypes import HALF_DTYPES, DType, Kind
 from tenon.core.errors import DTypeError, TenonError
 from tenon.core.promotion import Operand, kind_of, literal, result_type
@@ -57,6 +59,11 @@ def _operator(primitive: Pointwise, is_reflected: bool = False) -> Callable[[Ten
 
     def method(self: Tensor, other: Any) -> Any:
         try:
+            if reasons and (detour := self._detour or getattr(other, "_detour", None)):
+                if not isinstance(other, Tensor) and kind_of(other) is None:
+                    return NotImplemented
+                operands = (other, self) if is_reflected else (self, other)
+                return detour(primitive.name, functools.partial(binary, primitive), operands, {})
             dtype = self._spec.dtype
             if dtype is dtypes.float32:  # Nearly every call, and it needs no promotion.
                 if type(other) is float or type(other) is int:
@@ -78,7 +85,7 @@ def _operator(primitive: Pointwise, is_reflected: bool = False) -> Callable[[Ten
 
 def _negate(self: Tensor) -> Tensor:
     try:
-        return pointwise.neg(self)
+        return pointwise.neg(self) if self._detour is None else self._detour("neg", pointwise.neg, (self,), {})
     except TenonError as error:
         error.operator = "neg"
         raise

@@ -13,7 +13,7 @@ from tenon.codegen.target import current_target
 from tenon.core import dtypes
 from tenon.core.dispatch import run_quietly
 from tenon.core.spec import Spec
-from tenon.core.state import MetaData, thread
+from tenon.core.state import Encoded, MetaData, thread
 from tenon.core.tensor import Tensor
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.executable import Executable
@@ -49,10 +49,13 @@ class Editing(Native):
 
 def store(target: Tensor, value: Tensor) -> None:
     """Overwrite `target` with `value`, which has its shape and dtype. History is the caller's concern."""
-    if thread.interpreter is not None:
-        thread.interpreter.write(target, value)
-    if thread.interpreter is None and type(target._data) is not MetaData:  # It may just have stepped aside.
-        np.copyto(target._array("a write"), value._array("a write"))
+    if target._detour is not None and isinstance(target._data, Encoded):
+        target._data.overwrite(value)
+    else:
+        if thread.interpreter is not None:
+            thread.interpreter.write(target, value)
+        if thread.interpreter is None and type(target._data) is not MetaData:  # It may just have stepped aside.
+            np.copyto(target._array("a write"), value._array("a write"))
     _count_write(target)
 
 
