@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon.codegen.halves import HALVES, U16, computed, narrow, widen
 from tenon.codegen.target import Target
 from tenon.codegen.values import BOOL, I8, I32, I64, Index, Type, Value, is_constant, least
 
@@ -37,7 +38,7 @@ class Kernel:
 
     def lanes(self, dtype: np.dtype[Any]) -> int:
         """Return how many elements of `dtype` one register holds."""
-        return self.target.vector_bytes // dtype.itemsize
+        return self.target.vector_bytes // computed(dtype).itemsize
 
     def emit(self, instruction: str) -> None:
         """Append an instruction that has no result."""
@@ -199,11 +200,14 @@ class Variable:
 
 
 class Pointer:
-    """The address of an element. Where an access takes a `count`, only that many lanes touch memory."""
+    """The address of an element. Where an access takes a `count`, only that many lanes touch memory.
+
+    Its `dtype` is that of the values that it loads: float32, if memory holds 16-bit floats.
+    """
 
     def __init__(self, kernel: Kernel, name: str, dtype: np.dtype[Any], origin: object = None) -> None:
-        self.kernel, self.name, self.dtype, self.origin = kernel, name, dtype, origin
-        self._stored = I8 if dtype == BOOL else dtype
+        self.kernel, self.name, self.dtype, self.origin = kernel, name, computed(dtype), origin
+        self._element, self._stored = dtype, I8 if dtype == BOOL else U16 if dtype in HALVES else dtype
 
     def __str__(self) -> str:
         return f"ptr {self.name}"
@@ -212,7 +216,7 @@ class Pointer:
         if is_constant(elements, 0):
             return self
         name = self.kernel.result(f"getelementptr {Type(self._stored)}, {self}, {self.kernel.index(elements)}")
-        return Pointer(self.kernel, name, self.dtype, self.origin)
+        return Pointer(self.kernel, name, self._element, self.origin)
 
     def __getitem__(self, element: Index) -> Value:
         return (self + element).load()
@@ -224,22 +228,25 @@ class Pointer:
         """Read `lanes` elements, `stride` apart, with zeros past `count`. A stride of 0 gives a scalar."""
         k, type = self.kernel, Type(self._stored, 1 if is_constant(stride, 0) else lanes)
         if type.lanes == 1 or (count is None and is_constant(stride, 1)):
-            return k.value(type, f"load {type}, {self}, align {self.dtype.itemsize}").to(self.dtype)
+            return self._loaded(k.value(type, f"load {type}, {self}, align {self._stored.itemsize}"))
         mask, zeros = k.first_lanes(lanes if count is None else count, lanes), k.constant(0, type)
         if is_constant(stride, 1):
-            return k.call(f"llvm.masked.load.{type.suffix}.p0", type, self, mask, zeros).to(self.dtype)
+            return self._loaded(k.call(f"llvm.masked.load.{type.suffix}.p0", type, self, mask, zeros))
         name = f"llvm.masked.gather.{type.suffix}.v{lanes}p0"
-        return k.call(name, type, self._spread(lanes, stride), mask, zeros).to(self.dtype)
+        return self._loaded(k.call(name, type, self._spread(lanes, stride), mask, zeros))
 
     def gather(self, offsets: Value, mask: Value) -> Value:
         """Read the elements at a vector of `offsets`, with zeros in the lanes that `mask` leaves out."""
         k, type = self.kernel, Type(self._stored, offsets.lanes)
         places = f"<{type.lanes} x ptr> {k.result(f'getelementptr {Type(self._stored)}, {self}, {offsets}')}"
         name = f"llvm.masked.gather.{type.suffix}.v{type.lanes}p0"
-        return k.call(name, type, places, mask, k.constant(0, type)).to(self.dtype)
+        return self._loaded(k.call(name, type, places, mask, k.constant(0, type)))
 
     def store(self, value: Value, count: Index | None = None, stride: Index = 1) -> None:
         """Write the lanes of `value`, `stride` apart."""
+        if self._element in HALVES:
+            Pointer(self.kernel, self.name, U16, self.origin).store(narrow(value, self._element), count, stride)
+            return
         k, value, lanes = self.kernel, value.to(self._stored), value.lanes
         k.written.add(self.origin)
         if lanes == 1 or (count is None and is_constant(stride, 1)):
@@ -282,6 +289,9 @@ class Pointer:
         k = self.kernel
         pair = k.result(f"cmpxchg {self}, {k.index(old)}, {k.index(new)} seq_cst seq_cst")
         return k.value(Type(BOOL), f"extractvalue {{i64, i1}} {pair}, 1")
+
+    def _loaded(self, stored: Value) -> Value:
+        return widen(stored, self._element) if self._element in HALVES else stored.to(self.dtype)
 
     def _spread(self, lanes: int, stride: Index) -> str:
         offsets = self.kernel.vector(range(lanes), I64) * stride

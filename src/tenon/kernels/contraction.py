@@ -7,17 +7,23 @@ Batch, row and depth may each be several axes. `a` is read where it lies, unless
 read as panels one tile wide: in place if it is already so, packed ahead if many tasks will read it, and otherwise
 packed by each task into its own cache. A task owns some rows and panels, and goes through the depth in blocks that
 keep its panels in the second-level cache.
+
+The sums of 16-bit floats are float32. `pairs` says how those operands are read.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from tenon.codegen.halves import PAIR, computed
 from tenon.codegen.language import Pointer, part
 from tenon.codegen.pages import CACHE_LINE
-from tenon.codegen.values import Index, Type, ceil_div, is_constant, least
-from tenon.kernels import loops
+from tenon.codegen.values import F32, Index, Type, ceil_div, is_constant, least
+from tenon.kernels import loops, pairs
 from tenon.kernels.blocking import SCRATCH_PART, Blocking, Problem, choose_blocking, packed_pitch
 from tenon.kernels.buffer import Buffer, merge_axes
 from tenon.kernels.formula import Fused, feed
@@ -28,6 +34,17 @@ from tenon.kernels.tiles import Stream, Sums, Tile, choose_tile
 _MOST_ROWS_TO_PACK_FOR = 768  # With more, several tasks would each pack the same panels.
 _WIDEST_PREFETCHED_STEP = 512  # Bytes.
 _FEW_ROWS, _LONG_RUN = 256, 128
+_FEW_COLUMNS = 16
+
+
+class Gaps(NamedTuple):
+    """For an operand whose bfloat16 are paired as it is packed: the distance from each element to its partner."""
+
+    a: Index | None = None
+    b: Index | None = None
+
+
+_NO_GAPS = Gaps()
 
 
 @dataclass(frozen=True)
@@ -35,6 +52,8 @@ class _Nest:
     """What a kernel's code depends on, beyond its operands. Each rank counts axes after merging."""
 
     tile: Tile
+    dtype: np.dtype[Any]
+    """What the tile multiplies."""
     batch_rank: int
     row_rank: int
     store_batch_rank: int
@@ -46,16 +65,31 @@ class _Nest:
 
 def matmul(program: Program, a: Buffer, b: Buffer, epilogue: Fused, is_b_reused: bool = False) -> None:
     """Append `epilogue(a @ b)`. The leading axes of both broadcast to the epilogue's."""
-    *batch, rows, _ = epilogue.outputs[0].shape
+    *batch, rows, columns = epilogue.outputs[0].shape
+    a, gaps = a.expand((*a.shape[:-2], rows, a.shape[-1])), _NO_GAPS
+    if pairs.can_pair(program, a):
+        a_rows = a.permute(range(len(a.shape) - 1) if len(b.shape) == 2 else [-2])
+        a, a_gap = pairs.for_packing(program, a, len(a.shape) - 1, has_rows=merge_axes([a_rows])[0].strides == (1,))
+        b, b_gap = pairs.for_packing(program, b, len(b.shape) - 2, has_rows=b.strides[-1] == 1)
+        gaps = Gaps(a_gap, b_gap)
+    elif columns > _FEW_COLUMNS:  # With fewer, each element of `a` is loaded only once or twice.
+        a = pairs.widened(program, a)
     a = a.expand((*batch, rows, a.shape[-1]))
     if len(b.shape) == 2:
-        contract(program, a, b, epilogue, 0, len(batch) + 1, is_b_reused)
+        contract(program, a, b, epilogue, 0, len(batch) + 1, is_b_reused, gaps)
     else:
-        contract(program, a, b.expand((*batch, *b.shape[-2:])), epilogue, len(batch), 1, is_b_reused)
+        contract(program, a, b.expand((*batch, *b.shape[-2:])), epilogue, len(batch), 1, is_b_reused, gaps)
 
 
 def contract(
-    program: Program, a: Buffer, b: Buffer, epilogue: Fused, batch_rank: int, row_rank: int, is_b_reused: bool = False
+    program: Program,
+    a: Buffer,
+    b: Buffer,
+    epilogue: Fused,
+    batch_rank: int,
+    row_rank: int,
+    is_b_reused: bool = False,
+    gaps: Gaps = _NO_GAPS,
 ) -> None:
     """Append `epilogue(a @ b)`, for `a` `(batch, row, depth)` and `b` `(batch, depth, column)`.
 
@@ -65,39 +99,50 @@ def contract(
     b_depth_axes = range(batch_rank, len(b.shape) - 1)
     a_rows, a_depth = merge_axes([a], row_axes)[0], a.permute(range(row_axes.stop, len(a.shape)))
     rows, columns = a_rows.size, b.shape[-1]
-    tile = choose_tile(program.target, program.lanes(a.dtype), rows, a_rows.shape[-1], columns, program.specialise)
+    dtype = computed(a.dtype) if gaps.a is None else PAIR
+    tile = choose_tile(program.target, program.lanes(dtype), rows, a_rows.shape[-1], columns, program.specialise)
 
     is_plain = len(merge_axes([a_depth, b.permute(b_depth_axes)])[0].shape) == 1
     is_shared = is_b_reused or b.memory.steady or rows > _MOST_ROWS_TO_PACK_FOR or not is_plain
-    is_in_place = _is_usable_in_place(b, tile, rows)
-    panels = _pack_ahead(program, b, tile.width, batch_rank) if is_shared and not is_in_place else _as_panels(b, tile)
+    is_in_place = gaps.b is None and _is_usable_in_place(b, tile, rows)
+    if is_shared and not is_in_place:
+        stays_narrow = gaps.b is None and (b.memory.steady or rows <= _FEW_ROWS)
+        panels = _pack_ahead(program, b, tile.width, batch_rank, b.dtype if stays_narrow else dtype, gaps.b)
+    else:
+        panels = _as_panels(b, tile)
 
     a_batch, b_batch = merge_axes([a, panels.select(0, 0)], batch_axes)
     a_depth, b_depth = merge_axes([a_depth, panels.select(0, 0).permute(b_depth_axes)])
-    packs_a, packs_b = _is_scattered(a_rows, a_depth), not (is_shared or is_in_place)
+    packs_a, packs_b = gaps.a is not None or _is_scattered(a_rows, a_depth), not (is_shared or is_in_place)
     problem = Problem(a_batch.size, rows, math.prod(a_depth.shape[:-1]), a_depth.shape[-1], columns)
-    blocking = choose_blocking(program.target, tile, problem, a.dtype.itemsize, packs_a, packs_b)
+    blocking = choose_blocking(program.target, tile, problem, dtype.itemsize, packs_a, packs_b)
     is_b_cold = program.specialise and not packs_b and rows <= _FEW_ROWS and blocking.block_run >= _LONG_RUN
     grid = blocking.grid(problem, tile)
 
     # Where tasks share the depth out, each stores its part, and a loop adds those up before the epilogue.
     is_split = grid[0] > 1
-    partial = Buffer.dense((grid[0], *epilogue.outputs[0].shape), a.dtype)
+    partial = Buffer.dense((grid[0], *epilogue.outputs[0].shape), _sum_dtype(dtype))
     store = Fused.storing(partial.select(0, 0)) if is_split else epilogue
     store_batches, store_rows = (merge_axes(store.operands, axes) for axes in (batch_axes, row_axes))
+    ranks = len(a_batch.shape), len(a_rows.shape), len(store_batches[0].shape)
     program.launch(
         _task,
         math.prod(grid),
-        _Nest(tile, len(a_batch.shape), len(a_rows.shape), len(store_batches[0].shape), packs_a, packs_b, is_b_cold),
+        _Nest(tile, dtype, *ranks, packs_a, packs_b, is_b_cold),
         _join(a_batch, a_rows, a_depth),
         _join(b_batch, b_depth, panels.permute([0, -1])),
         store.over(map(_join, store_batches, store_rows, (x.permute([-1]) for x in store.operands))),
         partial.strides[0] if is_split else None,
         problem,
         blocking,
+        gaps if packs_b else Gaps(gaps.a),
     )
     if is_split:
         loops.evaluate(program, epilogue.map(lambda x: x.expand(partial.shape)).feeding(partial, "sum"), axes=(0,))
+
+
+def _sum_dtype(multiplied: np.dtype[Any]) -> np.dtype[Any]:
+    return F32 if multiplied == PAIR else multiplied
 
 
 def _join(*parts: Buffer) -> Buffer:
@@ -123,11 +168,13 @@ def _as_panels(b: Buffer, tile: Tile) -> Buffer:
     return b.restride(shape, (tile.width * b.strides[-1], *b.strides))
 
 
-def _pack_ahead(program: Program, b: Buffer, width: int, batch_rank: int) -> Buffer:
+def _pack_ahead(
+    program: Program, b: Buffer, width: int, batch_rank: int, dtype: np.dtype[Any], gap: int | None
+) -> Buffer:
     distinct = b
     for axis in range(batch_rank):
         distinct = distinct if b.strides[axis] else distinct.slice(axis, 0, 1)
-    panels = pack_panels(program, distinct, width)
+    panels = pack_panels(program, distinct, width, dtype, gap)
     return panels.expand((panels.shape[0], *b.shape[:-1], width))
 
 
@@ -140,10 +187,13 @@ def _task(
     part_stride: Index | None,
     problem: Problem,
     blocking: Blocking,
+    gaps: Gaps,
 ) -> None:
-    tile, dtype, depth_axis = nest.tile, a.start.dtype, nest.batch_rank + nest.row_rank
+    tile, dtype, depth_axis = nest.tile, _sum_dtype(nest.dtype), nest.batch_rank + nest.row_rank
     *_, b_step, panel_stride, column_stride = b.strides
-    packed_b, packed_a, unfinished = (k.scratch(dtype) + n * SCRATCH_PART // dtype.itemsize for n in range(3))
+    packed_b, packed_a, unfinished = (
+        k.scratch(held) + n * SCRATCH_PART // held.itemsize for n, held in enumerate((nest.dtype, nest.dtype, dtype))
+    )
 
     part_number, batch_group, panel_group, tile_group = unravel(k.number, blocking.grid(problem, tile))
     first_block, block_count = part(blocking.block_count(problem), blocking.task_blocks, part_number)
@@ -166,12 +216,13 @@ def _task(
             with k.loop(panel_count) as panel:
                 _, width = part(problem.columns, tile.width, first_panel + panel)
                 source = Operand(b_start + panel * panel_stride, (run_length, width), (b_step, column_stride))
-                copy_block(k, source, packed_b + panel * run_length * tile.width, tile.width, tile.width)
+                copy_block(k, source, packed_b + panel * run_length * tile.width, tile.width, tile.width, gaps.b)
             b_start, b_step, panel_stride = packed_b, tile.width, run_length * tile.width
         if nest.packs_a:
             first_row, row_count = part(problem.rows, blocking.task_tiles * tile.rows, tile_group)
             pitch = packed_pitch(blocking.task_tiles * tile.rows)
-            copy_block(k, Operand(a_start + first_row, (run_length, row_count), (a_step, 1)), packed_a, pitch, None)
+            source = Operand(a_start + first_row, (run_length, row_count), (a_step, 1))
+            copy_block(k, source, packed_a, pitch, None, gaps.a)
             a_start, a_step = packed_a + -first_row, pitch
 
         with k.loop(tile_count) as tile_number:

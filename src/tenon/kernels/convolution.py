@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tenon.codegen.values import I64, ceil_div
-from tenon.kernels import depthwise, loops, sliding, winograd
+from tenon.kernels import depthwise, loops, pairs, sliding, winograd
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.contraction import contract
 from tenon.kernels.formula import Fused
@@ -63,10 +63,14 @@ def convolve_weight_grad(
             program, _for_depthwise(program, x, margins), grad, slides, result.permute((*range(2, rank + 2), 0))
         )
         return
-    if groups == 1 and (scheme := winograd.choose(slides, grad, x.shape[-1], are_filters_steady=False)):
+    if groups == 1 and (scheme := winograd.choose(program, slides, x, grad, are_filters_steady=False)):
         winograd.weight_grad(program, scheme, grad, _vectorisable(program, x), slides, _filters(result, 1).select(0, 0))
         return
-    windows = _windows(program, x, slides, margins, grad.shape[1:-1], groups)
+    if pairs.can_pair(program, x) and x.shape[0] > 1:  # Samples pair up, since every tap sees them alike.
+        x, grad = (pairs.paired(program, image, 0) for image in (_padded(program, x, margins), grad))
+    else:
+        x, grad = _padded(program, pairs.widened(program, x), margins), pairs.widened(program, grad)
+    windows = _windows(x, slides, margins, grad.shape[1:-1], groups)
     pixels, taps, channel = range(1, rank + 2), range(rank + 2, 2 * rank + 2), 2 * rank + 2
     grad = _by_group(grad, groups)
     if sliding.tap_count(slides) == 1:
@@ -143,10 +147,15 @@ def _correlate(program: Program, x: Buffer, filters: Buffer, slides: Slides, mar
         taps = filters.permute((*range(1, len(slides) + 1), 0))
         depthwise.correlate(program, _for_depthwise(program, x, margins), taps, slides, epilogue)
         return
-    if groups == 1 and (scheme := winograd.choose(slides, epilogue.outputs[0], x.shape[-1], filters.memory.steady)):
+    if groups == 1 and (scheme := winograd.choose(program, slides, x, epilogue.outputs[0], filters.memory.steady)):
         winograd.correlate(program, scheme, _vectorisable(program, x), filters.select(0, 0), slides, epilogue)
         return
-    windows = _windows(program, x, slides, margins, _extent(epilogue), groups)
+    if pairs.can_pair(program, x) and filters.shape[-2] % 2 == 0:
+        channel = len(slides) + 1
+        x, filters = (pairs.paired(program, each, channel) for each in (_padded(program, x, margins), filters))
+    else:
+        x = _padded(program, pairs.widened(program, x), margins)
+    windows = _windows(x, slides, margins, _extent(epilogue), groups)
     contract(program, windows, filters, epilogue.map(lambda y: _by_group(y, groups)), 1, row_rank=len(slides) + 1)
 
 
@@ -177,11 +186,9 @@ def _margins(slides: Slides, sizes: Sequence[int], outputs: Sequence[int]) -> Ma
     return tuple(slide.margins(size, count) for slide, size, count in zip(slides, sizes, outputs, strict=True))
 
 
-def _windows(
-    program: Program, x: Buffer, slides: Slides, margins: Margins, outputs: Sequence[int], groups: int
-) -> Buffer:
-    """Return the view `(groups, batch, *outputs, *taps, channels)` of the image `x`."""
-    image = _by_group(_padded(program, x, margins), groups)
+def _windows(padded: Buffer, slides: Slides, margins: Margins, outputs: Sequence[int], groups: int) -> Buffer:
+    """Return the view `(groups, batch, *outputs, *taps, channels)` of an image that has its `margins`."""
+    image = _by_group(padded, groups)
     group, sample, *steps, channel = image.strides
     axes = list(zip(steps, slides, strict=True))
     return image.restride(

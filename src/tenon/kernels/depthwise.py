@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tenon.codegen.halves import computed
 from tenon.kernels import loops, sliding
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.formula import Fused
@@ -25,7 +26,7 @@ def correlate(program: Program, x: Buffer, weight: Buffer, slides: Slides, epilo
         sliding.depthwise(program, x, weight, slides, epilogue)
     else:
         batch, *volume = epilogue.outputs[0].shape
-        partial = Buffer.dense((slides[0].taps, *volume), x.dtype)
+        partial = Buffer.dense((slides[0].taps, *volume), computed(x.dtype))
         for sample in range(batch):
             for tap, planes in enumerate(_planes(x.select(0, sample), slides[0], volume[0])):
                 store = Fused.storing(partial.select(0, tap))
@@ -40,7 +41,7 @@ def weight_grad(program: Program, x: Buffer, grad: Buffer, slides: Slides, resul
     elif len(slides) == 2:
         sliding.depthwise_weight_grad(program, x, grad, slides, result)
     else:
-        partial = Buffer.dense((x.shape[0], *result.shape), x.dtype)
+        partial = Buffer.dense((x.shape[0], *result.shape), computed(x.dtype))
         for sample in range(x.shape[0]):
             own_grad, own_result = grad.select(0, sample), partial.select(0, sample)
             for tap, planes in enumerate(_planes(x.select(0, sample), slides[0], grad.shape[1])):

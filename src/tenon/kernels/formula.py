@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tenon.codegen.halves import computed, converted, pair
 from tenon.codegen.language import Kernel, Pointer
 from tenon.codegen.values import BOOL, F32, F64, I8, I64, Index, Type, Value, intrinsic, is_constant, select, unify
 from tenon.kernels import derived_math, special_math, vector_math
@@ -65,13 +66,29 @@ class Fused(NamedTuple):
 
     def feeding(self, source: Buffer | None, reduction: str | None = None) -> Fused:
         """Return this formula with the fed value read from `source`, and perhaps reduced. None feeds it zeros."""
-        terms = self.formula.terms
-        dtype = next(term.dtype for term in terms if term.operation == FED)
-        leaf = constant(np.zeros((), dtype)) if source is None else Term(INPUT, dtype, (), len(self.inputs))
-        fed = Term(reduction or "copy", dtype, (0,))
-        moved = (fed if t.operation == FED else t._replace(arguments=tuple(a + 1 for a in t.arguments)) for t in terms)
-        formula = replace(self.formula, terms=(leaf, *moved), results=tuple(r + 1 for r in self.formula.results))
-        return Fused(formula, self.inputs if source is None else (*self.inputs, source), self.outputs)
+        if source is None:
+            return self._fed_by("copy", [constant(np.zeros((), self._fed_dtype))])
+        return self._fed_by(reduction or "cast", [Term(INPUT, source.dtype, (), len(self.inputs))], source)
+
+    def adding(self, bias: Buffer) -> Fused:
+        """Return this formula with `bias` added to the fed value, before that is rounded to a 16-bit float."""
+        leaves = [Term(FED, computed(self._fed_dtype)), Term(INPUT, bias.dtype, (), len(self.inputs))]
+        return self._fed_by("add", leaves, bias.expand(self.outputs[0].shape))
+
+    @property
+    def _fed_dtype(self) -> np.dtype[Any]:
+        return next(term.dtype for term in self.formula.terms if term.operation == FED)
+
+    def _fed_by(self, operation: str, leaves: Sequence[Term], *inputs: Buffer) -> Fused:
+        """Return this formula with `operation` on new `leaves` in the place of the fed value."""
+        count = len(leaves)
+        fed = Term(operation, self._fed_dtype, tuple(range(count)))
+        moved = (
+            fed if term.operation == FED else term._replace(arguments=tuple(a + count for a in term.arguments))
+            for term in self.formula.terms
+        )
+        formula = Formula((*leaves, *moved), tuple(result + count for result in self.formula.results))
+        return Fused(formula, (*self.inputs, *inputs), self.outputs)
 
 
 def constant(number: np.ndarray) -> Term:
@@ -80,7 +97,10 @@ def constant(number: np.ndarray) -> Term:
 
 
 class Evaluation:
-    """Emits a formula's terms at one position: for `lanes` neighbours along the operands' axis `along`."""
+    """Emits a formula's terms at one position: for `lanes` neighbours along the operands' axis `along`.
+
+    A term of 16-bit floats is computed in float32 and then rounded, so fusing steps changes none of their results.
+    """
 
     def __init__(
         self, k: Kernel, fused: Fused, indices: Sequence[Index], along: int, lanes: int, count: Index | None
@@ -98,12 +118,13 @@ class Evaluation:
             if term.operation == INPUT:
                 value = self.load(self._fused.inputs[term.detail])
             elif term.operation == CONSTANT:
-                value = self._k.constant(np.frombuffer(term.detail, term.dtype)[0].item(), Type(term.dtype))
+                value = self._k.constant(np.frombuffer(term.detail, term.dtype)[0].item(), Type(computed(term.dtype)))
             elif term.operation == FED:
                 assert self.fed is not None
-                value = self.fed
+                value = converted(self.fed, term.dtype)
             else:
-                value = _OPERATIONS[term.operation].emit(*map(self.value, term.arguments)).to(term.dtype)
+                value = _OPERATIONS[term.operation].emit(*map(self.value, term.arguments))
+                value = converted(value, term.dtype, is_exact=term.operation in _EXACT)
             self.values[position] = value
         return self.values[position]
 
@@ -133,12 +154,17 @@ def feed(k: Kernel, epilogue: Fused, value: Value, indices: Sequence[Index], cou
 def has_code(operation: str, dtypes: Iterable[np.dtype[Any]]) -> bool:
     """Return whether a formula can hold `operation`, with its inputs and result in `dtypes`."""
     entry = _OPERATIONS.get(operation) or REDUCTIONS.get(operation)
-    return entry is not None and all(map(entry.accepts, dtypes))
+    return entry is not None and all(entry.accepts(computed(dtype)) for dtype in dtypes)
 
 
 def is_kernel_dtype(dtype: np.dtype[Any]) -> bool:
-    """Return whether kernels compute in `dtype`. The 16-bit floats and complex numbers run on NumPy."""
+    """Return whether kernels compute in `dtype`. They widen the 16-bit floats, and have no complex numbers."""
     return dtype.kind in "biu" or dtype in (F32, F64)
+
+
+def is_loadable(dtype: np.dtype[Any]) -> bool:
+    """Return whether kernels can load and store numbers of `dtype`."""
+    return is_kernel_dtype(computed(dtype))
 
 
 def is_costly(operation: str) -> bool:
@@ -214,7 +240,11 @@ _OPERATIONS = {
     "or": _Operation(operator.or_),
     "shift_left": _Operation(lambda x, y: _shift(x, y, operator.lshift)),
     "shift_right": _Operation(lambda x, y: _shift(x, y, operator.rshift)),
+    "pair": _Operation(pair),
 }
+
+_EXACT = {"copy", "where", "neg", "abs", "relu", "maximum", "minimum"}
+"""The operations whose results need no rounding."""
 
 REDUCTIONS = {
     "sum": _Operation(_add),

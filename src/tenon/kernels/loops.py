@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tenon.codegen.halves import computed, converted
 from tenon.codegen.language import Variable, part
 from tenon.codegen.values import F64, Index, Type, ceil_div, is_constant, least, select
 from tenon.kernels.buffer import Buffer, dense_strides, merge_axes
@@ -54,7 +55,7 @@ def evaluate(program: Program, fused: Fused, axes: Sequence[int] = ()) -> None:
 def copy(program: Program, source: Buffer, target: Buffer) -> None:
     """Append a copy of `source`, broadcast, to `target`."""
     source = source.expand(target.shape)
-    if not is_kernel_dtype(target.dtype):
+    if source.dtype == target.dtype and not is_kernel_dtype(target.dtype):
         source, target = _as_words(source), _as_words(target)
     fastest = _fastest(target.shape, target.order)
     if _is_transposed(source, fastest) and target.strides[fastest or 0] == 1:
@@ -125,7 +126,7 @@ def readable(program: Program, x: Buffer, order: Sequence[int]) -> Buffer:
 
 
 def _launch(program: Program, fused: Fused, kept_rank: int, is_across: bool) -> None:
-    terms, shape = fused.formula.terms, fused.outputs[0].shape
+    terms, shape = list(fused.formula.terms), fused.outputs[0].shape
     kept, reduced = shape[:kept_rank], shape[kept_rank:]
     length = kept[-1] if is_across else reduced[-1]
     lanes = _vector_width(program, terms, length, is_across)
@@ -143,6 +144,7 @@ def _launch(program: Program, fused: Fused, kept_rank: int, is_across: bool) -> 
     outputs, chunk_strides, unfinished = list(fused.outputs), [0] * len(fused.outputs), []
     for number, position in enumerate(fused.formula.results):
         if chunks > 1 and terms[position].operation in REDUCTIONS:
+            terms[position] = terms[position]._replace(dtype=computed(terms[position].dtype))  # Only the total rounds.
             partial = Buffer.dense((chunks, *kept), terms[position].dtype)
             unfinished.append((terms[position].operation, partial, outputs[number].permute(range(kept_rank))))
             outputs[number] = partial.restride(shape, (*partial.strides[1:], *[0] * len(reduced)))
@@ -158,7 +160,7 @@ def _launch(program: Program, fused: Fused, kept_rank: int, is_across: bool) -> 
         _task,
         tasks,
         nest,
-        fused._replace(outputs=tuple(outputs)),
+        Fused(Formula(tuple(terms), fused.formula.results), fused.inputs, tuple(outputs)),
         task_rows,
         task_columns,
         chunk,
@@ -252,7 +254,7 @@ class _Row:
         combiners = [REDUCTIONS[term.operation].emit for term in terms]
 
         def fresh() -> list[Variable]:
-            return [k.variable(k.constant(identity(term), Type(term.dtype, nest.lanes))) for term in terms]
+            return [k.variable(k.constant(identity(term), Type(computed(term.dtype), nest.lanes))) for term in terms]
 
         def visit(indices: list[Index], count: Index | None, partials: list[Variable]) -> None:
             along = nest.kept_rank - 1 if nest.is_across else -1
@@ -276,7 +278,8 @@ class _Row:
 
         self._traverse(block, visit)
         for position, combine, total in zip(reductions, combiners, totals, strict=True):
-            self.outside.values[position] = total.value if nest.is_across else fold_lanes(total.value, combine)
+            value = total.value if nest.is_across else fold_lanes(total.value, combine)
+            self.outside.values[position] = converted(value, formula.terms[position].dtype)
 
     def _traverse(self, block: Callable[..., None], visit: Callable[..., None]) -> None:
         """Emit the loops over the reduced axes, in blocks along the last."""

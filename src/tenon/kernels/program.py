@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tenon.codegen.halves import computed
 from tenon.codegen.language import Kernel, Pointer
 from tenon.codegen.target import Target
 from tenon.codegen.threads import ARRAY_DATA
@@ -127,7 +128,7 @@ class Program:
 
     def lanes(self, dtype: np.dtype[Any]) -> int:
         """Return how many elements of `dtype` one register holds."""
-        return self.target.vector_bytes // dtype.itemsize
+        return self.target.vector_bytes // computed(dtype).itemsize
 
     def launch(self, emit: Callable[..., None], tasks: int, *arguments: Any, **traits: Any) -> None:
         """Append `tasks` independent runs of the kernel `emit(task, *arguments)`, as a step with these `traits`."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon.codegen.halves import pair
 from tenon.codegen.language import Kernel, Pointer, part
 from tenon.codegen.values import Index, Value, ceil_div, is_constant, least
 from tenon.kernels.buffer import Buffer, merge_axes
@@ -30,24 +31,37 @@ def transposing_copy(program: Program, source: Buffer, target: Buffer) -> None:
     _launch(program, source, target, _COLUMNS_PER_TASK, _COLUMNS_PER_TASK, is_padded=False)
 
 
-def pack_panels(program: Program, matrix: Buffer, width: int) -> Buffer:
-    """Return `(..., columns)` cut into `(panels, ..., width)`, each panel dense, and the last one padded."""
+def pack_panels(
+    program: Program, matrix: Buffer, width: int, dtype: np.dtype[Any] | None = None, gap: int | None = None
+) -> Buffer:
+    """Return `(..., columns)` cut into `(panels, ..., width)`, each panel dense, and the last one padded.
+
+    The panels may have another `dtype`. With a `gap` they hold pairs, as in `copy_block`.
+    """
 
     def pack() -> Buffer:
         *outer, columns = matrix.shape
-        panels = Buffer.dense((ceil_div(columns, width), *outer, width), matrix.dtype)
+        panels = Buffer.dense((ceil_div(columns, width), *outer, width), matrix.dtype if dtype is None else dtype)
         merged = merge_axes([matrix, panels.select(0, 0)], range(len(outer)))
         source, target = (
             rows.restride((*rows.shape, columns), (*rows.strides, stride))
             for rows, stride in zip(merged, (matrix.strides[-1], 1), strict=True)
         )
-        _launch(program, source, target, width, panels.strides[0], is_padded=True)
+        _launch(program, source, target, width, panels.strides[0], is_padded=True, gap=gap)
         return panels
 
-    return program.derive(matrix, ("panels", width), pack)
+    return program.derive(matrix, ("panels", width, dtype, gap), pack)
 
 
-def _launch(program: Program, source: Buffer, target: Buffer, width: int, panel_stride: int, is_padded: bool) -> None:
+def _launch(
+    program: Program,
+    source: Buffer,
+    target: Buffer,
+    width: int,
+    panel_stride: int,
+    is_padded: bool,
+    gap: int | None = None,
+) -> None:
     """The last axis holds the columns. The rows are along the other axis that is fastest in `source`."""
     *others, column_axis = range(len(source.shape))
     row_axis = min(others, key=lambda axis: abs(source.strides[axis]) or math.inf)
@@ -60,11 +74,20 @@ def _launch(program: Program, source: Buffer, target: Buffer, width: int, panel_
     task_rows = min(rows, _ELEMENTS_PER_TASK // min(width, 1 << columns.bit_length()))
     task_planes = max(_ELEMENTS_PER_TASK // (task_rows * min(width, columns)), 1)
     tasks = ceil_div(math.prod(outer), task_planes) * ceil_div(rows, task_rows) * ceil_div(columns, width)
-    program.launch(_copy_task, tasks, source, target, _Panel(width, is_padded), panel_stride, task_planes, task_rows)
+    program.launch(
+        _copy_task, tasks, source, target, _Panel(width, is_padded), panel_stride, task_planes, task_rows, gap
+    )
 
 
 def _copy_task(
-    k: Task, source: Operand, target: Operand, panel: _Panel, panel_stride: Index, task_planes: Index, task_rows: Index
+    k: Task,
+    source: Operand,
+    target: Operand,
+    panel: _Panel,
+    panel_stride: Index,
+    task_planes: Index,
+    task_rows: Index,
+    gap: Index | None,
 ) -> None:
     *outer, rows, columns = source.shape
     planes, width = math.prod(outer), panel.width
@@ -78,11 +101,16 @@ def _copy_task(
         origin = source.at(*indices, first_row, first_column)
         destination = target.at(*indices, first_row) + panel_number * panel_stride
         block = Operand(origin, (row_count, column_count), source.strides[-2:])
-        copy_block(k, block, destination, target.strides[-2], width if panel.is_padded else None)
+        copy_block(k, block, destination, target.strides[-2], width if panel.is_padded else None, gap)
 
 
-def copy_block(k: Kernel, block: Operand, target: Pointer, target_stride: Index, padded_width: int | None) -> None:
-    """Emit a copy of the matrix `block` to contiguous rows at `target`, padded with junk to `padded_width`."""
+def copy_block(
+    k: Kernel, block: Operand, target: Pointer, target_stride: Index, padded_width: int | None, gap: Index | None = None
+) -> None:
+    """Emit a copy of the matrix `block` to contiguous rows at `target`, padded with junk to `padded_width`.
+
+    With a `gap`, the block has contiguous rows of bfloat16, and each element is paired with the one that far on.
+    """
     (rows, columns), (row_stride, column_stride) = block.shape, block.strides
     lanes = min(k.lanes(_shuffled(target.dtype)), padded_width or 1 << 30)
     is_whole = is_constant(columns % lanes, 0) and (padded_width is None or is_constant(columns, padded_width))
@@ -96,8 +124,12 @@ def copy_block(k: Kernel, block: Operand, target: Pointer, target_stride: Index,
     if is_constant(column_stride, 1) or not is_constant(row_stride, 1):
         with k.loop(rows) as row, k.loop(padded_width or columns, step=lanes) as column:
             count = columns_from(column)
-            block.at(row + _ROWS_AHEAD, column).prefetch()  # The hardware would find each short row too late.
-            store(block.at(row, column).load(lanes, count, column_stride), row, column, count)
+            vectors = []
+            for distance in [0] if gap is None else [0, gap]:
+                # The hardware would find each short row too late.
+                (block.at(row + _ROWS_AHEAD, column) + distance).prefetch()
+                vectors.append((block.at(row, column) + distance).load(lanes, count, column_stride))
+            store(vectors[0] if gap is None else pair(*vectors), row, column, count)
         return
 
     for row, row_count in k.spans(rows, lanes):

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from tenon.codegen.halves import computed
 from tenon.codegen.language import part
 from tenon.codegen.values import I32, U64, Index, Type, Value, ceil_div, multiply_add, select
 from tenon.kernels import loops
@@ -66,7 +67,7 @@ def depthwise_weight_grad(program: Program, x: Buffer, grad: Buffer, slides: Sli
     """Append the gradient of `depthwise` for its weight."""
     batch, height, width, channels = grad.shape
     task_lines = max(_WORK_PER_TASK // (width * channels * tap_count(slides)), ceil_div(batch * height, _MOST_PARTS))
-    partial = Buffer.dense((ceil_div(batch * height, task_lines), *result.shape), result.dtype)
+    partial = Buffer.dense((ceil_div(batch * height, task_lines), *result.shape), computed(result.dtype))
     program.launch(_weight_grad_task, partial.shape[0], slides, task_lines, x, grad, partial)
     loops.evaluate(program, Fused.storing(result.expand(partial.shape)).feeding(partial, "sum"), axes=(0,))
 

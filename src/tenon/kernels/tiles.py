@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tenon.codegen.halves import PAIR, add_pair_products
 from tenon.codegen.language import Kernel, Pointer, Variable
 from tenon.codegen.target import Target
 from tenon.codegen.values import Index, Type, ceil_div, multiply_add
@@ -85,13 +86,14 @@ class Sums:
     def add_products(self, a_rows: Sequence[Stream], b: Stream, depth: Index, is_b_cold: bool) -> None:
         """Emit the loop that adds `a @ b`. A cold `b` is read in several places at once, which memory serves faster."""
         k, tile = self._k, self._tile
+        add_product = add_pair_products if b.start.dtype == PAIR else multiply_add
 
         def add(position: Index) -> None:
             b_row = [(b.at(position) + j * tile.lanes).load(tile.lanes) for j in range(tile.vectors)]
             for a_row, sums in zip(a_rows, self._sums, strict=True):
                 a_value = a_row.at(position).load().broadcast(tile.lanes)
                 for b_value, total in zip(b_row, sums, strict=True):
-                    total.value = multiply_add(a_value, b_value, total.value)
+                    total.value = add_product(a_value, b_value, total.value)
             k.keep_order()
 
         # Steps that are known only at run time would take a general register for each address.

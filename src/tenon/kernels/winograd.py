@@ -19,9 +19,10 @@ from fractions import Fraction
 
 import numpy as np
 
+from tenon.codegen.halves import computed
 from tenon.codegen.language import part
 from tenon.codegen.values import F32, I32, Index, Value, ceil_div, greatest, least, multiply_add, select
-from tenon.kernels import loops
+from tenon.kernels import loops, pairs
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.contraction import contract
 from tenon.kernels.formula import Fused, feed
@@ -61,12 +62,12 @@ class Scheme:
         return ceil_div(image.shape[1], self.side), ceil_div(image.shape[2], self.side)
 
 
-def choose(slides: Slides, output: Buffer, channels: int, are_filters_steady: bool) -> Scheme | None:
+def choose(program: Program, slides: Slides, x: Buffer, output: Buffer, are_filters_steady: bool) -> Scheme | None:
     """Return the scheme that should be fastest for a convolution of one group, or None if the direct sum should be."""
     is_3x3 = [(slide.taps, slide.stride, slide.gap) for slide in slides] == [(3, 1, 1)] * 2
-    if not is_3x3 or output.dtype != F32 or os.environ.get("TENON_WINOGRAD", "").strip() == "0":
+    if not is_3x3 or computed(x.dtype) != F32 or os.environ.get("TENON_WINOGRAD", "").strip() == "0":
         return None
-    filters = output.shape[-1]
+    channels, filters = x.shape[-1], output.shape[-1]
     per_weight = _PER_WEIGHT_READ + (0 if are_filters_steady else 3 * _PER_TRANSFORMED)
 
     def cost(scheme: Scheme) -> int:
@@ -76,6 +77,8 @@ def choose(slides: Slides, output: Buffer, channels: int, are_filters_steady: bo
 
     best = min(map(_scheme, _POINTS), key=cost)
     direct = 9 * channels * (output.size + filters * _PER_WEIGHT_READ)
+    if pairs.can_pair(program, x):  # The transforms would magnify bfloat16's rounding, so they stay in float32.
+        direct //= 2
     return best if cost(best) * _LEAST_GAIN < direct else None
 
 

@@ -10,11 +10,13 @@ from typing import Any
 
 from tenon.core.dims import Shape, require
 from tenon.core.dispatch import Call
+from tenon.core.dtypes import HALF_DTYPES
 from tenon.core.errors import DTypeError, OperationError, ShapeError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_shape, owned
 from tenon.ops.windows import PerAxis, check_gradient, check_rank, per_axis
+from tenon.prims.biased import Biased
 from tenon.prims.convolution import Convolution, ConvolutionInputGrad
 from tenon.prims.reduction import Sum
 from tenon.prims.views import Slice, Spread, reshape
@@ -35,14 +37,17 @@ def convolve(
     """Convolve an input with `rank` spatial axes, batched or not. With an `output_padding`, transposed."""
     x = batched(input, rank)
     primitive, fed = _plan(x._spec, weight._spec, stride, padding, dilation, groups, output_padding)
-    result = primitive(_extended(x, fed), weight)
-    if bias is not None:
-        filters = result._spec.shape[1]
+    operands = _extended(x, fed), weight
+    if bias is None:
+        result = primitive(*operands)
+    else:
+        filters = primitive.sizes[1] if isinstance(primitive, ConvolutionInputGrad) else weight._spec.shape[0]
         if bias._spec.shape != (filters,):
             raise ShapeError(f"bias is {bias._spec.shape}, but weight {weight._spec.shape} has {filters} filters")
         if bias.dtype is not input.dtype:
             raise DTypeError(f"bias is {bias.dtype}, but input is {input.dtype}")
-        result = result + reshape(bias, (filters, *[1] * rank))
+        bias = reshape(bias, (filters, *[1] * rank))
+        result = Biased(primitive)(*operands, bias) if bias.dtype in HALF_DTYPES else primitive(*operands) + bias
     return result if x is input else unbatched(result)
 
 

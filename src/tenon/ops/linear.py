@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from tenon.core.dtypes import HALF_DTYPES
 from tenon.core.errors import DTypeError, ShapeError
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import owned
 from tenon.ops.registry import functional
+from tenon.prims.biased import Biased
 from tenon.prims.matmul import Linear, MatMul
 from tenon.prims.pointwise import add
 from tenon.prims.views import reshape
@@ -21,6 +23,8 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """
     shape, weight_shape = input._spec.shape, weight._spec.shape
     if shape and len(weight_shape) == 2:
+        if bias is not None and input._spec.dtype in HALF_DTYPES:
+            return Biased(_LINEAR)(input, weight, bias)
         product = _LINEAR(input, weight)
     elif shape and len(weight_shape) == 1:
         product = owned(reshape(_LINEAR(input, reshape(weight, (1, *weight_shape))), shape[:-1]))

@@ -12,6 +12,7 @@ from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_element, owned
 from tenon.ops.registry import operator
 from tenon.prims.arithmetic import where
+from tenon.prims.biased import Biased
 from tenon.prims.matmul import MatMul
 from tenon.prims.pointwise import cast, conjugate
 from tenon.prims.views import Expand, permute, reshape
@@ -90,6 +91,8 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
     """Return `beta * input + alpha * (mat1 @ mat2)`. With `beta` 0, even a NaN in `input` is left out."""
     _check_ranks(mat1=(mat1, 2), mat2=(mat2, 2))
+    if input.dtype in dtypes.HALF_DTYPES and not isinstance(alpha, LateFloat) and alpha == beta == 1:
+        return Biased(_multiply)(mat1, mat2, input)
     return _blend(input, _multiply(mat1, mat2), beta, alpha)
 
 

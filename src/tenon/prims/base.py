@@ -18,7 +18,7 @@ from tenon.core.tensor import Tensor, from_array
 from tenon.kernels import loops
 from tenon.kernels.buffer import Buffer, shared_order
 from tenon.kernels.executable import Executable
-from tenon.kernels.formula import Fused, is_kernel_dtype
+from tenon.kernels.formula import Fused, is_kernel_dtype, is_loadable
 from tenon.kernels.memory import allocate
 from tenon.kernels.program import Program
 from tenon.prims.fusing import Loop, loop_of
@@ -41,13 +41,17 @@ class Native(Primitive):
     optional_outputs: ClassVar[tuple[int, ...]] = ()
     """The outputs for which `lower` accepts None, if nothing reads them."""
 
+    takes_halves: ClassVar[bool] = False
+    """Whether `lower` suits 16-bit floats, which kernels load as float32: it must keep no partial result in one."""
+
     def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
         """Return roughly how many operations a call takes."""
         return max(spec.numel() for spec in (*inputs, *outputs))
 
     def has_kernel(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> bool:
         """Return whether `lower` handles this signature, in which no tensor is empty."""
-        return all(is_kernel_dtype(spec.dtype._numpy) for spec in (*inputs, *outputs))
+        accepts = is_loadable if self.takes_halves else is_kernel_dtype
+        return all(accepts(spec.dtype._numpy) for spec in (*inputs, *outputs))
 
     def eager_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
         """Return the memory order of the result that a user sees."""

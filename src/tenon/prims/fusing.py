@@ -12,7 +12,7 @@ from tenon.core.dtypes import int64
 from tenon.core.node import Constant, Given, Node, ancestry, make_node, trace
 from tenon.core.spec import Spec, broadcast
 from tenon.kernels.buffer import Buffer
-from tenon.kernels.formula import FED, INPUT, REDUCTIONS, Formula, Fused, Term, constant, has_code, is_kernel_dtype
+from tenon.kernels.formula import FED, INPUT, REDUCTIONS, Formula, Fused, Term, constant, has_code, is_loadable
 from tenon.kernels.program import COUNTING
 
 IOTA = "iota"
@@ -53,7 +53,7 @@ def reduced_axes(node: Node) -> tuple[int, ...] | None:
 
 def is_number(node: Node) -> bool:
     """Return whether `node` is a constant that a formula holds as an immediate."""
-    return isinstance(node.primitive, Constant) and node.spec.numel() == 1 and is_kernel_dtype(node.spec.dtype._numpy)
+    return isinstance(node.primitive, Constant) and node.spec.numel() == 1 and is_loadable(node.spec.dtype._numpy)
 
 
 def build_loop(
@@ -85,7 +85,7 @@ def loop_of(function: Callable[..., Any], specs: Sequence[Spec], is_first_fed: b
     results = trace(function, inputs)
     nodes = ancestry(results)
     steps = [node for node in nodes if node not in inputs and not is_number(node)]
-    if not all(map(operation_of, steps)) or not all(is_kernel_dtype(node.spec.dtype._numpy) for node in nodes):
+    if not all(map(operation_of, steps)) or not all(is_loadable(node.spec.dtype._numpy) for node in nodes):
         return None
     shape = broadcast(*(node.spec.shape for node in nodes))
     reductions = {(node.inputs[0].spec.shape, axes) for node in steps if (axes := reduced_axes(node)) is not None}

@@ -85,6 +85,7 @@ class Take(Native):
     bounds: Bounds = FROM_THE_FRONT
     span: int = 1
     saves = (1,)
+    takes_halves = True
 
     @functools.cached_property
     def axes(self) -> range:

@@ -40,7 +40,7 @@ class Bilinear(Native):
     least_work = 1 << 17
 
     def has_kernel(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> bool:
-        return outputs[0].dtype in (float32, float64)
+        return outputs[0].dtype.is_floating_point
 
     def saved_for(self, wanted: Sequence[bool]) -> Sequence[int]:
         return self.saves if all(wanted) else (wanted.index(False),)

@@ -37,6 +37,7 @@ class Gather(Native):
     axis: int
     bounds: Bounds = FROM_THE_FRONT
     saves = (1,)
+    takes_halves = True
 
     def shape(self, x: Spec, index: Spec) -> Spec:
         return Spec(CheckIndex(0).shape(index).shape, x.dtype)

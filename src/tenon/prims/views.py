@@ -165,7 +165,7 @@ class Paste(Native):
 
     region: Region
     accumulate: bool = False
-    overwrites_first = True
+    overwrites_first = takes_halves = True
 
     def shape(self, x: Spec, part: Spec) -> Spec:
         return x
@@ -199,6 +199,7 @@ class Spread(Native):
 
     region: Region
     sizes: Shape
+    takes_halves = True
 
     def shape(self, part: Spec) -> Spec:
         return Spec(self.sizes, part.dtype)
@@ -224,6 +225,7 @@ class Concat(Native):
     """The inputs, of one dtype, joined along `axis`."""
 
     axis: int
+    takes_halves = True
 
     def shape(self, *parts: Spec) -> Spec:
         first, axis = parts[0].shape, self.axis

@@ -22,7 +22,7 @@ class Windowed(Native):
     """A primitive over sliding windows. Its kernels cover two spatial axes, and work channels-last."""
 
     def has_kernel(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> bool:
-        return outputs[0].ndim == 4 and outputs[0].dtype in (float32, float64)
+        return outputs[0].ndim == 4 and outputs[0].dtype.is_floating_point
 
     def kernel_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
         return CHANNELS_LAST
