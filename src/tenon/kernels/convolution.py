@@ -17,8 +17,8 @@ from tenon.kernels import depthwise, loops, pairs, sliding, winograd
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.contraction import contract
 from tenon.kernels.formula import Fused
+from tenon.kernels.lines import MOST_UNROLLED_TAPS, Slide, Slides, tap_count
 from tenon.kernels.program import COUNTING, Program
-from tenon.kernels.sliding import Slide, Slides
 
 CHANNELS_LAST = (0, 2, 3, 1)
 
@@ -57,7 +57,7 @@ def convolve_weight_grad(
     """Append the gradient of `convolve` for its weight. `result` is best in `weight_grad_order`."""
     grad, x, rank = _vectorisable(program, _channels_last(grad)), _channels_last(x), len(slides)
     margins = _margins(slides, x.shape[1:-1], grad.shape[1:-1])
-    is_unrolled = sliding.tap_count(slides[-2:]) <= sliding.MOST_UNROLLED_TAPS
+    is_unrolled = tap_count(slides[-2:]) <= MOST_UNROLLED_TAPS
     if result.shape[:2] == (groups, 1) and rank <= 3 and is_unrolled:
         depthwise.weight_grad(
             program, _for_depthwise(program, x, margins), grad, slides, result.permute((*range(2, rank + 2), 0))
@@ -73,7 +73,7 @@ def convolve_weight_grad(
     windows = _windows(x, slides, margins, grad.shape[1:-1], groups)
     pixels, taps, channel = range(1, rank + 2), range(rank + 2, 2 * rank + 2), 2 * rank + 2
     grad = _by_group(grad, groups)
-    if sliding.tap_count(slides) == 1:
+    if tap_count(slides) == 1:
         seen, store = windows.permute((0, *pixels, channel)), Fused.storing(result.split(0, groups).permute((0, 1, 2)))
         contract(program, grad.permute((0, -1, *pixels)), seen, store, batch_rank=1, row_rank=1)
     else:

@@ -12,8 +12,8 @@ from tenon.codegen.halves import computed
 from tenon.kernels import loops, sliding
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.formula import Fused
+from tenon.kernels.lines import Slide, Slides
 from tenon.kernels.program import Program
-from tenon.kernels.sliding import Slide, Slides
 
 _ONE_ROW = Slide(taps=1, stride=1, gap=1, origin=0)
 

@@ -40,6 +40,10 @@ class Operand(NamedTuple):
         """Return the pointer to the element at `indices` along the leading axes."""
         return self.start + self.offset(indices)
 
+    def select(self, *indices: Index) -> Operand:
+        """Return the part at `indices` along the leading axes, without those axes."""
+        return Operand(self.at(*indices), self.shape[len(indices) :], self.strides[len(indices) :])
+
 
 def unravel(position: Index, sizes: Sequence[Index]) -> list[Index]:
     """Return the indices of the element at `position` in row-major order."""

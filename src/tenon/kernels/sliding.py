@@ -1,49 +1,26 @@
 """Windows that slide over each channel apart: depthwise convolution, max pooling, and their gradients.
 
-Images are `(batch, height, width, channels)`, and vectors lie along the channels. A tap that falls outside the image is
-skipped, so nothing is padded.
+Images are `(batch, height, width, channels)`. A task takes some whole lines of the output.
 """
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from tenon.codegen.halves import computed
-from tenon.codegen.language import part
-from tenon.codegen.values import I32, U64, Index, Type, Value, ceil_div, multiply_add, select
+from tenon.codegen.language import Variable, part
+from tenon.codegen.values import I32, Index, Type, ceil_div, multiply_add, select
 from tenon.kernels import loops
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.formula import Fused, feed
+from tenon.kernels.lines import Channels, Line, Run, Slides, channel_vectors, runs, tap_count
 from tenon.kernels.program import Operand, Program, Task, unravel
 
-MOST_UNROLLED_TAPS = 49
 _WORK_PER_TASK = 1 << 16
 _MOST_PARTS = 64
-
-
-@dataclass(frozen=True)
-class Slide:
-    """Along one axis, tap `t` of output position `i` reads input position `origin + i * stride + t * gap`."""
-
-    taps: int
-    stride: int
-    gap: int
-    origin: int
-
-    def margins(self, size: int, outputs: int) -> tuple[int, int]:
-        """Return how far the taps reach before and after an input of `size`."""
-        last = self.origin + (outputs - 1) * self.stride + (self.taps - 1) * self.gap
-        return max(-self.origin, 0), max(last + 1 - size, 0)
-
-
-Slides = Sequence[Slide]
-
-
-def tap_count(slides: Slides) -> int:
-    """Return the number of taps in a window."""
-    return math.prod(slide.taps for slide in slides)
+_LONGEST_RUN = 8  # Enough sums to keep two multipliers busy. Half as many where each output takes two registers.
 
 
 def depthwise(program: Program, x: Buffer, weight: Buffer, slides: Slides, epilogue: Fused) -> None:
@@ -78,115 +55,109 @@ def _launch(program: Program, emit: Callable[..., None], slides: Slides, output:
     program.launch(emit, ceil_div(batch * height, task_lines), slides, task_lines, *arguments)
 
 
-def _positions(
-    k: Task, output: Operand, task_lines: Index, lanes: int
-) -> Iterator[tuple[list[Index], int, Index | None]]:
-    """Loop over this task's share of `output`, yielding the indices, the vector's width and its count of lanes."""
-    batch, height, width, channels = output.shape
-    first_line, line_count = part(batch * height, task_lines, k.number)
-    with k.loop(line_count) as line, k.loop(width) as column:
-        pixel = [*unravel(first_line + line, (batch, height)), column]
-        # Two registers at a time, which halves the cost of testing the taps.
-        for channel, left in k.spans(channels, 2 * lanes):
-            if left is None:
-                yield [*pixel, channel], 2 * lanes, None
-            else:
-                for extra, count in k.spans(left, lanes):
-                    yield [*pixel, channel + extra], lanes, count
+@contextlib.contextmanager
+def _lines(k: Task, output: Operand, task_lines: Index) -> Iterator[list[Index]]:
+    """Loop over this task's lines of `output`, with the sample and the row of each."""
+    batch, height, *_ = output.shape
+    first, count = part(batch * height, task_lines, k.number)
+    with k.loop(first + count, first) as line:
+        yield unravel(line, (batch, height))
 
 
-def _taps(k: Task, slides: Slides, x: Operand, pixel: Sequence[Index]) -> Iterator[tuple[list[Index], list[Index]]]:
-    """Visit the taps that fall inside `x`, yielding each one's number and position along both axes."""
-
-    def along(axis: int) -> Iterator[tuple[Index, Index]]:
-        slide = slides[axis - 1]
-
-        def visit(tap: Index) -> Iterator[tuple[Index, Index]]:
-            position = pixel[axis] * slide.stride + (tap * slide.gap + slide.origin)
-            with k.when(k.index(position).to(U64) < k.index(x.shape[axis]).to(U64)):  # A negative one is huge.
-                yield tap, position
-
-        if tap_count(slides) <= MOST_UNROLLED_TAPS:
-            for tap in range(slide.taps):
-                yield from visit(tap)
-        else:
-            with k.loop(slide.taps) as tap:
-                yield from visit(tap)
-
-    for row_tap, row in along(1):
-        for column_tap, column in along(2):
-            yield [row_tap, column_tap], [row, column]
+def _along(k: Task, output: Operand, lanes: int, longest: int) -> Iterator[tuple[Run, Channels]]:
+    for run in runs(k, output.shape[2], longest):
+        for channels in channel_vectors(k, output.shape[3], lanes):
+            yield run, channels
 
 
-def _load(x: Operand, indices: Sequence[Index], lanes: int, count: Index | None) -> Value:
-    return x.at(*indices).load(lanes, count, x.strides[-1]).broadcast(lanes)
+def _filled(k: Task, run: Run, number: float, type: Type) -> list[Variable]:
+    return [k.variable(k.constant(number, type)) for _ in range(run.size)]
+
+
+def depthwise_line(k: Task, line: Line, weight: Operand, epilogue: Fused, indices: Sequence[Index]) -> None:
+    """Emit the output line of a depthwise convolution whose sample and row are `indices`."""
+    dtype = weight.start.dtype
+    for run, channels in _along(k, epilogue.outputs[0], k.lanes(dtype), _LONGEST_RUN):
+        totals = _filled(k, run, 0, Type(dtype, channels.lanes))
+        for taps, reads in line.stretches(run, channels):
+            weights = [channels.load(weight, *tap) for tap in taps]
+            for _, (seen,), uses in reads:
+                for output, tap in uses:
+                    totals[output].value = multiply_add(seen, weights[tap], totals[output].value)
+        own = epilogue.from_position([*indices, run.first, channels.first])
+        for output, total in enumerate(totals):
+            feed(k, own, total.value, [0, 0, output, 0], channels.count)
 
 
 def _depthwise_task(k: Task, slides: Slides, task_lines: Index, x: Operand, weight: Operand, epilogue: Fused) -> None:
-    dtype = x.start.dtype
-    for indices, lanes, count in _positions(k, epilogue.outputs[0], task_lines, k.lanes(dtype)):
-        sample, *_, channel = indices
-        total = k.variable(k.constant(0, Type(dtype, lanes)))
-        for tap, place in _taps(k, slides, x, indices):
-            seen = _load(x, [sample, *place, channel], lanes, count)
-            total.value = multiply_add(seen, _load(weight, [*tap, channel], lanes, count), total.value)
-        feed(k, epilogue, total.value, indices, count)
+    with _lines(k, epilogue.outputs[0], task_lines) as (sample, row):
+        depthwise_line(k, Line(k, slides, [x.select(sample)], row), weight, epilogue, [sample, row])
+
+
+def max_pool_line(
+    k: Task, line: Line, width: Index, values: Operand, places: Operand | None, indices: Sequence[Index]
+) -> None:
+    """Emit the output line of a max pooling whose sample and row are `indices`, for an input of `width`."""
+    dtype = values.start.dtype
+    for run, channels in _along(k, values, k.lanes(dtype), _LONGEST_RUN // 2):
+        bests = _filled(k, run, -math.inf, Type(dtype, channels.lanes))
+        best_places = _filled(k, run, -1, Type(I32, channels.lanes))
+        for _, reads in line.stretches(run, channels):
+            for (row, column), (seen,), uses in reads:
+                for best, best_place in ((bests[output], best_places[output]) for output, _ in uses):
+                    wins = (seen > best.value) | (seen != seen)
+                    best.value = select(wins, seen, best.value)
+                    if places is not None:
+                        place = k.index(row * width + column).to(I32)
+                        best_place.value = select(wins | (best_place.value < 0), place, best_place.value)
+        for target, results in ((values, bests), (places, best_places)):
+            if target is not None:
+                start = target.at(*indices, run.first, channels.first)
+                for output, result in enumerate(results):
+                    (start + output * target.strides[2]).store(result.value, channels.count, target.strides[3])
 
 
 def _max_pool_task(
     k: Task, slides: Slides, task_lines: Index, x: Operand, values: Operand, places: Operand | None
 ) -> None:
-    dtype = x.start.dtype
-    for indices, lanes, count in _positions(k, values, task_lines, k.lanes(dtype)):
-        sample, *_, channel = indices
-        best, best_place = (
-            k.variable(k.constant(-math.inf, Type(dtype, lanes))),
-            k.variable(k.constant(-1, Type(I32, lanes))),
-        )
-        for _, (row, column) in _taps(k, slides, x, indices):
-            seen = _load(x, [sample, row, column, channel], lanes, count)
-            wins = (seen > best.value) | (seen != seen)
-            best.value = select(wins, seen, best.value)
-            if places is not None:
-                place = k.index(row * x.shape[2] + column).to(I32)
-                best_place.value = select(wins | (best_place.value < 0), place, best_place.value)
-        for output, result in ((values, best), (places, best_place)):
-            if output is not None:
-                output.at(*indices).store(result.value, count, output.strides[-1])
+    with _lines(k, values, task_lines) as (sample, row):
+        max_pool_line(k, Line(k, slides, [x.select(sample)], row), x.shape[2], values, places, [sample, row])
 
 
 def _max_pool_grad_task(
     k: Task, slides: Slides, task_lines: Index, grad: Operand, places: Operand, own_places: Operand, epilogue: Fused
 ) -> None:
     dtype = grad.start.dtype
-    for indices, lanes, count in _positions(k, epilogue.outputs[0], task_lines, k.lanes(dtype)):
-        sample, *_, channel = indices
-        own_place = k.index(own_places.at(*indices)).to(I32)
-        total = k.variable(k.constant(0, Type(dtype, lanes)))
-        for _, window in _taps(k, slides, grad, indices):
-            place, share = (_load(source, [sample, *window, channel], lanes, count) for source in (places, grad))
-            total.value += select(place == own_place, share, 0.0)
-        feed(k, epilogue, total.value, indices, count)
+    with _lines(k, epilogue.outputs[0], task_lines) as (sample, row):
+        line = Line(k, slides, [places.select(sample), grad.select(sample)], row)
+        for run, channels in _along(k, epilogue.outputs[0], k.lanes(dtype), _LONGEST_RUN // 2):
+            own = [k.index(own_places.at(sample, row, run.first + output)).to(I32) for output in range(run.size)]
+            totals = _filled(k, run, 0, Type(dtype, channels.lanes))
+            for _, reads in line.stretches(run, channels):
+                for _, (place, share), uses in reads:
+                    for output, _ in uses:
+                        totals[output].value += select(place == own[output], share, 0.0)
+            for output, total in enumerate(totals):
+                feed(k, epilogue, total.value, [sample, row, run.first + output, channels.first], channels.count)
 
 
 def _weight_grad_task(k: Task, slides: Slides, task_lines: Index, x: Operand, grad: Operand, partial: Operand) -> None:
-    batch, height, width, channels = grad.shape
+    _, height, width, channel_count = grad.shape
     dtype = x.start.dtype
-    lanes = k.lanes(dtype)
-    first_line, line_count = part(batch * height, task_lines, k.number)
-    taps = [(row, column) for row in range(slides[0].taps) for column in range(slides[1].taps)]
+    every_tap = [(row, column) for row in range(slides[0].taps) for column in range(slides[1].taps)]
     # A line at a time, so that each is fetched once for all its channels, and no running sum grows long.
-    with k.loop(line_count) as line:
-        sample, row = unravel(first_line + line, (batch, height))
-        for channel, count in k.spans(channels, lanes):
-            totals = {tap: k.variable(k.constant(0, Type(dtype, lanes))) for tap in taps}
-            with k.loop(width) as column:
-                share = _load(grad, [sample, row, column, channel], lanes, count)
-                for tap, place in _taps(k, slides, x, [sample, row, column]):
-                    total = totals[tap[0], tap[1]]
-                    total.value = multiply_add(_load(x, [sample, *place, channel], lanes, count), share, total.value)
-            for (row_tap, column_tap), total in totals.items():
-                target = partial.at(k.number, row_tap, column_tap, channel)
-                with k.when(line != 0):
-                    total.value += target.load(lanes, count)
-                target.store(total.value, count)
+    with _lines(k, grad, task_lines) as (sample, row):
+        line = Line(k, slides, [x.select(sample)], row)
+        for channels in channel_vectors(k, channel_count, k.lanes(dtype)):
+            totals = {tap: k.variable(k.constant(0, Type(dtype, channels.lanes))) for tap in every_tap}
+            for run in runs(k, width, _LONGEST_RUN // 2):
+                shares = [channels.load(grad, sample, row, run.first + output) for output in range(run.size)]
+                for taps, reads in line.stretches(run, channels):
+                    for _, (seen,), uses in reads:
+                        for total, share in ((totals[taps[tap]], shares[output]) for output, tap in uses):
+                            total.value = multiply_add(seen, share, total.value)
+            for tap, total in totals.items():
+                target = partial.at(k.number, *tap, channels.first)
+                with k.when(sample * height + row != k.number * task_lines):
+                    total.value += target.load(channels.lanes, channels.count)
+                target.store(total.value, channels.count)

@@ -26,8 +26,8 @@ from tenon.kernels import loops, pairs
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.contraction import contract
 from tenon.kernels.formula import Fused, feed
+from tenon.kernels.lines import Slides
 from tenon.kernels.program import Operand, Program, Task, unravel
-from tenon.kernels.sliding import Slides
 
 # For each side of an output tile. These points round far less than the usual 1 and 2, and are exact in binary.
 _POINTS = {2: (0, 1, -1), 4: (0, Fraction(5, 8), Fraction(-5, 8), Fraction(3, 2), Fraction(-3, 2))}

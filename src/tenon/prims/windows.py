@@ -14,7 +14,7 @@ from tenon.core.dtypes import float32, float64
 from tenon.core.spec import Spec
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.convolution import CHANNELS_LAST
-from tenon.kernels.sliding import Slide
+from tenon.kernels.lines import Slide
 from tenon.prims.base import Native, Order
 
 
