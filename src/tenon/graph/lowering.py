@@ -20,12 +20,14 @@ from tenon.codegen.target import current_target
 from tenon.core.dispatch import View, run_quietly
 from tenon.core.errors import TenonError
 from tenon.core.node import Constant, Node, Pick, ancestry
+from tenon.graph.chains import Chain, find_chains, slides_of
 from tenon.graph.fusion import Unit, fuse
 from tenon.graph.rewrites import source_of
 from tenon.graph.writeback import write_back
-from tenon.kernels import loops
+from tenon.kernels import convolution, loops
 from tenon.kernels.buffer import Buffer, Memory, dense_strides
 from tenon.kernels.executable import Executable
+from tenon.kernels.formula import Fused
 from tenon.kernels.program import Program
 from tenon.kernels.sharing import SharingExecutable
 from tenon.prims.base import Native, Order, Producer, can_lower
@@ -78,12 +80,19 @@ def link(
             live.update(ancestry([check], lambda node: node in given or node in live))
     computed = [node for node in nodes if node in live and node not in given]
     units = fuse(computed, set(results), set(writes.values()))
+    chains = {chain.units[-1]: chain for chain in find_chains(units, computed, results, current_target())}
+    moved = {unit for chain in chains.values() for unit in chain.units[:-1]}
+    groups = [chains[unit].units if unit in chains else [unit] for unit in units if unit not in moved]
+    units = [unit for group in groups for unit in group]
 
     wishes = {node: order for node, order in outputs if order is not ANY_ORDER}
     wishes |= {value: given[target].order for target, value in writes.items()}
     lowering = _Lowering(Program(current_target(), specialise=not is_dynamic), given, computed, units, results, wishes)
-    for unit in units:
-        lowering.lower(unit)
+    for *_, last in groups:
+        if last in chains:
+            lowering.lower_chain(chains[last])
+        else:
+            lowering.lower(last)
 
     program = lowering.program
     program.label = Label((), ("copy",), None)
@@ -165,18 +174,41 @@ class _Lowering:
 
     def lower(self, unit: Unit) -> None:
         """Append the steps of `unit`."""
-        head = unit.head
-        names = [_name(node) for node in ([head] if head else []) + list(reversed(unit.members))]
-        first = head or next(iter(unit.members))
-        shape = unit.shape if unit.members else (first.spec[0] if isinstance(first.spec, list) else first.spec).shape
-        self.program.label = Label(tuple(shape), tuple(names), first.operator)
+        head, self.program.label = unit.head, _label([unit])
         operands = [self.buffer(node) for node in head.inputs] if head else []
         if unit.members:
             self._loop(unit, operands)
         elif head is not None:
             self._single(unit, head, operands)
 
+    def lower_chain(self, chain: Chain) -> None:
+        """Append the steps of the units of `chain`."""
+        self.program.label = _label(chain.units)
+        before, middle, after = (unit and self._layer(unit) for unit in chain)
+        assert middle is not None
+        convolution.convolve_chain(self.program, before, middle, after)
+
+    def _layer(self, unit: Unit) -> convolution.Layer:
+        head: Any = unit.head
+        x, *weight = operands = [self.buffer(node) for node in head.inputs]
+        if unit.members:
+            epilogue = self._bound(unit, operands)
+        else:
+            result = self._picks[head][0] if isinstance(head.spec, list) else head
+            epilogue = Fused.storing(self._new(result, convolution.CHANNELS_LAST, operands))
+        return convolution.Layer(x, weight[0] if weight else None, slides_of(unit) or (), epilogue)
+
     def _loop(self, unit: Unit, operands: list[Buffer]) -> None:
+        fused, producer = self._bound(unit, operands), unit.head and unit.head.primitive
+        if isinstance(producer, Producer):
+            producer.lower_into(self.program, fused, *operands)
+        elif [term.operation for term in fused.formula.terms] == ["input", "copy"] and len(fused.outputs) == 1:
+            loops.copy(self.program, fused.inputs[0], fused.outputs[0])
+        else:
+            loops.evaluate(self.program, fused, unit.axes)
+
+    def _bound(self, unit: Unit, operands: list[Buffer]) -> Fused:
+        """Return the loop of `unit` over its buffers, with new ones for what it stores."""
         sources = unit.inputs if self.program.specialise else unit.inputs + _loaded_numbers(unit)
         inputs = [self.buffer(node) for node in sources]
         producer: Any = unit.head and unit.head.primitive
@@ -189,13 +221,9 @@ class _Lowering:
             for node in unit.stored
         ]
         fused = build_loop(unit.stored, sources, unit.shape, unit.axes, unit.head).bind(inputs, outputs)
-        if isinstance(producer, Producer):
-            readable = (loops.readable(self.program, x, outputs[0].order) for x in fused.inputs)
-            producer.lower_into(self.program, fused._replace(inputs=tuple(readable)), *operands)
-        elif [term.operation for term in fused.formula.terms] == ["input", "copy"] and len(outputs) == 1:
-            loops.copy(self.program, fused.inputs[0], outputs[0])
-        else:
-            loops.evaluate(self.program, fused, unit.axes)
+        if unit.head is None:
+            return fused
+        return fused._replace(inputs=tuple(loops.readable(self.program, x, outputs[0].order) for x in fused.inputs))
 
     def _loop_order(self, unit: Unit, inputs: Sequence[Buffer]) -> Order:
         """Take the order that a result must have in the end, or else an input's that is not merely the default."""
@@ -255,6 +283,14 @@ def _loaded_numbers(unit: Unit) -> list[Node]:
     """Return the constants that may follow from a size, as the divisor of a mean does, and so stay out of the code."""
     numbers: dict[Any, None] = {x: None for member in unit.members for x in member.inputs if is_number(x)}
     return [x for x in numbers if abs(x.primitive.reference().item()) not in _COMMON_NUMBERS]
+
+
+def _label(units: Sequence[Unit]) -> Label:
+    nodes = [node for unit in units for node in (unit.head, *reversed(unit.members)) if node]
+    last = units[-1]
+    first = last.head or next(iter(last.members))
+    shape = last.shape if last.members else (first.spec[0] if isinstance(first.spec, list) else first.spec).shape
+    return Label(tuple(shape), tuple(map(_name, nodes)), first.operator)
 
 
 def _name(node: Node) -> str:

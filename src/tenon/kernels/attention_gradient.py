@@ -25,7 +25,6 @@ from tenon.kernels.attention_sheets import (
     QUERY_BLOCK,
     Heads,
     Plan,
-    Product,
     Sheets,
     Span,
     one_head,
@@ -33,6 +32,7 @@ from tenon.kernels.attention_sheets import (
 )
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.formula import Fused
+from tenon.kernels.inner import product_of
 from tenon.kernels.program import Operand, Program, Task, unravel
 from tenon.kernels.relayout import copy_block
 from tenon.kernels.tiles import Stream, Tile, choose_tile
@@ -149,7 +149,7 @@ class _KeySums:
                 width = size or self.tile.width
                 tile = Tile(self.tile.rows, ceil_div(width, lanes), lanes, is_even=True)
                 b = Stream(self._packed + (skipped * self._pitch + start), self._pitch)
-                for row, vectors in Product(k, tile, a_rows, b, block.size - skipped).rows():
+                for row, vectors in product_of(k, tile, a_rows, b, block.size - skipped).rows():
                     with k.when(first + row < keys.size):
                         target = self._result.at(keys.first + first + row, start)
                         for column, total in vectors:

@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 from tenon.codegen.language import Pointer, part
 from tenon.codegen.values import BOOL, I8, Index, Type, Value, ceil_div, is_constant, least, select
 from tenon.kernels.buffer import Buffer, merge_axes
+from tenon.kernels.inner import product_of
 from tenon.kernels.program import Operand, Program, Task, unravel
 from tenon.kernels.relayout import copy_block
-from tenon.kernels.tiles import Stream, Sums, Tile, choose_tile
+from tenon.kernels.tiles import Stream, Tile, choose_tile
 
 QUERY_BLOCK = 64  # A multiple of every tile's width.
 KEY_BLOCK = 96  # A multiple of every tile's height.
@@ -89,20 +90,6 @@ def shift_for(peak: Value) -> Value:
 def factor_for(total: Value) -> Value:
     """Return what makes weights with this `total` add up to 1, or 0 for a query that sees nothing."""
     return select(total == 0.0, 0.0, 1.0 / total)
-
-
-class Product(Sums):
-    """One tile of `a @ b`, which its user stores."""
-
-    def __init__(self, k: Task, tile: Tile, a_rows: Sequence[Stream], b: Stream, depth: Index) -> None:
-        super().__init__(k, tile, Type(b.start.dtype, tile.lanes))
-        self.add_products(a_rows, b, depth, is_b_cold=False)
-
-    def rows(self) -> Iterator[tuple[int, list[tuple[int, Value]]]]:
-        """Yield the number of each row, and its vectors with the columns where they start."""
-        for row, sums in enumerate(self._sums):
-            yield row, [(j * self._tile.lanes, total.value) for j, total in enumerate(sums)]
-        self._k.vacate_registers()
 
 
 class Span(NamedTuple):
@@ -179,7 +166,7 @@ class Sheets:
         with self.k.loop(keys.size, step=tile.rows) as first:
             places = (keys.first + least(first + row, keys.size - 1) for row in range(tile.rows))
             a_rows = [Stream(matrix.at(place), matrix.strides[1]) for place in places]
-            product, corner = Product(self.k, tile, a_rows, Stream(panel, PITCH), features), target + first * PITCH
+            product, corner = product_of(self.k, tile, a_rows, Stream(panel, PITCH), features), target + first * PITCH
             for row, vectors in product.rows():
                 for column, total in vectors:
                     (corner + (row * PITCH + column)).store(total)
@@ -196,8 +183,8 @@ class Sheets:
             with self.k.loop(stop, start, height) as first:
                 origin, (step, stride) = matrix.at(keys.first, first), matrix.strides
                 a_rows = [Stream(origin + row * stride, step) for row in range(height)]
-                product, corner = Product(self.k, tile, a_rows, Stream(panel, PITCH), keys.size), target + first * PITCH
-                for row, vectors in product.rows():
+                corner = target + first * PITCH
+                for row, vectors in product_of(self.k, tile, a_rows, Stream(panel, PITCH), keys.size).rows():
                     for column, total in vectors:
                         place = corner + (row * PITCH + column)
                         earlier = place.load(self.lanes)

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tenon.codegen.values import I64, ceil_div
-from tenon.kernels import depthwise, loops, pairs, sliding, winograd
+from tenon.kernels import chain, depthwise, loops, pairs, sliding, winograd
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.contraction import contract
 from tenon.kernels.formula import Fused
@@ -35,6 +35,31 @@ def convolve(program: Program, x: Buffer, weight: Buffer, slides: Slides, groups
     epilogue = epilogue.map(_channels_last)
     margins = _margins(slides, x.shape[2:], _extent(epilogue))
     _correlate(program, _channels_last(x), _filters(weight, groups), slides, margins, epilogue)
+
+
+class Layer(NamedTuple):
+    """A convolution in a chain, or with no `weight` a max pooling."""
+
+    x: Buffer
+    weight: Buffer | None
+    slides: Slides
+    epilogue: Fused
+
+
+def convolve_chain(program: Program, before: Layer | None, middle: Layer, after: Layer | None) -> None:
+    """Append a depthwise convolution or a pooling, and the convolutions of one group that feed and follow it."""
+
+    def dense(layer: Layer) -> chain.Dense:
+        assert layer.weight is not None
+        x, epilogue = _channels_last(layer.x), layer.epilogue.map(_channels_last)
+        margins = _margins(layer.slides, x.shape[1:-1], _extent(epilogue))
+        windows = _windows(_padded(program, x, margins), layer.slides, margins, _extent(epilogue), 1)
+        return chain.Dense(windows.select(0, 0), _filters(layer.weight, 1).select(0, 0), epilogue)
+
+    x = _vectorisable(program, _channels_last(middle.x))
+    taps = middle.weight and loops.in_order(program, middle.weight.permute((2, 3, 0)))
+    sliding_layer = chain.Middle(x, middle.slides, taps, middle.epilogue.map(_channels_last))
+    chain.run(program, before and dense(before), sliding_layer, after and dense(after))
 
 
 def convolve_input_grad(

@@ -64,6 +64,10 @@ class Fused(NamedTuple):
         """Return the same formula over a view of each buffer."""
         return self.over(map(view, self.operands))
 
+    def select(self, *indices: Index) -> Fused:
+        """Inside a kernel, return the same formula at `indices` along the leading axes, without those axes."""
+        return self.over(x.select(*indices) for x in self.operands)
+
     def from_position(self, indices: Sequence[Index]) -> Fused:
         """Inside a kernel, return the same formula with its origin at `indices`, so that nearby addresses are cheap."""
         return self.over(x._replace(start=x.at(*indices)) for x in self.operands)

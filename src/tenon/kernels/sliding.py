@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from tenon.codegen.halves import computed
 from tenon.codegen.language import Variable, part
@@ -65,8 +65,8 @@ def _lines(k: Task, output: Operand, task_lines: Index) -> Iterator[list[Index]]
 
 
 def _along(k: Task, output: Operand, lanes: int, longest: int) -> Iterator[tuple[Run, Channels]]:
-    for run in runs(k, output.shape[2], longest):
-        for channels in channel_vectors(k, output.shape[3], lanes):
+    for run in runs(k, output.shape[-2], longest):
+        for channels in channel_vectors(k, output.shape[-1], lanes):
             yield run, channels
 
 
@@ -74,8 +74,8 @@ def _filled(k: Task, run: Run, number: float, type: Type) -> list[Variable]:
     return [k.variable(k.constant(number, type)) for _ in range(run.size)]
 
 
-def depthwise_line(k: Task, line: Line, weight: Operand, epilogue: Fused, indices: Sequence[Index]) -> None:
-    """Emit the output line of a depthwise convolution whose sample and row are `indices`."""
+def depthwise_line(k: Task, line: Line, weight: Operand, epilogue: Fused) -> None:
+    """Emit `epilogue`, which ranges over `(width, channels)`, of one line of a depthwise convolution."""
     dtype = weight.start.dtype
     for run, channels in _along(k, epilogue.outputs[0], k.lanes(dtype), _LONGEST_RUN):
         totals = _filled(k, run, 0, Type(dtype, channels.lanes))
@@ -84,20 +84,18 @@ def depthwise_line(k: Task, line: Line, weight: Operand, epilogue: Fused, indice
             for _, (seen,), uses in reads:
                 for output, tap in uses:
                     totals[output].value = multiply_add(seen, weights[tap], totals[output].value)
-        own = epilogue.from_position([*indices, run.first, channels.first])
+        own = epilogue.from_position([run.first, channels.first])
         for output, total in enumerate(totals):
-            feed(k, own, total.value, [0, 0, output, 0], channels.count)
+            feed(k, own, total.value, [output, 0], channels.count)
 
 
 def _depthwise_task(k: Task, slides: Slides, task_lines: Index, x: Operand, weight: Operand, epilogue: Fused) -> None:
     with _lines(k, epilogue.outputs[0], task_lines) as (sample, row):
-        depthwise_line(k, Line(k, slides, [x.select(sample)], row), weight, epilogue, [sample, row])
+        depthwise_line(k, Line(k, slides, [x.select(sample)], row), weight, epilogue.select(sample, row))
 
 
-def max_pool_line(
-    k: Task, line: Line, width: Index, values: Operand, places: Operand | None, indices: Sequence[Index]
-) -> None:
-    """Emit the output line of a max pooling whose sample and row are `indices`, for an input of `width`."""
+def max_pool_line(k: Task, line: Line, width: Index, values: Operand, places: Operand | None) -> None:
+    """Emit one line of the max pooling of an image of `width`."""
     dtype = values.start.dtype
     for run, channels in _along(k, values, k.lanes(dtype), _LONGEST_RUN // 2):
         bests = _filled(k, run, -math.inf, Type(dtype, channels.lanes))
@@ -112,16 +110,17 @@ def max_pool_line(
                         best_place.value = select(wins | (best_place.value < 0), place, best_place.value)
         for target, results in ((values, bests), (places, best_places)):
             if target is not None:
-                start = target.at(*indices, run.first, channels.first)
+                start = target.at(run.first, channels.first)
                 for output, result in enumerate(results):
-                    (start + output * target.strides[2]).store(result.value, channels.count, target.strides[3])
+                    (start + output * target.strides[0]).store(result.value, channels.count, target.strides[1])
 
 
 def _max_pool_task(
     k: Task, slides: Slides, task_lines: Index, x: Operand, values: Operand, places: Operand | None
 ) -> None:
     with _lines(k, values, task_lines) as (sample, row):
-        max_pool_line(k, Line(k, slides, [x.select(sample)], row), x.shape[2], values, places, [sample, row])
+        line = Line(k, slides, [x.select(sample)], row)
+        max_pool_line(k, line, x.shape[2], values.select(sample, row), places and places.select(sample, row))
 
 
 def _max_pool_grad_task(

@@ -16,7 +16,7 @@ from tenon.core.errors import DTypeError, ShapeError
 from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
-from tenon.kernels import contraction, loops
+from tenon.kernels import contraction, inner, loops, recurrence
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.program import Program
 from tenon.prims.base import Composite, Order, is_differentiating
@@ -29,7 +29,7 @@ from tenon.prims.views import Concat, Select, Slice, reshape, split, transposed
 
 @with_settings
 class _Stepping(Composite):
-    """Its kernels alternate a matrix product with one loop over the cells, on a weight that is packed once."""
+    """Its kernels take one launch for each time step, on a weight that is packed once."""
 
     cell: Cell
     is_inlined = False
@@ -93,19 +93,21 @@ class Recurrence(_Stepping):
 
     def lower(self, program: Program, outputs: Sequence[Any], *inputs: Buffer) -> None:
         (hiddens, last, memories, gates), (projected, h, c, weight) = outputs, inputs
-        cell, (steps, batch, _), rows = self.cell, projected.shape, weight.shape[0]
-        sums = Buffer.dense((batch, rows), projected.dtype)
+        cell, (steps, batch, _) = self.cell, projected.shape
+        sums = Buffer.dense((cell.weighted, *c.shape), projected.dtype)
+        weights = inner.pack_weights(program, weight.split(0, cell.weighted).permute((0, 2, 1)), batch)
         add_projected = _loop(operator.add, sums, 2, is_first_fed=True)
         step = _loop(lambda *parts: cell.step(*parts)[: 2 if gates is None else None], c, cell.gates + 1)
         for time in range(steps):
             own = projected.select(0, time)
-            epilogue = add_projected.bind([own.slice(1, 0, rows)], [sums])
-            contraction.matmul(program, h, weight.permute((1, 0)), epilogue, is_b_reused=steps > 1)
-            parts = _part_buffers(sums, cell.weighted) + _part_buffers(own, cell.gates)[cell.weighted :]
-            h, c_after = hiddens.select(0, time), last if memories is None else memories.select(0, time)
+            weighted = own.split(1, cell.gates).permute((1, 0, 2)).slice(0, 0, cell.weighted)
+            parts = [sums.select(0, gate) for gate in range(cell.weighted)]
+            parts += _part_buffers(own, cell.gates)[cell.weighted :]
+            h_after, c_after = hiddens.select(0, time), last if memories is None else memories.select(0, time)
             opened = [] if gates is None else _part_buffers(gates.select(0, time), cell.gates)
-            loops.evaluate(program, step.bind([*parts, c], [h, c_after, *opened]))
-            c = c_after
+            cells = step.bind([*parts, c], [h_after, c_after, *opened])
+            recurrence.step(program, h, weights, add_projected.bind([weighted], [sums]), cells)
+            h, c = h_after, c_after
         if memories is not None:
             loops.copy(program, c, last)
 
