@@ -37,7 +37,16 @@ def test_awkward_sizes(target, specialise, monkeypatch, side, sizes, padding):
         check_kernel(primitive, arrays, target, specialise)
 
 
+@pytest.mark.parametrize(("side", "sizes"), [(4, (3, 19, 21, 17, 14)), (2, (1, 16, 70, 15, 13))])
+def test_blocks_of_tiles_that_stay_in_cache(target, monkeypatch, side, sizes):
+    monkeypatch.setattr(winograd, "choose", lambda *args, **kwargs: winograd._scheme(side))
+    monkeypatch.setattr(winograd, "_cached_block", lambda *args: 12)
+    for primitive, arrays in passes(*sizes, ((1, 1), (2, 0)))[:2]:
+        check_kernel(primitive, arrays, target, specialise=True)
+
+
 def test_a_batch_that_takes_several_uneven_passes(monkeypatch):
+    monkeypatch.setattr(winograd, "_cached_block", lambda *args: 0)
     monkeypatch.setattr(winograd, "choose", lambda *args, **kwargs: winograd._scheme(4))
     monkeypatch.setattr(winograd, "_ELEMENTS_PER_PASS", 1 << 14)
     for primitive, arrays in passes(7, 8, 8, 12, 12, ((1, 1), (1, 1))):

@@ -46,7 +46,7 @@ class Fused(NamedTuple):
     outputs: tuple[Any, ...]
 
     @staticmethod
-    def storing(output: Buffer) -> Fused:
+    def storing(output: Buffer | Operand) -> Fused:
         """Return the formula that stores the fed value."""
         return Fused(Formula((Term(FED, output.dtype),), (0,)), (), (output,))
 

@@ -32,6 +32,11 @@ class Operand(NamedTuple):
     shape: tuple[Index, ...]
     strides: tuple[Index, ...]
 
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the elements."""
+        return self.start.dtype
+
     def offset(self, indices: Sequence[Index], first_axis: int = 0) -> Index:
         """Return the distance to `indices` along consecutive axes."""
         return sum(index * stride for index, stride in zip(indices, self.strides[first_axis:], strict=False))

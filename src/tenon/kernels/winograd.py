@@ -20,14 +20,17 @@ from fractions import Fraction
 import numpy as np
 
 from tenon.codegen.halves import computed
-from tenon.codegen.language import part
-from tenon.codegen.values import F32, I32, Index, Value, ceil_div, greatest, least, multiply_add, select
-from tenon.kernels import loops, pairs
+from tenon.codegen.language import Pointer, part
+from tenon.codegen.target import Target
+from tenon.codegen.values import F32, Index, ceil_div
+from tenon.kernels import loops, pairs, winograd_tiles
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.contraction import contract
-from tenon.kernels.formula import Fused, feed
+from tenon.kernels.formula import Fused
+from tenon.kernels.inner import Weights, multiply, pack_weights
 from tenon.kernels.lines import Slides
-from tenon.kernels.program import Operand, Program, Task, unravel
+from tenon.kernels.program import Operand, Program, Task
+from tenon.kernels.winograd_tiles import Matrix, Tiling
 
 # For each side of an output tile. These points round far less than the usual 1 and 2, and are exact in binary.
 _POINTS = {2: (0, 1, -1), 4: (0, Fraction(5, 8), Fraction(-5, 8), Fraction(3, 2), Fraction(-3, 2))}
@@ -37,10 +40,9 @@ _PER_TRANSFORMED = 14  # An element that a transform writes and a product reads,
 _PER_WEIGHT_READ = 6  # A weight that comes from memory for one product.
 _LEAST_GAIN = 1.15
 
+_BLOCK_TILES, _LEAST_BLOCKS, _ROOM = 12, 4, 1
 _ELEMENTS_PER_TASK = 1 << 14
 _ELEMENTS_PER_PASS = 1 << 20  # Of transformed images, so that they stay in cache between the three steps.
-
-_Matrix = tuple[tuple[float, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,9 @@ class Scheme:
     """The transforms for output tiles of one `side`. Each matrix has a row for each point."""
 
     side: int
-    image: _Matrix
-    filter: _Matrix
-    output: _Matrix
+    image: Matrix
+    filter: Matrix
+    output: Matrix
 
     @property
     def points(self) -> int:
@@ -88,9 +90,15 @@ def correlate(program: Program, scheme: Scheme, x: Buffer, filters: Buffer, slid
 
     def transform_filters() -> Buffer:
         as_images = loops.in_order(program, filters).permute((2, 0, 1, 3))
-        return _evaluate(program, scheme.filter, as_images, (1, 1), 0, (0, 0))
+        return _evaluate(program, scheme.filter, as_images, Tiling((1, 1), 0))
 
     at_points, grid = program.derive(filters, scheme, transform_filters), scheme.grid(output)
+    tiling, tile_count = Tiling(grid, scheme.side, [slide.origin for slide in slides]), x.shape[0] * math.prod(grid)
+    if program.specialise and (block := _cached_block(program.target, scheme, tile_count, channels, count)):
+        columns, panels = pack_weights(program, at_points, block)
+        weights = Weights(columns, panels.permute((1, 0, 2, 3)))
+        program.launch(_block_task, ceil_div(tile_count, block), scheme, x, tiling, weights, epilogue, block)
+        return
     per_image = scheme.points**2 * math.prod(grid) * (channels + count)
     # A pass must be long enough to pay for reading all the filters again.
     images = ceil_div(
@@ -98,7 +106,7 @@ def correlate(program: Program, scheme: Scheme, x: Buffer, filters: Buffer, slid
     )
     for first in range(0, output.shape[0], images):
         some = functools.partial(Buffer.slice, axis=0, start=first, size=min(images, output.shape[0] - first))
-        tiles = _evaluate(program, scheme.image, some(x), grid, scheme.side, [slide.origin for slide in slides])
+        tiles = _evaluate(program, scheme.image, some(x), tiling)
         products = _new_points(scheme.points, tiles.shape[1], count)
         contract(program, tiles, at_points, Fused.storing(products), 1, 1, is_b_reused=images < output.shape[0])
         _interpolate(program, scheme.output, products, grid, epilogue.map(some))
@@ -107,8 +115,8 @@ def correlate(program: Program, scheme: Scheme, x: Buffer, filters: Buffer, slid
 def weight_grad(program: Program, scheme: Scheme, grad: Buffer, x: Buffer, slides: Slides, filters: Buffer) -> None:
     """Append the gradient of `correlate` for its filters."""
     grid = scheme.grid(grad)
-    tiles = _evaluate(program, scheme.image, x, grid, scheme.side, [slide.origin for slide in slides])
-    grads = _evaluate(program, scheme.output, grad, grid, scheme.side, (0, 0))
+    tiles = _evaluate(program, scheme.image, x, Tiling(grid, scheme.side, [slide.origin for slide in slides]))
+    grads = _evaluate(program, scheme.output, grad, Tiling(grid, scheme.side))
     products = _new_points(scheme.points, *filters.shape[-2:])
     contract(program, tiles.permute((0, 2, 1)), grads, Fused.storing(products), 1, 1)
     _interpolate(program, scheme.filter, products, (1, 1), Fused.storing(filters.permute((2, 0, 1, 3))))
@@ -121,7 +129,7 @@ def _scheme(side: int) -> Scheme:
     others = [[other for other in points if other != point] for point in points]
     scales = [math.prod(point - other for other in rest) for point, rest in zip(points, others, strict=True)]
 
-    def powers(count: int, divisors: Sequence[Fraction | int]) -> _Matrix:
+    def powers(count: int, divisors: Sequence[Fraction | int]) -> Matrix:
         rows = (
             [point**power / divisor for power in range(count)] for point, divisor in zip(points, divisors, strict=True)
         )
@@ -138,88 +146,73 @@ def _new_points(points: int, tiles: int, channels: int) -> Buffer:
     return Buffer.dense((points * points, tiles, channels), F32, (1, 0, 2))
 
 
-def _evaluate(
-    program: Program, matrix: _Matrix, image: Buffer, grid: tuple[int, int], step: int, origins: Sequence[int]
-) -> Buffer:
-    """Return the values at each pair of points of the tiles that start `step` apart. Outside the image are zeros."""
-    result = _new_points(len(matrix), image.shape[0] * math.prod(grid), image.shape[-1])
+def _cached_block(target: Target, scheme: Scheme, tiles: int, channels: int, filters: int) -> int:
+    """Return how many tiles a task can take through all three steps in its own cache, or 0 if too few are worth it."""
+    per_point = 2 * target.panel_bytes // (scheme.points**2 * F32.itemsize)
+    is_resident = channels * filters + _BLOCK_TILES * (channels + filters) <= per_point * _ROOM
+    return _BLOCK_TILES if is_resident and tiles >= _LEAST_BLOCKS * _BLOCK_TILES else 0
+
+
+def _evaluate(program: Program, matrix: Matrix, image: Buffer, tiling: Tiling) -> Buffer:
+    """Return the values of the tiles at each pair of points."""
+    result = _new_points(len(matrix), image.shape[0] * math.prod(tiling.grid), image.shape[-1])
     task_tiles = max(_ELEMENTS_PER_TASK * result.shape[1] // result.size, 1)
     tasks = ceil_div(result.shape[1], task_tiles)
-    program.launch(_evaluation_task, tasks, matrix, image, result, grid, step, origins, task_tiles)
+    program.launch(_evaluation_task, tasks, matrix, image, tiling, result.permute((1, 0, 2)), task_tiles)
     return result
 
 
-def _interpolate(program: Program, matrix: _Matrix, values: Buffer, grid: tuple[int, int], epilogue: Fused) -> None:
+def _interpolate(program: Program, matrix: Matrix, values: Buffer, grid: tuple[int, int], epilogue: Fused) -> None:
     """Append `epilogue` of the tiles that the transpose of `matrix` gives from their `values`."""
     task_tiles = max(_ELEMENTS_PER_TASK * values.shape[1] // values.size, 1)
     tasks = ceil_div(values.shape[1], task_tiles)
-    program.launch(_interpolation_task, tasks, tuple(zip(*matrix, strict=True)), values, epilogue, grid, task_tiles)
+    program.launch(
+        _interpolation_task, tasks, _transposed(matrix), values.permute((1, 0, 2)), epilogue, grid, task_tiles
+    )
 
 
 def _evaluation_task(
-    k: Task,
-    matrix: _Matrix,
-    image: Operand,
-    result: Operand,
-    grid: tuple[Index, Index],
-    step: Index,
-    origins: Sequence[Index],
-    task_tiles: Index,
+    k: Task, matrix: Matrix, image: Operand, tiling: Tiling, values: Operand, task_tiles: Index
 ) -> None:
-    (_, tiles, channels), lanes, side = result.shape, k.lanes(F32), len(matrix[0])
-    first, count = part(tiles, task_tiles, k.number)
+    first, count = part(values.shape[0], task_tiles, k.number)
     with k.loop(first + count, first) as tile:
-        sample, *place = unravel(tile, (None, *grid))
-        # Reads outside the image go to its edge, and are then masked.
-        offsets, masks = [], []
-        for axis in (1, 2):
-            wanted = [k.index(place[axis - 1] * step + origins[axis - 1] + i) for i in range(side)]
-            nearest = [least(greatest(position, 0), image.shape[axis] - 1) for position in wanted]
-            offsets.append([position * image.strides[axis] for position in nearest])
-            masks.append([(a != b).to(I32).broadcast(lanes) == 0 for a, b in zip(wanted, nearest, strict=True)])
-        for channel, left in k.spans(channels, lanes):
-            start, halfway = image.at(sample, 0, 0, channel), []
-            for across, is_inside in zip(offsets[1], masks[1], strict=True):
-                column = ((start + across + down).load(lanes, left, image.strides[3]) for down in offsets[0])
-                column = (select(mask & is_inside, x, 0.0) for mask, x in zip(masks[0], column, strict=True))
-                halfway.append(_times(matrix, list(column)))
-            for i, row in enumerate(zip(*halfway, strict=True)):
-                for j, value in enumerate(_times(matrix, row)):
-                    result.at(i * len(matrix) + j, tile, channel).store(value, left)
+        winograd_tiles.evaluate(k, matrix, image, tiling, tile, values.select(tile))
 
 
 def _interpolation_task(
-    k: Task, matrix: _Matrix, values: Operand, epilogue: Fused, grid: tuple[Index, Index], task_tiles: Index
+    k: Task, matrix: Matrix, values: Operand, epilogue: Fused, grid: tuple[Index, Index], task_tiles: Index
 ) -> None:
-    (_, tiles, channels), lanes, side, points = values.shape, k.lanes(F32), len(matrix), len(matrix[0])
-    first, count = part(tiles, task_tiles, k.number)
-    scratch = k.scratch(F32)
+    first, count = part(values.shape[0], task_tiles, k.number)
     with k.loop(first + count, first) as tile:
-        sample, *place = unravel(tile, (None, *grid))
-        (top, height), (start, width) = map(part, epilogue.outputs[0].shape[1:3], (side, side), place)
-        for channel, left in k.spans(channels, lanes):
-            columns = (
-                [values.at(i * points + j, tile, channel).load(lanes, left) for i in range(points)]
-                for j in range(points)
-            )
-            halfway = [_times(matrix, column) for column in columns]
-            for i, row in enumerate(zip(*halfway, strict=True)):
-                for j, value in enumerate(_times(matrix, row)):
-                    (scratch + (i * side + j) * lanes).store(value)
-            with k.loop(height) as i, k.loop(width) as j:
-                value = (scratch + (i * side + j) * lanes).load(lanes)
-                feed(k, epilogue, value, [sample, top + i, start + j, channel], left)
+        winograd_tiles.interpolate(k, matrix, values.select(tile), grid, tile, epilogue)
 
 
-def _times(matrix: _Matrix, vector: Sequence[Value]) -> list[Value]:
-    """Return `matrix @ vector`, with no work for a zero, and no multiplication for a first 1."""
-    results = []
-    for row in matrix:
-        (factor, total), *rest = sorted(
-            (pair for pair in zip(row, vector, strict=True) if pair[0]), key=lambda pair: pair[0] != 1
+def _block_task(
+    k: Task, scheme: Scheme, x: Operand, tiling: Tiling, weights: Weights, epilogue: Fused, block: int
+) -> None:
+    """All three steps on one `block` of tiles. A short last block multiplies what its scratch happens to hold."""
+    points, filters, lanes = scheme.points**2, weights.columns.count, k.lanes(F32)
+
+    def room(start: Pointer, channels: int) -> Operand:
+        pitch = ceil_div(channels, lanes) * lanes
+        return Operand(start, (block, points, channels), (points * pitch + lanes, pitch, 1))
+
+    def at_point(values: Operand, point: Index, rows: Index) -> Operand:
+        return Operand(values.at(0, point), (rows, values.shape[2]), (values.strides[0], 1))
+
+    tiles = room(k.scratch(F32), x.shape[3])
+    products = room(tiles.at(block), filters)
+    first, count = part(x.shape[0] * math.prod(tiling.grid), block, k.number)
+    with k.loop(count) as tile:
+        winograd_tiles.evaluate(k, scheme.image, x, tiling, first + tile, tiles.select(tile))
+    with k.loop(points) as point:
+        store = Fused.storing(at_point(products, point, count))
+        multiply(k, at_point(tiles, point, count), weights._replace(panels=weights.panels.select(point)), store)
+    with k.loop(count) as tile:
+        winograd_tiles.interpolate(
+            k, _transposed(scheme.output), products.select(tile), tiling.grid, first + tile, epilogue
         )
-        total = total if factor == 1 else total * factor
-        for factor, x in rest:
-            total = total + x if factor == 1 else total - x if factor == -1 else multiply_add(x, factor, total)
-        results.append(total)
-    return results
+
+
+def _transposed(matrix: Matrix) -> Matrix:
+    return tuple(zip(*matrix, strict=True))
