@@ -170,8 +170,8 @@ def test_a_hundred_sizes_compile_a_bounded_number_of_kernels(name, compilations)
 def test_a_longer_cache_compiles_nothing(compilations):
     decode, state = decoder()
     decode = dynamic(decode)
-    for length in range(100):
-        if length == 50:
+    for length in range(120):
+        if length == 70:  # Longer than the widest vectors, on any target.
             compilations.clear()
         state = decode(*state)
     assert not compilations
