@@ -12,6 +12,7 @@ MODULES = (
     "backends",
     "random",
     "aten",
+    "distributed",
     "distributions",
     "fft",
     "linalg",

@@ -122,7 +122,7 @@ def test_saved_states_bring_back_an_optimizer_of_another_class():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: mx.kv.create("dist_sync"), "'dist_sync' is not supported"),
+        (lambda: mx.kv.create("dist_async"), "'dist_async' is not supported"),
         (lambda: bound().init_optimizer("dist_async"), "'dist_async' is not supported"),
         (lambda: mx.kv.create().push(1, mx.nd.ones(1)), "call init first"),
         (lambda: bound().forward(SimpleNamespace(data=mx.nd.ones((1, 2, 1, 1)))), "must be a list"),

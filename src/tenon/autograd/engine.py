@@ -12,6 +12,7 @@ from typing import Any
 
 from tenon.autograd import hooks
 from tenon.autograd.anomaly import anomaly, checked_backward
+from tenon.autograd.listeners import Audience, listening
 from tenon.autograd.modes import set_grad_enabled
 from tenon.autograd.tape import Node
 from tenon.core.errors import ArgumentError, ArgumentTypeError, CompileError, GradientError
@@ -43,12 +44,16 @@ def backward(
     targets = None if inputs is None else _as_list("backward", "inputs", inputs)
     roots = _seeded("backward", tensors, grad_tensors)
     with set_grad_enabled(create_graph):
-        found = propagate(roots, _edges("backward", targets), create_graph if retain_graph is None else retain_graph)
+        edges, keep = _edges("backward", targets), create_graph if retain_graph is None else retain_graph
+        audience = Audience(history([edge for edge, _ in roots], 0), edges, _deliver) if listening else None
+        found = propagate(roots, edges, keep, audience=audience)
         hooks.run_on_leaves(found)
         if targets is not None:
             found = {tensor: found[key] for tensor in targets if (key := edge_of(tensor)) in found}
         for tensor, gradient in found.items():
             _accumulate(tensor, gradient)
+        if audience is not None:
+            audience.finish()
 
 
 def grad(
@@ -116,12 +121,18 @@ def edge_of(tensor: Tensor) -> Edge:
 
 
 def propagate(
-    roots: Sequence[tuple[Edge, Tensor]], targets: set[Edge] | None, keep: bool, since: int = 0, is_ahead: bool = False
+    roots: Sequence[tuple[Edge, Tensor]],
+    targets: set[Edge] | None,
+    keep: bool,
+    since: int = 0,
+    is_ahead: bool = False,
+    audience: Audience | None = None,
 ) -> dict[Any, Tensor]:
     """Return the gradient that reaches each of `targets` from `roots`: by default each leaf and retaining tensor.
 
     Nodes with a sequence number below `since` are treated as leaves. `is_ahead` says that the pass is only being
-    recorded, for a `backward` that may come later. The hooks of leaves are the caller's to run.
+    recorded, for a `backward` that may come later. The hooks of leaves are the caller's to run. The gradients that
+    an `audience` takes on the way are left out.
     """
     nodes = history([edge for edge, _ in roots], since)
     useful = None if targets is None else _leading_to(targets, nodes)
@@ -139,6 +150,8 @@ def propagate(
         send(edge, seed)
     while nodes:
         node = nodes.pop()
+        if audience is not None:
+            audience.before(node.sequence, arrived)
         grads = [arrived.pop((node, slot), None) for slot in range(node.output_count)]
         if is_ahead and (node._hooks or node.retained):
             raise CompileError("it returns a result whose history has hooks or retains a gradient")
@@ -191,6 +204,11 @@ def _is_wanted(edge: Edge, targets: set[Edge] | None, useful: set[Node] | None) 
     if targets is None or useful is None:
         return True
     return edge in targets or (type(edge) is tuple and edge[0] in useful)
+
+
+def _deliver(leaf: Tensor, gradient: Tensor) -> None:
+    hooks.run_on_leaves(found := {leaf: gradient})
+    _accumulate(leaf, found[leaf])
 
 
 def _accumulate(tensor: Tensor, gradient: Tensor) -> None:

@@ -48,6 +48,12 @@ def set_num_threads(count: int, /) -> None:
             _pool.resize(_requested)
 
 
+def share_cores(position: int, sharers: int) -> None:
+    """Take this process's part of the cores that it shares with others, unless a number of threads has been set."""
+    if _requested is None and sharers > 1:
+        set_num_threads(max(1, len(range(position, _available_cores(), sharers))))
+
+
 def run_steps(table: int, count: int, arrays: tuple[np.ndarray, ...]) -> int:
     """Run `count` steps from the address `table`, without the GIL. Return 0, or a refusing step's number plus 1."""
     pool = _pool or _start()

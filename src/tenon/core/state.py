@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 import weakref
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -134,6 +134,12 @@ class Interpreter:
     def adopt(self, container: object) -> None:
         """Hear that `container` was given real tensors that later runs will find there."""
 
+    def depend_on(self, value: object, holds: Callable[[], bool]) -> None:
+        """Hear that the program is right only for this very object, and only while `holds()`."""
+
+    def repeat(self, action: Callable[[], None]) -> None:
+        """Hear that `action` must follow every later run."""
+
 
 class _ThreadState(threading.local):
     def __init__(self) -> None:
@@ -169,6 +175,19 @@ def rewiring(tensor: Tensor, change: str) -> None:
     """Declare a `change` to the tensor object itself, which can be recorded only if the program made that tensor."""
     if thread.interpreter is not None and not thread.interpreter.is_own(tensor):
         thread.interpreter.interrupt(f"{change} a tensor from outside the function")
+
+
+def depends_on(value: object, holds: Callable[[], bool] = lambda: True) -> None:
+    """Declare that a recording is right only for this very object, not for a like one, and only while `holds()`."""
+    if thread.interpreter is not None:
+        thread.interpreter.depend_on(value, holds)
+
+
+def on_each_call(action: Callable[[], None]) -> None:
+    """Call `action` now and, if a function is being recorded, again at the end of each compiled call."""
+    action()
+    if thread.interpreter is not None:
+        thread.interpreter.repeat(action)
 
 
 def setting(settings: MutableMapping[str, Any], key: str) -> Any:

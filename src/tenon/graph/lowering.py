@@ -32,6 +32,7 @@ from tenon.kernels.program import Program
 from tenon.kernels.sharing import SharingExecutable
 from tenon.prims.base import Native, Order, Producer, can_lower
 from tenon.prims.convolution import Convolution
+from tenon.prims.effects import Effect
 from tenon.prims.fusing import build_loop, is_number
 from tenon.prims.views import Concat
 
@@ -250,7 +251,7 @@ class _Lowering:
             outputs = [spec.new_buffer() for spec in specs]
             if any(output.size for output in outputs):
                 run = functools.partial(_run_reference, primitive, node.operator, len(specs))
-                self.program.call_python(run, outputs, inputs)
+                self.program.call_python(run, outputs, inputs, has_effect=isinstance(primitive, Effect))
         for position, result in named.items():
             self._buffers[result] = outputs[position]
             outputs[position].memory.steady = all(x.memory.steady for x in inputs)

@@ -12,7 +12,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import sys
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +38,7 @@ from tenon.kernels.buffer import Buffer
 from tenon.ops.registry import calling_operator
 from tenon.prims.base import Elementwise, Native, Order
 from tenon.prims.creation import Fill
+from tenon.prims.effects import Effect
 from tenon.prims.indexing import CheckIndex, Put, Ravel, Take
 from tenon.prims.scatter import Gather, Refill, Scatter
 from tenon.prims.views import follow, replace
@@ -87,6 +88,7 @@ class Recorder(Interpreter):
         self.grads: dict[Tensor, Tensor | None] = {}
         """What was assigned to the `grad` of tensors from outside."""
         self.checks: list[Node] = []
+        self.repeated: list[Callable[[], None]] = []
         self.log: collections.deque[tuple[Primitive | None, Sequence[Traced], Sequence[Traced]]] = collections.deque()
         """Each call with its inputs and outputs. With no primitive it is a write, or a tensor that has data."""
 
@@ -181,6 +183,15 @@ class Recorder(Interpreter):
 
     def adopt(self, container: object) -> None:
         self.watcher.unwatched(self.watcher.reach.adopt, container)
+
+    def depend_on(self, value: object, holds: Callable[[], bool]) -> None:
+        variable, constant = self.sightings.pinned(value).variable, self.guards.constant
+        self.guards.require(
+            f"{variable} is {constant(value)} and {constant(holds)}()", topic=(variable, holds.__code__)
+        )
+
+    def repeat(self, action: Callable[[], None]) -> None:
+        self.repeated.append(action)
 
     def late_input(self, late: Late) -> Tensor:
         """Return the 0-dim float64 input that holds `late`."""
@@ -285,7 +296,7 @@ class Recorder(Interpreter):
             not isinstance(primitive, Elementwise) or not value.spec.dtype.is_floating_point
         ):
             value.operator = calling_operator()
-        if isinstance(primitive, CheckIndex | Ravel | Take | Put | Gather | Scatter | Refill):
+        if isinstance(primitive, CheckIndex | Ravel | Take | Put | Gather | Scatter | Refill | Effect):
             self.checks.append(value)
 
     def _fresh(self, value: Node, order: Order) -> Traced:

@@ -55,6 +55,7 @@ class Variant:
         With a `shared` workspace, this is one of the plans of a dynamic function.
         """
         self._workspace, self._is_dynamic = shared or Workspace(), shared is not None
+        self._repeated = recorder.repeated
         self._fetched: list[Any] = []
         self._results: list[Tensor] = []
         self._positions: dict[int, int] = {}
@@ -135,6 +136,8 @@ class Variant:
             history = CompiledHistory(self._derivative, tracked, saved, len(self._differentiable))
             for slot, position in enumerate(self._differentiable):
                 results[position]._requires_grad, results[position]._edge = True, (history, slot)
+        for action in self._repeated:
+            action()
         values += reversed(results)
         for owner, grad in self._grads:
             values[owner]._grad = grad if grad is None else values[grad]

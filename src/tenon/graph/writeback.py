@@ -26,7 +26,8 @@ def write_back(program: Program, writes: Sequence[tuple[Buffer, Buffer]], extern
 
     steps = program.steps
     last_refusal = max(
-        (n for n, step in enumerate(steps) if step.refusal or not isinstance(step.action, str)), default=-1
+        (n for n, step in enumerate(steps) if step.refusal or (callable(step.action) and not step.has_effect)),
+        default=-1,
     )
     touching: defaultdict[Memory, list[int]] = defaultdict(list)
     for number, step in enumerate(steps):

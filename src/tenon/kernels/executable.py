@@ -149,6 +149,7 @@ def _varying_memories(
 ) -> set[Memory]:
     """Return the memories that cannot be filled ahead: they differ between runs, or change after a run reads them."""
     varying = {memory for memory in external if not memory.steady}
+    varying.update(memory for step in steps if step.has_effect for memory in step.written)
     count = -1
     while count != len(varying):
         count = len(varying)

@@ -117,6 +117,8 @@ class Step:
     refusal: Callable[[int], Exception] | None = None
     is_elementwise: bool = False
     """Whether it reads each position before writing it, and no other position: an output may then be an input."""
+    has_effect: bool = False
+    """Whether it acts outside the program, and so is part of every run, whatever it reads."""
 
     @property
     def buffers(self) -> list[Buffer]:
@@ -148,9 +150,11 @@ class Program:
             buffers = step.buffers
             self._append(step, [buffers[position] for position in written])
 
-    def call_python(self, function: Callable[..., None], outputs: Sequence[Buffer], inputs: Sequence[Buffer]) -> None:
+    def call_python(
+        self, function: Callable[..., None], outputs: Sequence[Buffer], inputs: Sequence[Buffer], **traits: Any
+    ) -> None:
         """Append a call of `function` with an array for each of `outputs` and then of `inputs`."""
-        self._append(Step(function, 1, [*outputs, *inputs], set(), self.label), outputs)
+        self._append(Step(function, 1, [*outputs, *inputs], set(), self.label, **traits), outputs)
 
     def derive(self, source: Buffer, recipe: Hashable, make: Callable[[], Buffer]) -> Buffer:
         """Return `make()`, a copy of `source` in another form, or the same one again if it is still current."""

@@ -1,4 +1,4 @@
-"""`mx.kv`: a store of arrays in this process, which sums what several devices push."""
+"""`mx.kv`: a store of arrays, which sums what several devices push, or what the workers of an MPI job do."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from tenon import distributed
 from tenon.mx.autograd import pause
 from tenon.mx.base import MXNetError
 from tenon.mx.checkpoints import read_states, write_states
@@ -16,6 +17,7 @@ from tenon.mx.optimizer import Optimizer, Updater
 __all__ = ["KVStore", "create"]
 
 _LOCAL_TYPES = ("local", "device", "nccl", "local_update_cpu", "local_allreduce_cpu", "local_allreduce_device")
+_SYNCHRONOUS_TYPES = ("dist", "dist_sync", "dist_device_sync", "dist_sync_device")
 
 
 class KVStore:
@@ -40,13 +42,16 @@ class KVStore:
         groups = _grouped(key, value)
         if taken := [name for name in groups if name in self._stored]:
             raise MXNetError(f"init: the key {taken[0]!r} is in the store already")
-        self._stored.update({name: arrays[0].detach().copy() for name, arrays in groups.items()})
+        copies = {name: arrays[0].detach().copy() for name, arrays in groups.items()}
+        self._take_first_workers(list(copies.values()))
+        self._stored.update(copies)
 
     def push(self, key: Any, value: Any, priority: int = 0) -> None:
         """Store the sum of the arrays, or hand it to the optimizer as a gradient. Nothing waits on `priority`."""
         with pause():
-            for name, arrays in self._known("push", key, value).items():
-                total = functools.reduce(operator.add, arrays)
+            groups = self._known("push", key, value)
+            totals = self._summed_over_workers([functools.reduce(operator.add, arrays) for arrays in groups.values()])
+            for name, total in zip(groups, totals, strict=True):
                 if self._updater is None:
                     total.copyto(self._stored[name])
                 else:
@@ -74,7 +79,7 @@ class KVStore:
         self._set_updater(Updater(optimizer))
 
     def set_gradient_compression(self, compression_params: Any) -> None:
-        """Refuse: nothing travels, so there is nothing to compress."""
+        """Refuse: gradients travel as they are."""
         raise MXNetError("gradient compression is not supported")
 
     def save_optimizer_states(self, fname: Any, dump_optimizer: bool = False) -> None:
@@ -84,6 +89,15 @@ class KVStore:
     def load_optimizer_states(self, fname: Any) -> None:
         """Read what `save_optimizer_states` wrote."""
         read_states(fname, self._with_states())
+
+    def _barrier(self) -> None:
+        """Wait for the other workers."""
+
+    def _take_first_workers(self, arrays: list[NDArray]) -> None:
+        """Give `arrays` the values that they have on worker 0."""
+
+    def _summed_over_workers(self, arrays: list[NDArray]) -> list[NDArray]:
+        return arrays
 
     def _set_updater(self, updater: Callable[[Any, NDArray, NDArray], Any]) -> None:
         self._updater = updater
@@ -105,13 +119,44 @@ class KVStore:
         return groups
 
 
+class _SynchronousStore(KVStore):
+    """The workers are the ranks of an MPI job. There is no server: each keeps every array, and updates it alike."""
+
+    def __init__(self, type: str) -> None:
+        super().__init__(type)
+        if not distributed.is_initialized():
+            distributed.init_process_group()
+        self.rank, self.num_workers = distributed.get_rank(), distributed.get_world_size()
+
+    def _barrier(self) -> None:
+        distributed.barrier()
+
+    def _take_first_workers(self, arrays: list[NDArray]) -> None:
+        for array in arrays:
+            distributed.broadcast(array._tensor, 0)
+
+    def _summed_over_workers(self, arrays: list[NDArray]) -> list[NDArray]:
+        totals = [array.detach().copy() for array in arrays]
+        for work in [distributed.all_reduce(total._tensor, async_op=True) for total in totals]:
+            assert work is not None
+            work.wait()
+        return totals
+
+
 def create(name: str = "local") -> KVStore:
-    """Return an empty store. The types for one machine are all alike, and those for several are refused."""
+    """Return an empty store. The types for one machine are all alike, and "dist_sync" spans the ranks of `mpiexec`."""
     if not isinstance(name, str):
         raise TypeError(f"create: name must be a string, but is of type {type(name).__name__}")
+    if name.lower() in _SYNCHRONOUS_TYPES:
+        return _SynchronousStore(name.lower())
     if name.lower() not in _LOCAL_TYPES:
-        raise MXNetError(f"the kvstore {name!r} is not supported: Tenon trains in one process; use 'local' or 'device'")
+        raise MXNetError(f"the kvstore {name!r} is not supported; use 'local', 'device' or 'dist_sync'")
     return KVStore(name.lower())
+
+
+def store_for(kvstore: KVStore | str | None) -> KVStore:
+    """Return the store that the argument of a trainer or a module stands for."""
+    return kvstore if isinstance(kvstore, KVStore) else create(kvstore or "local")
 
 
 def _grouped(key: Any, value: Any) -> dict[Any, list[NDArray]]:

@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from tenon.nn import _layers, functional, init, utils
+from tenon.nn import _layers, functional, init, parallel, utils
 from tenon.nn._layers import *  # noqa: F403
 from tenon.nn.module import Module
 from tenon.nn.parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
@@ -16,6 +16,7 @@ __all__ = [
     "UninitializedParameter",
     "functional",
     "init",
+    "parallel",
     "utils",
 ]
 __all__ += _layers.__all__

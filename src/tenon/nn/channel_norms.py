@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from tenon.core import dtypes
 from tenon.core.device import Device
 from tenon.core.dtypes import DType
@@ -9,6 +11,7 @@ from tenon.core.errors import ArgumentError
 from tenon.core.tensor import Tensor
 from tenon.nn import functional as F
 from tenon.nn import init
+from tenon.nn.module import Module
 from tenon.nn.normalization import _Affine
 from tenon.ops.creation import ones, zeros
 from tenon.prims.pointwise import cast
@@ -67,15 +70,18 @@ class _BatchNorm(_ChannelNorm):
     def forward(self, input: Tensor) -> Tensor:
         self._check_rank(input)
         if self.running_mean is None or (self.training and not self.track_running_stats):
-            return F.batch_norm(input, None, None, self.weight, self.bias, training=True, eps=self.eps)
+            return self._by_batch(input, None, None, self.weight, self.bias, momentum=0.0)
         tensors = input, self.running_mean, self.running_var, self.weight, self.bias
         if not self.training:
             return F.batch_norm(*tensors, eps=self.eps)
         batches = self.num_batches_tracked
         momentum = 1 / cast(batches + 1, dtypes.float64) if self.momentum is None else self.momentum
-        output = F.batch_norm(*tensors, training=True, momentum=momentum, eps=self.eps)
+        output = self._by_batch(*tensors, momentum=momentum)
         batches.add_(1)
         return output
+
+    def _by_batch(self, *tensors: Any, momentum: float | Tensor) -> Tensor:
+        return F.batch_norm(*tensors, training=True, momentum=momentum, eps=self.eps)
 
 
 class BatchNorm1d(_BatchNorm):
@@ -98,6 +104,58 @@ class BatchNorm3d(_BatchNorm):
     """Standardises each channel of `(batch, channels, depth, height, width)`, as `BatchNorm2d` does."""
 
     _ranks = (5,)
+
+
+class SyncBatchNorm(_BatchNorm):
+    """Batch normalisation that trains on the statistics of all ranks of `process_group` together.
+
+    Their batches may differ in size, or be empty. In evaluation, or in a single process, it is the ordinary layer.
+    """
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: Any = None,
+        device: Device | str | None = None,
+        dtype: DType | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
+        self.process_group = process_group
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Module:
+        """Return `module` with each batch norm, itself included, replaced by this layer on the same tensors."""
+        if isinstance(module, _BatchNorm):
+            settings = module.num_features, module.eps, module.momentum, module.affine, module.track_running_stats
+            layer = cls(*settings, process_group).train(module.training)
+            for name in ("weight", "bias", "running_mean", "running_var", "num_batches_tracked"):
+                setattr(layer, name, getattr(module, name))
+            for name, child in module._modules.items():
+                layer.add_module(name, child)
+            module = layer
+        for name, child in list(module._modules.items()):
+            if child is not None:
+                module.add_module(name, cls.convert_sync_batchnorm(child, process_group))
+        return module
+
+    def _check_rank(self, input: Tensor) -> None:
+        if input.ndim < 2:
+            raise ArgumentError(f"SyncBatchNorm: input must have 2 or more dimensions, but is {tuple(input.shape)}")
+
+    def _by_batch(self, *tensors: Any, momentum: float | Tensor) -> Tensor:
+        from tenon.distributed import groups, statistics  # Most programs never need these.
+
+        if self.training and groups.is_initialized():
+            group = groups.resolve("SyncBatchNorm", self.process_group)
+            if group.size() > 1:
+                return statistics.batch_norm(group, *tensors, momentum=momentum, eps=self.eps)
+        return super()._by_batch(*tensors, momentum=momentum)
 
 
 class _InstanceNorm(_ChannelNorm):

@@ -56,7 +56,7 @@ def store(target: Tensor, value: Tensor) -> None:
             thread.interpreter.write(target, value)
         if thread.interpreter is None and type(target._data) is not MetaData:  # It may just have stepped aside.
             np.copyto(target._array("a write"), value._array("a write"))
-    _count_write(target)
+    count_write(target)
 
 
 def edit(primitive: Editing, target: Tensor, index: Tensor, values: Tensor) -> None:
@@ -70,10 +70,11 @@ def edit(primitive: Editing, target: Tensor, index: Tensor, values: Tensor) -> N
         executable.run((*arrays, executable.prepare(arrays), executable.new_arena()))
     else:
         run_quietly(primitive.overwrite, *arrays)
-    _count_write(target)
+    count_write(target)
 
 
-def _count_write(target: Tensor) -> None:
+def count_write(target: Tensor) -> None:
+    """Note that the memory of `target` has changed."""
     storage = target._storage
     storage.writes += 1
     if target._is_versioned:

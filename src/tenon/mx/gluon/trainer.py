@@ -12,6 +12,7 @@ from tenon.mx import optimizer as optimizers
 from tenon.mx.base import MXNetError, blaming
 from tenon.mx.gluon.parameter import Parameter
 from tenon.mx.gluon.parameter.collection import Path
+from tenon.mx.kvstore import store_for
 from tenon.mx.modes import switched
 from tenon.mx.ndarray.files import read_file, write_file
 
@@ -22,7 +23,8 @@ class Trainer:
     """Updates `params` with an `optimizer`, or with the one of that name that `optimizer_params` configure.
 
     The gradients on a parameter's contexts are summed in this process, and every copy gets the same update. That is
-    what each local `kvstore` does, whatever `update_on_kvstore` says.
+    what each local `kvstore` does, whatever `update_on_kvstore` says. With "dist_sync" they are summed over the
+    workers too, and a parameter takes the value of worker 0 just before its first update.
     """
 
     def __init__(
@@ -39,8 +41,10 @@ class Trainer:
             raise ArgumentError("Trainer: params must be a list or a dict of Parameters, as collect_params() returns")
         self._params = list(dict.fromkeys(listed))
         has_copies = any(len(parameter.list_ctx()) > 1 for parameter in self._params)
-        if compression_params or "dist" in str(getattr(kvstore, "type", kvstore)) or (has_copies and not kvstore):
-            raise MXNetError("Trainer: only a local kvstore without compression is supported")
+        if compression_params or (has_copies and not kvstore):
+            raise MXNetError("Trainer: compression is not supported, and several contexts need a kvstore")
+        self._kvstore = store_for(kvstore)
+        self._shared: set[int] = set()
         if isinstance(optimizer, str):
             optimizer = optimizers.create(optimizer, **(optimizer_params or {}))
         elif optimizer_params:
@@ -72,13 +76,15 @@ class Trainer:
         self._update(fresh, batch_size)
 
     def allreduce_grads(self) -> None:
-        """Replace each gradient with its sum over the contexts."""
+        """Replace each gradient with its sum over the contexts and the workers."""
         with switched(recording=False):
             for parameter in self._params:
                 if parameter.grad_req != "null" and len(parameter._copies) > 1:
                     total = nd.add_n(*parameter.list_grad())
                     for gradient in parameter.list_grad():
                         total.copyto(gradient)
+            if self._kvstore.num_workers > 1:
+                self._sum_over_workers()
 
     def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
         """Move each parameter by its gradient over `batch_size`.
@@ -96,6 +102,16 @@ class Trainer:
         """Take the optimizer and its state from a file of `save_states`."""
         with blaming(f"cannot load {os.fspath(fname)}"):
             self._updater.set_states(read_file(fname))
+
+    def _sum_over_workers(self) -> None:
+        ready = {index: parameter for index, parameter in enumerate(self._params) if parameter._copies}
+        self._kvstore._take_first_workers([x for n in ready if n not in self._shared for x in ready[n].list_data()])
+        self._shared.update(ready)
+        trained = [parameter.list_grad() for parameter in ready.values() if parameter.grad_req != "null"]
+        totals = self._kvstore._summed_over_workers([gradients[0] for gradients in trained])
+        for gradients, total in zip(trained, totals, strict=True):
+            for gradient in gradients:
+                total.copyto(gradient)
 
     def _fresh(self, ignore_stale: bool) -> dict[int, Parameter]:
         fresh = {}

@@ -228,9 +228,9 @@ class Module(BaseModule):
         if self.optimizer_initialized and not force_init:
             self.logger.warning("optimizer already initialized, ignoring...")
             return
-        if isinstance(kvstore, str):
-            stores.create(kvstore)  # This refuses the distributed ones. The rest have nothing to do in one process.
-        names, rescale = dict(enumerate(self._param_names)), 1 / self._exec_group.batch_size
+        self._kvstore = store = stores.store_for(kvstore)
+        store._take_first_workers([array for arrays in self._exec_group.param_arrays for array in arrays])
+        names, rescale = dict(enumerate(self._param_names)), 1 / (self._exec_group.batch_size * store.num_workers)
         if isinstance(optimizer, str):
             settings = {"rescale_grad": rescale, "sym": self._symbol, "param_idx2name": names} | dict(optimizer_params)
             optimizer = optimizers.create(optimizer, **settings)
@@ -248,6 +248,7 @@ class Module(BaseModule):
         """Use the optimizer of another module, and its states for the parameters that have the same names."""
         shared_module._require("optimizer_initialized")
         self._optimizer, self._updater = shared_module._optimizer, shared_module._updater
+        self._kvstore: stores.KVStore = shared_module._kvstore
         self._indices, self.optimizer_initialized = shared_module._indices, True
 
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
@@ -266,7 +267,8 @@ class Module(BaseModule):
         """Move the parameters by the last gradients."""
         self._require("binded", "params_initialized", "optimizer_initialized")
         weights = self._exec_group.execs[0].arg_dict
-        for name, grad in self._exec_group.gradients().items():
+        grads = self._exec_group.gradients()
+        for name, grad in zip(grads, self._kvstore._summed_over_workers(list(grads.values())), strict=True):
             self._updater(self._indices.setdefault(name, len(self._indices)), grad, weights[name])
 
     def get_outputs(self, merge_multi_context: bool = True) -> list[Any]:
