@@ -15,7 +15,7 @@ with (Path(__file__).parent / "inventory.tsv").open(encoding="utf-8") as file:
     INVENTORY = list(csv.DictReader(file, delimiter="\t"))
 
 CASES = [case for family in families() for case in table(family) if case.name.startswith("aten.") and is_accepted(case)]
-TESTED = {case.name.removeprefix("aten.") for case in CASES}
+TESTED = {case.name.removeprefix("aten.") for case in CASES} | {"save"}  # That one in `tests/formats`.
 
 
 def in_place_name(name):

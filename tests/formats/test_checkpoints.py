@@ -74,15 +74,23 @@ class TestEveryDtype:
         assert entries_of(saved({"x": tenon.from_numpy(array)})) == {"x": (code, shape, array.tobytes())}
 
 
-def test_strided_and_tied_tensors_are_saved_by_value():
+def test_strided_and_tied_tensors_are_stored_in_full_and_tied_again():
     array = sample("F32", (2, 3))
     x = tenon.from_numpy(array)
     views = {"same": x, "tied": x, "turned": x.t(), "gaps": x[:, ::2], "spread": x[0].expand(2, 3)}
     views["backwards"] = tenon.from_numpy(array[::-1])
     loaded = tenon.load(io.BytesIO(saved(views)))
     assert {name: tensor.tolist() for name, tensor in loaded.items()} == {name: views[name].tolist() for name in views}
+    assert entries_of(saved(views))["turned"] == ("F32", (3, 2), array.T.tobytes())
     loaded["same"].zero_()
-    assert loaded["tied"].tolist() == array.tolist()
+    assert [name for name in views if not loaded[name].any()] == ["same", "tied", "turned", "gaps"]
+
+
+def test_a_tie_that_another_program_has_broken_is_not_made():
+    x = tenon.tensor([[1.0, 2.0], [3.0, 4.0]])
+    for other in (x, x.t()):
+        loaded = tenon.load(io.BytesIO(saved({"a": x, "b": other})[:-4] + np.float32(9).tobytes()))
+        assert (loaded["a"][1, 1], loaded["b"][1, 1]) == (4, 9)
 
 
 def test_a_module_survives_the_trip(path):
@@ -133,7 +141,7 @@ def zipped(member):
 
 BAD_FILES = [
     ("is empty", b""),
-    ("is truncated or not a safetensors file", GOOD[:5]),
+    ("is truncated or not a file of tensors", GOOD[:5]),
     ("is truncated: it has 20 bytes", GOOD[:20]),
     (f"is truncated: it has {len(GOOD) - 1} bytes but needs {len(GOOD)}", GOOD[:-1]),
     ("is a damaged safetensors file", GOOD + b"\0"),
@@ -141,12 +149,14 @@ BAD_FILES = [
     ("is a damaged safetensors file", GOOD.replace(b'"shape"', b"\xff" * 7)),
     ("is a damaged safetensors file", file_of("U8", [2], b"ab", offsets=[2, 0])),
     ("is a Git LFS pointer", b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"),
-    ("was written by torch.save", zipped("model/data.pkl")),
-    ("was written by torch.save", pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2)),
-    ("is a zip archive", zipped("x.npy")),
+    ("is truncated", pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2)),
+    ("is a plain pickle", pickle.dumps({"w": [1.0]})),
+    ("is a zip archive of other files", zipped("notes.txt")),
     ("is compressed with gzip", gzip.compress(GOOD)),
     ("is HTML", b"<!DOCTYPE html><title>Not found</title>"),
-    ("is not a safetensors file", b'{"model":{"layers": 3}}'),
+    ("is JSON with no weight_map", b'{"model":{"layers": 3}}'),
+    ("is an MXNet symbol", b'{"nodes": [], "heads": []}'),
+    ("is not a file of tensors", b"name,value\nalpha,1\n"),
     ("has the dtype F8_E4M3", file_of("F8_E4M3", [2], b"ab")),
     ("has the shape", file_of("U8", [0, 2**63], b"")),
 ]
@@ -232,10 +242,3 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     assert list(tenon.load(pipe)) == ["y"]
     writer.join()
     assert pipe.is_fifo()
-
-
-def test_another_librarys_suffix_warns_and_still_loads(tmp_path):
-    with pytest.warns(UserWarning, match=r"model\.pt will hold safetensors") as caught:
-        tenon.save({"y": tenon.ones(2)}, tmp_path / "model.pt")
-    assert caught[0].filename == __file__
-    assert tenon.load(tmp_path / "model.pt")["y"].tolist() == [1, 1]

@@ -6,13 +6,25 @@ import contextlib
 import errno
 import os
 import stat
+from collections.abc import Iterator
+from typing import IO
 
 
 def replace_file(path: str | os.PathLike[str], content: bytes) -> None:
-    """Make `content` the content of `path`. Permissions and symbolic links end up as a plain write would leave them."""
+    """Make `content` the content of `path`."""
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """Give a draft that takes the place of `path` if the block ends well. Its `name` is where it can be read back.
+
+    Permissions and symbolic links end up as a plain write would leave them.
+    """
     if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device must not be renamed over.
         with open(path, "wb") as file:
-            file.write(content)
+            yield file
         return
 
     target = os.path.realpath(path)
@@ -20,7 +32,7 @@ def replace_file(path: str | os.PathLike[str], content: bytes) -> None:
     try:
         with open(draft, "xb") as file:  # `tempfile` would make it private, whatever the umask.
             _inherit_permissions(draft, target)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)

@@ -1,25 +1,36 @@
 """MXNet's `.params` files: a list of arrays, then their names if they have any. All numbers are little-endian.
 
-An array's first word gives its version. The oldest have none, and start with their number of axes.
+An array's first word gives its version. The oldest have none, and start with their number of axes. MXNet stops reading
+after the names, so that is where Tenon's notes go.
 """
 
 from __future__ import annotations
 
-import math
+import io
+import json
 import struct
 from collections.abc import Sequence
+from typing import Any
 
 import ml_dtypes
 import numpy as np
 
+from tenon.core.dtypes import from_numpy_dtype
 from tenon.core.errors import ArgumentError
-from tenon.formats.signatures import identify
+from tenon.core.tensor import Tensor, from_array
+from tenon.formats import notes
+from tenon.formats.blocks import next_tensor
+from tenon.formats.signatures import HEAD_SIZE, identify
+from tenon.formats.sink import Sink, values_of
+from tenon.formats.source import Source
 
-_MAGIC = 0x112
+MAGIC = (0x112).to_bytes(8, "little")
+
 _V1, _V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
 _CPU, _DENSE = 1, 0
 _SPARSE = {1: "row_sparse", 2: "csr"}
 _MOST_AXES = 32
+_NOTES_START, _SCALARS = b'{"tenon.', "tenon.scalars"
 
 DTYPES = dict(enumerate(map(np.dtype, ("f4", "f8", "f2", "u1", "i4", "i1", "i8", "?", "i2", "u2", "u4", "u8"))))
 """The dtypes, by MXNet's numbers for them."""
@@ -27,66 +38,94 @@ DTYPES[12] = np.dtype(ml_dtypes.bfloat16)
 DTYPE_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
 
 
-def encode(arrays: Sequence[np.ndarray], names: Sequence[str]) -> bytes:
-    """Return the file that holds `arrays`, in the version that MXNet 1.x writes. `names` may be empty."""
-    parts: list[bytes] = [struct.pack("<3Q", _MAGIC, 0, len(arrays))]
-    for array in arrays:
-        if array.dtype not in DTYPE_NUMBERS:
-            raise ArgumentError(f"MXNet has no dtype {array.dtype}")
-        shape = array.shape or (1,)  # In this version, no axes would mean no array.
-        header = _V2, _DENSE, len(shape), *shape, _CPU, 0, DTYPE_NUMBERS[array.dtype]
-        parts += [struct.pack(f"<IiI{len(shape)}q3i", *header), array.tobytes()]
-    parts.append(struct.pack("<Q", len(names)))
+def read(source: Source) -> Any:
+    """Return the list or the dict of tensors in `source`, or the value that `write` was given."""
+    tensors, names = read_arrays(source)
+    named = dict(zip(names or map(str, range(len(tensors))), tensors, strict=True))
+    if source.peek(len(_NOTES_START)) != _NOTES_START:
+        return named if names else tensors
+    noted = source.json(source.take(source.size - source.position), "its notes")
+    with source.understanding("its notes"):
+        for name in noted.get(_SCALARS, ()):
+            named[name] = source.blocks[named[name]].tensor(named[name].dtype, ())
+    return notes.restored(source, named, noted)
+
+
+def write(value: Any, sink: Sink) -> None:
+    """Write `value`. As in MXNet, a tensor alone or a list of them has no names."""
+    noted: dict[str, Any]
+    tensors, noted = notes.taken_apart(value, "0")
+    is_list = list(tensors) == [str(number) for number in range(len(tensors))] and not isinstance(value, dict)
+    write_arrays(list(tensors.values()), [] if is_list else list(tensors), sink)
+    if scalars := [name for name, tensor in tensors.items() if tensor.ndim == 0]:
+        noted[_SCALARS] = scalars
+    if noted or not (tensors or is_list):
+        sink.write(json.dumps(noted or {_SCALARS: []}).encode())
+
+
+def read_arrays(source: Source) -> tuple[list[Tensor], list[str]]:
+    """Return a file's tensors, and their names if it has any."""
+    head = source.peek(HEAD_SIZE)
+    if not head.startswith(MAGIC[: len(head) or 8]):
+        raise source.error(f"is not a file of MXNet arrays: it is {identify(head)}")
+    _, _, count = source.numbers("3Q")
+    tensors = [_read_array(source, f"array {position + 1} of {count}") for position in range(count)]
+    (name_count,) = source.numbers("Q")
+    if name_count not in (0, count):
+        raise source.damaged(f"it has {count} arrays, but {name_count} names")
+    try:
+        return tensors, [source.take(source.numbers("Q")[0]).decode() for _ in range(name_count)]
+    except UnicodeDecodeError:
+        raise source.damaged("a name is not UTF-8") from None
+
+
+def write_arrays(tensors: Sequence[Tensor], names: Sequence[str], sink: Sink) -> None:
+    """Write `tensors` in the version that MXNet 1.x writes. `names` may be empty."""
+    sink.write(MAGIC + struct.pack("<2Q", 0, len(tensors)))
+    for position, tensor in enumerate(tensors):
+        _write_array(tensor, sink, repr(names[position]) if names else f"array {position + 1}")
+    sink.write(struct.pack("<Q", len(names)))
     for name in map(str.encode, names):
-        parts += [struct.pack("<Q", len(name)), name]
-    return b"".join(parts)
+        sink.write(struct.pack("<Q", len(name)) + name)
+
+
+def encode(arrays: Sequence[np.ndarray], names: Sequence[str]) -> bytes:
+    """Do `write_arrays` from NumPy arrays to bytes."""
+    write_arrays([from_array(array) for array in arrays], names, Sink(file := io.BytesIO()))
+    return file.getvalue()
 
 
 def decode(content: bytes) -> tuple[list[np.ndarray], list[str]]:
-    """Return a file's arrays and names. Nothing is allocated until all of it has been checked."""
-    if not content.startswith(_MAGIC.to_bytes(8, "little")[: len(content) or 8]):
-        raise ArgumentError(f"it is not a file of MXNet arrays: it is {identify(content)}")
-    reader = _Reader(content)
-    _, _, count = reader.numbers("3Q", "the header")
-    views = [_array(reader, f"array {position + 1} of {count}") for position in range(count)]
-    (name_count,) = reader.numbers("Q", "the number of names")
-    if name_count not in (0, count):
-        raise ArgumentError(f"it is damaged: it has {count} arrays, but {name_count} names")
-    try:
-        names = [str(reader.take(reader.numbers("Q", "a name")[0], "a name"), "utf-8") for _ in range(name_count)]
-    except UnicodeDecodeError:
-        raise ArgumentError("it is damaged: a name is not UTF-8") from None
-    return [view.view(np.uint8) != 0 if view.dtype == bool else view.copy() for view in views], names
+    """Do `read_arrays` from bytes to NumPy arrays. Errors call the file "it"."""
+    with Source(io.BytesIO(content), "it") as source:
+        tensors, names = read_arrays(source)
+    return [tensor._data for tensor in tensors], names
 
 
-class _Reader:
-    def __init__(self, content: bytes) -> None:
-        self._rest = memoryview(content)
-
-    def take(self, size: int, what: str) -> memoryview:
-        if size > len(self._rest):
-            raise ArgumentError(f"it is truncated: {what} needs {size} more bytes, but {len(self._rest)} are left")
-        taken, self._rest = self._rest[:size], self._rest[size:]
-        return taken
-
-    def numbers(self, layout: str, what: str) -> tuple[int, ...]:
-        return struct.unpack(f"<{layout}", self.take(struct.calcsize(f"<{layout}"), what))
-
-
-def _array(reader: _Reader, what: str) -> np.ndarray:
-    (version,) = reader.numbers("I", what)
-    if version in (_V2, _V3) and (storage := reader.numbers("i", what)[0]) != _DENSE:
+def _read_array(source: Source, what: str) -> Tensor:
+    (version,) = source.numbers("I")
+    if version in (_V2, _V3) and (storage := source.numbers("i")[0]) != _DENSE:
         kind = _SPARSE.get(storage, f"of the unknown storage type {storage}")
-        raise ArgumentError(f"{what} is {kind}, and only dense arrays are supported")
+        raise source.error(f"is not supported: {what} is {kind}, and only dense arrays are read")
     has_version = version in (_V1, _V2, _V3)
-    ndim = reader.numbers("I", what)[0] if has_version else version
+    ndim = source.numbers("I")[0] if has_version else version
     if ndim > _MOST_AXES:
-        raise ArgumentError(f"it is damaged: {what} claims {ndim} axes")
+        raise source.damaged(f"{what} claims {ndim} axes")
     if ndim == 0 and version != _V3:
-        raise ArgumentError(f"{what} was saved before it had a shape or values")
-    shape = reader.numbers(f"{ndim}{'q' if has_version else 'I'}", what)
-    _, _, number = reader.numbers("3i", what)
-    if number not in DTYPES or min(shape, default=0) < 0 or math.prod(filter(None, shape)) >= 2**59:
-        raise ArgumentError(f"it is damaged: {what} claims the shape {shape} and the dtype number {number}")
-    values = reader.take(math.prod(shape) * DTYPES[number].itemsize, f"{what}, of shape {shape},")
-    return np.frombuffer(values, DTYPES[number]).reshape(shape)
+        raise source.damaged(f"{what} was saved before it had a shape or values")
+    *shape, _, _, number = source.numbers(f"{ndim}{'q' if has_version else 'I'}3i")
+    if number not in DTYPES:
+        raise source.damaged(f"{what} claims the dtype number {number}")
+    return next_tensor(source, from_numpy_dtype(DTYPES[number]), shape)
+
+
+def _write_array(tensor: Tensor, sink: Sink, what: str) -> None:
+    array = values_of(tensor)
+    if array.dtype not in DTYPE_NUMBERS:
+        raise ArgumentError(f"MXNet has no dtype {array.dtype}, which {what} has")
+    if array.ndim > _MOST_AXES:
+        raise ArgumentError(f"{what} has {array.ndim} axes, and MXNet allows {_MOST_AXES}")
+    shape = array.shape or (1,)  # In this version, no axes would mean no array.
+    header = _V2, _DENSE, len(shape), *shape, _CPU, 0, DTYPE_NUMBERS[array.dtype]
+    sink.write(struct.pack(f"<IiI{len(shape)}q3i", *header))
+    sink.write_array(array)

@@ -1,19 +1,22 @@
 """The safetensors format: the length of a JSON header in 8 bytes, that header, then each tensor's row-major bytes.
 
-The `safetensors` package parses and checks it. This file maps dtypes and words the refusals.
+The tensors' bytes must cover the rest of the file, with no gap and no overlap.
 """
 
 from __future__ import annotations
 
 import json
-from typing import Any
-
-import numpy as np
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from tenon.core import dtypes
-from tenon.core.errors import ArgumentError, OperationError, UnsupportedError
-from tenon.core.tensor import Tensor, from_array
-from tenon.formats import nesting
+from tenon.core.errors import ArgumentError, UnsupportedError
+from tenon.core.tensor import Tensor
+from tenon.formats import notes
+from tenon.formats.blocks import checked_shape, next_tensor
+from tenon.formats.sink import Sink, values_of
+from tenon.formats.source import FileError, Source, is_count, one_line
 
 _DTYPES = {
     "BOOL": dtypes.bool_,
@@ -31,73 +34,84 @@ _DTYPES = {
     "F64": dtypes.float64,
     "C64": dtypes.complex64,
 }
+_CODES = {dtype: code for code, dtype in _DTYPES.items()}
 _METADATA = "__metadata__"
-_OUTLINE = "tenon.outline"
 _MAX_HEADER = 100_000_000
+_ALIGNMENT = 64
+
+
+class _Entry(NamedTuple):
+    start: int
+    end: int
+    name: str
+    dtype: dtypes.DType
+    shape: tuple[int, ...]
 
 
 def is_start(head: bytes) -> bool:
     """Return whether `head` is how a safetensors file begins."""
-    return head[8:9] == b"{" and _header_end(head) <= 8 + _MAX_HEADER
+    return head[8:9] == b"{" and int.from_bytes(head[:8], "little") <= _MAX_HEADER
 
 
-def encode(value: Any) -> bytes:
-    """Return the file that holds `value`. Unless that is a flat dict of tensors, the metadata has its outline."""
-    import safetensors.numpy  # Only on first use, to keep `import tenon` quick.
-
-    tensors, metadata = value, {"format": "pt"}  # Hugging Face's loaders ask for this note.
-    if not nesting.is_flat(value):
-        tensors, metadata[_OUTLINE] = nesting.flatten(value)
-    arrays = {name: _storable(name, tensor) for name, tensor in tensors.items()}
-    return safetensors.numpy.save(arrays, metadata=metadata)
-
-
-def decode(content: bytes, source: str) -> Any:
-    """Return what `content` holds: without an outline, its tensors sorted by name. Errors call it `source`."""
-    import safetensors
-
+def read(source: Source) -> Any:
+    """Return what `source` holds: without an outline, its tensors sorted by name."""
+    text = source.take(source.numbers("Q")[0])
     try:
-        entries = dict(safetensors.deserialize(content))
-    except safetensors.SafetensorError as error:
-        if (needed := _promised_size(content)) > len(content):
-            raise OperationError(f"{source} is truncated: it has {len(content)} bytes but needs {needed}") from None
-        raise OperationError(f"{source} is a damaged safetensors file ({error})") from None
-    tensors = {name: _loaded(entries[name], f"{name!r} in {source}") for name in sorted(entries)}
-    metadata = json.loads(content[8 : _header_end(content)]).get(_METADATA) or {}
-    return nesting.rebuild(tensors, metadata[_OUTLINE], source) if _OUTLINE in metadata else tensors
+        header = source.json(text.decode(), "its header")
+        metadata = header.pop(_METADATA, None) or {}
+    except (FileError, UnicodeDecodeError):
+        raise _damaged(source, "its header is not valid JSON, or repeats a name") from None
+    entries = sorted(_entry(source, name, fields) for name, fields in header.items())
+    start = source.position
+    source.require(start + max((entry.end for entry in entries), default=0))
+    tensors = {}
+    for entry in entries:
+        if start + entry.start != source.position:
+            raise _damaged(source, f"{entry.name!r} overlaps another tensor, or follows a gap")
+        tensors[entry.name] = next_tensor(source, entry.dtype, entry.shape)
+    if source.position != source.size:
+        raise _damaged(source, f"{source.size - source.position} bytes follow the last tensor")
+    return notes.restored(source, dict(sorted(tensors.items())), metadata)
 
 
-def _storable(name: str, tensor: Tensor) -> np.ndarray:
-    if name == _METADATA:
-        raise ArgumentError(f"the name {name!r} is reserved in safetensors")
-    if tensor.dtype not in _DTYPES.values():
-        raise UnsupportedError(f"{name!r} is {tensor.dtype}, which safetensors cannot hold")
-    return np.asarray(tensor._array("save()"), order="C")  # The package ignores strides.
+def write(value: Any, sink: Sink) -> None:
+    """Write `value`. Unless it is a flat dict of tensors that share nothing, the metadata has notes."""
+    write_tensors(*notes.taken_apart(value, "tensor"), sink)
 
 
-def _loaded(entry: dict[str, Any], label: str) -> Tensor:
-    if entry["dtype"] not in _DTYPES:
-        raise UnsupportedError(f"{label} has the dtype {entry['dtype']}, which Tenon lacks")
-    dtype = _DTYPES[entry["dtype"]]
-    if dtype is dtypes.bool_:
-        values = np.frombuffer(entry["data"], np.uint8) != 0  # Kernels rely on a bool being 0 or 1.
-    else:
-        values = np.frombuffer(entry["data"], dtype._numpy)  # A bytearray of its own, so writable.
-    try:
-        return from_array(values.reshape(entry["shape"]))
-    except ValueError:
-        raise OperationError(f"{label} has the shape {tuple(entry['shape'])}, which is too large") from None
+def write_tensors(tensors: Mapping[str, Tensor], noted: Mapping[str, str], sink: Sink) -> None:
+    """Write named tensors, the widest dtypes first, so that all are aligned."""
+    header: dict[str, Any] = {_METADATA: {"format": "pt", **noted}}  # Hugging Face's loaders ask for the format.
+    names, end = sorted(tensors, key=lambda name: (-tensors[name].dtype.itemsize, name)), 0
+    for name in names:
+        tensor = tensors[name]
+        if name == _METADATA:
+            raise ArgumentError(f"the name {name!r} is reserved in safetensors")
+        if tensor.dtype not in _CODES:
+            raise UnsupportedError(f"{name!r} is {tensor.dtype}, which safetensors cannot hold; a .pt file can")
+        start, end = end, end + tensor.nbytes
+        header[name] = {"dtype": _CODES[tensor.dtype], "shape": tensor.shape, "data_offsets": [start, end]}
+    text = json.dumps(header, separators=(",", ":"), ensure_ascii=False).encode()
+    text += b" " * (-(8 + len(text)) % _ALIGNMENT)
+    if len(text) > _MAX_HEADER:
+        raise ArgumentError(f"the names and plain values take {len(text)} bytes, and safetensors allows {_MAX_HEADER}")
+    sink.write(len(text).to_bytes(8, "little") + text)
+    for name in names:
+        sink.write_array(values_of(tensors[name]))
 
 
-def _header_end(content: bytes) -> int:
-    return 8 + int.from_bytes(content[:8], "little")
+def _entry(source: Source, name: str, fields: Any) -> _Entry:
+    match fields:
+        case {"dtype": str(code), "shape": list(shape), "data_offsets": [start, end]} if is_count(start) and is_count(
+            end
+        ):
+            if code not in _DTYPES:
+                raise source.error(f"has the dtype {one_line(code)}, which Tenon lacks, in {one_line(repr(name))}")
+            if math.prod(checked_shape(source, shape)) * _DTYPES[code].itemsize == end - start:
+                return _Entry(start, end, name, _DTYPES[code], tuple(shape))
+            raise _damaged(source, f"{name!r} has {end - start} bytes, which do not fit the shape {tuple(shape)}")
+    raise _damaged(source, f"{name!r} lacks a dtype, a shape or two offsets")
 
 
-def _promised_size(content: bytes) -> int:
-    """Return the least size that the header gives the file, as far as it can be read."""
-    end = _header_end(content)
-    try:
-        header = json.loads(content[8:end])
-        return end + max(int(entry["data_offsets"][1]) for name, entry in header.items() if name != _METADATA)
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
-        return end
+def _damaged(source: Source, cause: str) -> FileError:
+    return source.error(f"is a damaged safetensors file: {one_line(cause)}")

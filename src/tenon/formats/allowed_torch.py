@@ -1,0 +1,97 @@
+"""What stands for PyTorch's names in a file."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tenon.core.device import CPU, META, Device
+from tenon.core.dtypes import DType
+from tenon.core.spec import Size, Spec
+from tenon.core.state import MetaData
+from tenon.core.tensor import Tensor, wrap
+from tenon.formats import kinds
+from tenon.formats.allowed import Maker, Stored, admit, with_attributes
+from tenon.formats.blocks import checked_shape
+from tenon.formats.source import Source
+
+
+@admit("torch._utils._rebuild_tensor_v2", "torch._utils._rebuild_tensor")
+def _tensor(
+    source: Source,
+    storage: Stored,
+    offset: int,
+    shape: tuple,
+    strides: tuple,
+    requires_grad: bool = False,
+    hooks: object = None,
+    flags: dict | None = None,
+) -> Tensor:
+    return _flagged(storage.tensor(offset, shape, strides), requires_grad, flags)
+
+
+@admit("torch._utils._rebuild_tensor_v3")
+def _tensor_of_dtype(
+    source: Source,
+    storage: Stored,
+    offset: int,
+    shape: tuple,
+    strides: tuple,
+    requires_grad: bool,
+    hooks: object,
+    dtype: DType,
+    flags: dict | None = None,
+) -> Tensor:
+    return _flagged(storage.tensor(offset, shape, strides, dtype), requires_grad, flags)
+
+
+def _flagged(tensor: Tensor, requires_grad: bool, flags: dict | None) -> Tensor:
+    """PyTorch conjugates and negates lazily, and saves the elements as they were before."""
+    for flag, operation in (("conj", Tensor.conj), ("neg", Tensor.neg)):
+        if flags and flags.get(flag) is True:
+            if 0 in tensor.stride() and tensor.numel() > 2**24:
+                raise ValueError(f"a large expanded tensor has the flag {flag!r}")
+            tensor = operation(tensor)
+    return tensor.requires_grad_(requires_grad)
+
+
+@admit("torch._utils._rebuild_meta_tensor_no_storage")
+def _meta_tensor(source: Source, dtype: DType, shape: tuple, strides: tuple, requires_grad: bool) -> Tensor:
+    return wrap(MetaData(), Spec(checked_shape(source, shape), dtype)).requires_grad_(requires_grad)
+
+
+@admit("torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state", kinds.PARAMETER)
+def _parameter(
+    source: Source, data: Tensor, requires_grad: bool = True, hooks: object = None, state: object = None
+) -> Any:
+    return _annotated(kinds.supplied(kinds.PARAMETER)(data, requires_grad), state)
+
+
+@admit("torch._tensor._rebuild_from_type_v2", "torch._tensor._rebuild_from_type")
+def _tensor_with_attributes(source: Source, maker: Maker, kind: Maker, arguments: tuple, state: object) -> Tensor:
+    if "_from_type" in maker.name or not isinstance(tensor := maker.function(source, *arguments), Tensor):
+        raise TypeError(f"{maker.name} does not make a tensor")
+    return _annotated(tensor, state)
+
+
+def _annotated(tensor: Tensor, state: Any) -> Tensor:
+    """Keep the public attributes that hold plain values, such as a flag against weight decay."""
+    items = state.items() if isinstance(state, dict) else ()
+    plain = {key: item for key, item in items if isinstance(item, int | float | str | None) and isinstance(key, str)}
+    return with_attributes(tensor, {key: item for key, item in plain.items() if not key.startswith("_")})
+
+
+@admit("torch.Tensor", "numpy.ndarray")
+def _only_named(source: Source) -> None:
+    raise TypeError("it calls a class that may only be named")
+
+
+@admit("torch.Size")
+def _size(source: Source, sizes: tuple | list = ()) -> Size:
+    if not all(type(size) is int for size in sizes):
+        raise TypeError("torch.Size takes ints")
+    return Size(sizes)
+
+
+@admit("torch.device")
+def _device(source: Source, kind: str, index: int | None = None) -> Device:
+    return META if kind == "meta" else CPU

@@ -1,0 +1,164 @@
+"""Turns a run of a file's bytes into tensors, after checking that each lies inside it.
+
+Kernels need aligned elements in this machine's byte order, and bools that are 0 or 1. Mapped bytes that may be
+otherwise are copied, but not before a tensor's values are first wanted.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tenon.core import dtypes
+from tenon.core.device import CPU, Device
+from tenon.core.dtypes import DType
+from tenon.core.spec import Spec
+from tenon.core.state import MetaData, interpreting
+from tenon.core.storage import Storage
+from tenon.core.tensor import Tensor, wrap
+from tenon.formats.source import Source, check_still_there, is_count
+from tenon.kernels.buffer import Shape, dense_strides
+from tenon.prims.strided import Strided
+
+MOST_AXES = 64
+_STEP = 1 << 20
+
+
+class Block:
+    """Bytes that one or more tensors lie in. `content` is where they start in `source`, or the bytes themselves."""
+
+    def __init__(self, source: Source, content: int | np.ndarray, nbytes: int, *, is_swapped: bool = False) -> None:
+        self._source, self.nbytes, self._is_swapped = source, nbytes, is_swapped
+        self._offset = content if source.is_mapped and isinstance(content, int) else None
+        if isinstance(content, int):
+            source.require(content + nbytes)
+            content = source.window(content, 0 if source.is_meta else nbytes)
+        self._bytes, self._storage = content, Storage()
+        self._vectors: dict[DType, np.ndarray] = {}
+
+    def tensor(self, dtype: DType, shape: Any, strides: Any = None, offset: Any = 0) -> Tensor:
+        """Return a tensor on these bytes, by default row-major. `strides` and `offset` count elements."""
+        shape = checked_shape(self._source, shape)
+        strides, offset = self._checked_place(dtype, shape, strides, offset)
+        spec = Spec(shape, dtype)
+        if self._source.is_meta:
+            return wrap(MetaData(), spec)
+        if self._offset is not None and self._needs_copy(dtype) and dtype not in self._vectors:
+            tensor = _Unread.of(spec, self._storage, functools.partial(self._view, spec, strides, offset))
+        else:
+            tensor = self._view(spec, strides, offset)
+        self._source.blocks[tensor] = self
+        return tensor
+
+    def holds(self, other: Block, start: int) -> bool:
+        """Return whether the bytes of `other` come here too, from `start` on. No page of a mapping is touched."""
+        steps = ((at, min(_STEP, other.nbytes - at)) for at in range(0, other.nbytes, _STEP))
+        return start + other.nbytes <= self.nbytes and all(
+            np.array_equal(self._part(start + at, count), other._part(at, count)) for at, count in steps
+        )
+
+    def _part(self, start: int, count: int) -> np.ndarray:
+        if self._offset is None:
+            return self._bytes[start : start + count]
+        return self._source.copy(self._offset + start, count)
+
+    def _checked_place(self, dtype: DType, shape: Shape, strides: Any, offset: Any) -> tuple[Shape, int]:
+        if strides is None:
+            strides = dense_strides(shape)
+        elif not (_are_counts(strides) and len(strides) == len(shape) and is_count(offset)):
+            raise self._source.damaged(f"a tensor of shape {shape} has impossible strides or an impossible offset")
+        if 0 in shape:
+            return dense_strides(shape), 0
+        end = offset + 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+        if end * dtype.itemsize > self.nbytes:
+            raise self._source.damaged(
+                f"a tensor of shape {shape}, strides {tuple(strides)} and offset {offset} reaches outside its "
+                f"{self.nbytes // dtype.itemsize} stored elements"
+            )
+        return tuple(min(stride, self.nbytes) for stride in strides), offset  # That of an axis of 1 may be anything.
+
+    def _needs_copy(self, dtype: DType) -> bool:
+        return self._is_swapped or dtype is dtypes.bool_ or not self._raw(dtype).flags.aligned
+
+    def _raw(self, dtype: DType) -> np.ndarray:
+        return self._bytes[: self.nbytes - self.nbytes % dtype.itemsize].view(dtype._numpy)
+
+    def _vector(self, dtype: DType) -> np.ndarray:
+        if dtype not in self._vectors:
+            vector = self._raw(dtype)
+            if self._needs_copy(dtype):
+                check_still_there(vector)
+                vector = self._bytes != 0 if dtype is dtypes.bool_ else vector.copy()
+            if self._is_swapped:
+                vector.view(f"u{dtypes.real_of(dtype).itemsize}").byteswap(inplace=True)
+            self._vectors[dtype] = vector
+        return self._vectors[dtype]
+
+    def _view(self, spec: Spec, strides: Shape, offset: int) -> Tensor:
+        vector = self._vector(spec.dtype)
+        if spec.numel() == 0:
+            return wrap(np.empty(spec.shape, vector.dtype), spec)
+        if spec.numel() == vector.size and strides == dense_strides(spec.shape):
+            return wrap(vector.reshape(spec.shape), spec, self._storage)
+        with interpreting(None):
+            return Strided(spec.shape, strides, offset).cut(wrap(vector, Spec(vector.shape, spec.dtype), self._storage))
+
+
+class _Unread(Tensor):
+    """A tensor that becomes a plain one when its values are first wanted."""
+
+    _read: Callable[[], Tensor]
+
+    @staticmethod
+    def of(spec: Spec, storage: Storage, read: Callable[[], Tensor]) -> Tensor:
+        tensor = object.__new__(_Unread)
+        tensor._spec, tensor._storage, tensor._read = spec, storage, read
+        return tensor
+
+    @functools.cached_property
+    def _data(self) -> np.ndarray:  # type: ignore[override]
+        return self._settled()._data
+
+    @property
+    def device(self) -> Device:
+        return CPU
+
+    def _settled(self) -> Tensor:
+        state = vars(self)
+        if "_data" not in state:
+            state["_data"] = self._read()._data
+        self.__class__ = Tensor  # type: ignore[assignment]
+        state.pop("_read", None)
+        return self
+
+    def __copy__(self) -> Any:
+        return self._settled().__copy__()  # type: ignore[attr-defined]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return self._settled().__deepcopy__(memo)  # type: ignore[attr-defined]
+
+    def __reduce__(self) -> Any:
+        return self._settled().__reduce__()
+
+
+def checked_shape(source: Source, shape: Any) -> Shape:
+    """Return `shape`, which came from `source`, if an array can have it."""
+    if not _are_counts(shape):
+        raise source.damaged(f"a shape is not a list of at most {MOST_AXES} sizes that are not negative")
+    if math.prod(filter(None, shape)) >= 2**58:
+        raise source.error(f"has the shape {tuple(shape)}, which is too large")
+    return tuple(shape)
+
+
+def next_tensor(source: Source, dtype: DType, shape: Sequence[int]) -> Tensor:
+    """Return the row-major tensor whose values come next in `source`."""
+    nbytes = math.prod(checked_shape(source, shape)) * dtype.itemsize
+    return Block(source, source.skip(nbytes), nbytes).tensor(dtype, shape)
+
+
+def _are_counts(values: Any) -> bool:
+    return isinstance(values, tuple | list) and len(values) <= MOST_AXES and all(map(is_count, values))

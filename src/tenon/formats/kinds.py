@@ -1,0 +1,86 @@
+"""How a value that is neither plain nor a dense tensor is stored: as a call of something on the allow-list.
+
+Another package has its values stored, in every format, in two steps:
+
+1. It gives them a method `_to_file()`, which returns a dotted name and a tuple of arguments. These are any values that
+   can be saved, tensors included. For a constant, the arguments are None.
+2. It adds a row to `ELSEWHERE`, from that name to the function that makes the value again, or to the constant. The
+   function's arguments come from the file, so it must check them all.
+
+PyTorch opens the file if the names and arguments are its own.
+"""
+
+from __future__ import annotations
+
+import datetime
+import importlib
+import pathlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tenon.core.device import META
+from tenon.core.errors import ArgumentTypeError
+from tenon.core.tensor import Tensor
+
+PARAMETER = "torch.nn.parameter.Parameter"
+
+ELSEWHERE = {
+    PARAMETER: "tenon.nn.parameter:Parameter",
+}
+"""The part of the allow-list that other packages supply. A module is imported when a file first needs it."""
+
+MAX_DEPTH = 100
+"""How deeply the containers in a file may be nested."""
+
+
+class Call(NamedTuple):
+    """A value as `name(*arguments)`, or as `name` alone if `arguments` is None."""
+
+    name: str
+    arguments: tuple[Any, ...] | None
+
+
+def supplied(name: str) -> Any:
+    """Return what `ELSEWHERE` has under `name`."""
+    module, _, attribute = ELSEWHERE[name].partition(":")
+    return getattr(importlib.import_module(module), attribute)
+
+
+def is_dense(value: Any) -> bool:
+    """Return whether `value` is a tensor that its elements alone describe."""
+    return isinstance(value, Tensor) and value._detour is None and value.device != META
+
+
+def as_call(value: Any, path: Sequence[Any]) -> Call:
+    """Return the call that makes `value`, or raise an error that names it by its `path` in what is being saved."""
+    if hasattr(type(value), "_to_file"):
+        return Call(*value._to_file())
+    match value:
+        case Tensor() if value._detour is None:
+            arguments = value.dtype, tuple(value.shape), value.stride(), value.requires_grad
+            return Call("torch._utils._rebuild_meta_tensor_no_storage", arguments)
+        case pathlib.PurePath():
+            return Call("pathlib.PosixPath", (value.as_posix(),))
+        case range() | slice():
+            return Call(f"builtins.{type(value).__name__}", (value.start, value.stop, value.step))
+        case frozenset():
+            return Call("builtins.frozenset", (list(value),))
+        case bytearray():
+            return Call("builtins.bytearray", (bytes(value),))
+    if type(value) in (datetime.date, datetime.datetime, datetime.timedelta, datetime.timezone):
+        return Call(f"datetime.{type(value).__name__}", value.__reduce__()[1])
+    raise ArgumentTypeError(
+        f"{subscripted(path)} is {type(value).__name__}, but a file holds only tensors, plain values, and dicts and "
+        "lists of those; save a module's state_dict(), or an object's vars()"
+    )
+
+
+def check_depth(path: Sequence[Any]) -> None:
+    """Raise if the value at `path` lies too deep to be loaded again."""
+    if len(path) > MAX_DEPTH:
+        raise ArgumentTypeError(f"{subscripted(path[:3])} contains itself, or is nested more than {MAX_DEPTH} deep")
+
+
+def subscripted(path: Sequence[Any]) -> str:
+    """Return the expression for the value at `path` in what is being saved."""
+    return "obj" + "".join(f"[{key!r}]" for key in path)
