@@ -17,6 +17,7 @@ MODULES = (
     "fft",
     "linalg",
     "mx",
+    "quantization",
     "special",
     "testing",
     "thnn",
@@ -34,6 +35,8 @@ def find(name: str) -> Any:
         return importlib.import_module(f"tenon.{name}")
     if name in _IN_SHAPES:
         return getattr(importlib.import_module("tenon.shapes"), name)
+    if name == "quantize":
+        return importlib.import_module("tenon.quantization").quantize
     if not name.startswith("__"):
         for operator in OPERATORS.values():
             if operator.is_function and operator.in_place and name in (f"{each}_" for each in operator.spellings):

@@ -8,9 +8,10 @@ from tenon.codegen.target import TARGETS, runnable_with
 from tenon.core.errors import DTypeError, ShapeError
 from tenon.core.tensor import from_array
 from tenon.prims.convolution import Convolution
-from tenon.prims.integer import MOST_TERMS, IntegerConvolution, IntegerLinear
+from tenon.prims.integer import MOST_TERMS, ByteMaxPool, IntegerConvolution, IntegerLinear
+from tenon.prims.pooling import MaxPool
 from tenon.prims.windows import Window
-from tests.kernels.harness import lower, run_kernel
+from tests.kernels.harness import check_kernel, lower, run_kernel
 
 VARIANTS = runnable_with("avx512vnni", "avxvnni", "dotprod")
 
@@ -84,6 +85,12 @@ def test_the_largest_products_do_not_saturate(variant):
     weight = np.repeat(np.array([[-128], [127]], "i1"), MOST_TERMS, 1)
     (result,) = run_kernel(IntegerLinear(), [x, weight, np.array([[0], [255]], "i4")], variant, specialise=False)
     assert result.tolist() == [[sign * 255 * w * MOST_TERMS for w in (-128, 127)] for sign in (1, -1)]
+
+
+@pytest.mark.parametrize(("kernel", "padding"), [((3, 2), (1, 1)), ((8, 7), (0, 0))])
+def test_max_pooling_of_bytes(kernel, padding, target, specialise):
+    pool = MaxPool(Window((2, 2), (padding, padding), (1, 1)), kernel)
+    check_kernel(ByteMaxPool(pool), [draw("u1", 2, 67, 9, 8, order=LAST)], target, specialise)
 
 
 @pytest.mark.parametrize(

@@ -15,14 +15,14 @@ from dataclasses import dataclass
 
 from tenon.codegen.language import Pointer, Variable, part
 from tenon.codegen.values import I32, Index, Type, ceil_div, is_constant, least
-from tenon.kernels import integer_depthwise
+from tenon.kernels import integer_sliding
 from tenon.kernels.buffer import Buffer, merge_axes
 from tenon.kernels.convolution import channels_last
 from tenon.kernels.formula import Fused, feed
 from tenon.kernels.integer_dots import Dot
-from tenon.kernels.integer_staging import converted, corrected, packed, padded, shift
+from tenon.kernels.integer_staging import converted, corrected, margins_of, packed, padded, shift, windows_of
+from tenon.kernels.lines import MOST_UNROLLED_TAPS, Slides, tap_count
 from tenon.kernels.program import Operand, Program, Task, unravel
-from tenon.kernels.sliding import MOST_UNROLLED_TAPS, Slides, tap_count
 from tenon.kernels.tiles import Tile, choose_tile
 
 _TASK_WORK = 1 << 23  # Multiplications: some tens of microseconds.
@@ -43,11 +43,11 @@ class _Nest:
 def linear(program: Program, x: Buffer, weight: Buffer, zero_point: Buffer, epilogue: Fused) -> None:
     """Append `epilogue((x - zero_point) @ weight.T)`, for `x` of two axes or more."""
     dot = Dot.of(program.target)
-    epilogue = corrected(program, epilogue, zero_point, shift(dot, x.dtype), weight)
+    epilogue = corrected(program, epilogue, zero_point, shift(x.dtype, dot.dtype), weight)
     if x.shape[-1] % dot.depth:  # The last word of the last row would reach past the end.
-        x = padded(program, dot, x.split(0, 1), zero_point.permute(()).expand((1,)), ((0, 0),) * (len(x.shape) - 1))
+        x = padded(program, x.split(0, 1), dot.dtype, None, ((0, 0),) * (len(x.shape) - 1))
     else:
-        x = converted(program, dot, x).split(0, 1)
+        x = converted(program, x, dot.dtype).split(0, 1)
     _contract(program, dot, x, weight.split(0, 1), epilogue.map(lambda y: y.split(0, 1)))
 
 
@@ -58,27 +58,23 @@ def convolve(
     dot, order = Dot.of(program.target), channels_last(len(x.shape))
     zero_point = zero_point.expand((x.shape[0], *[1] * (len(order) - 1)))
     x, weight, epilogue = x.permute(order), weight.permute(order), epilogue.map(lambda y: y.permute(order))
-    epilogue = corrected(program, epilogue, zero_point, shift(dot, x.dtype), weight)
+    epilogue = corrected(program, epilogue, zero_point, shift(x.dtype, dot.dtype), weight)
     outputs, depth = epilogue.outputs[0].shape[1:-1], weight.shape[-1]
-    margins = tuple(s.margins(size, count) for s, size, count in zip(slides, x.shape[1:], outputs, strict=False))
-    if any(map(any, margins)) or depth % dot.depth or depth == 1:
-        image = padded(program, dot, x, zero_point.permute((0,)), margins)
+    margins = margins_of(x, slides, outputs)
+    if any(map(any, margins)) or depth % dot.depth or depth == 1:  # The last two read past a window's end.
+        image = padded(program, x, dot.dtype, zero_point.permute((0,)), margins)
     else:
-        image = converted(program, dot, x)
+        image = converted(program, x, dot.dtype)
 
-    sample, *steps, _ = image.strides
-    axes = list(zip(steps, slides, strict=True))
-    windows = image.restride(
-        (groups, x.shape[0], *outputs, *weight.shape[1:]),
-        (depth, sample, *(step * s.stride for step, s in axes), *(step * s.gap for step, s in axes), 1),
-        skip=sum(step * (s.origin + before) for (step, s), (before, _) in zip(axes, margins, strict=True)),
-    )
+    def by_group(y: Buffer) -> Buffer:
+        last = len(y.shape) - 1
+        return y.split(last, groups).permute((last, *range(last), last + 1))
+
+    windows = windows_of(image, slides, outputs)
     if (weight.shape[0], depth) == (groups, 1) and tap_count(slides) <= MOST_UNROLLED_TAPS:
-        integer_depthwise.correlate(program, dot, windows, weight, epilogue)
+        integer_sliding.depthwise(program, dot, windows, weight, epilogue)
     else:
-        last = len(order) - 1
-        by_group = epilogue.map(lambda y: y.split(last, groups).permute((last, *range(last), last + 1)))
-        _contract(program, dot, windows, weight.split(0, groups), by_group)
+        _contract(program, dot, by_group(windows), weight.split(0, groups), epilogue.map(by_group))
 
 
 def _contract(program: Program, dot: Dot, a: Buffer, weight: Buffer, epilogue: Fused) -> None:

@@ -15,6 +15,7 @@ from tenon.kernels import loops
 from tenon.kernels.buffer import Buffer, Memory, dense_strides
 from tenon.kernels.formula import FED, INPUT, Formula, Fused, Term, constant
 from tenon.kernels.integer_dots import U8, Dot
+from tenon.kernels.lines import Slides
 from tenon.kernels.program import Operand, Program, Task, unravel
 from tenon.kernels.relayout import pack_panels
 
@@ -26,25 +27,25 @@ _BYTES_PER_TASK = 1 << 15
 _MOST_INTERLEAVED, _INTERLEAVED_PIXELS = 4, 16
 
 
-def converted(program: Program, dot: Dot, x: Buffer) -> Buffer:
-    """Return the bytes `x` in the dtype of `dot`, plus `shift`. The last axis is contiguous."""
-    if x.dtype == dot.dtype:
+def converted(program: Program, x: Buffer, dtype: np.dtype[Any]) -> Buffer:
+    """Return the bytes `x` in `dtype`, plus `shift`. The last axis is contiguous."""
+    if x.dtype == dtype:
         return x if x.strides[-1] == 1 or x.shape[-1] == 1 else loops.in_order(program, x)
 
     def convert() -> Buffer:
-        terms = [Term(INPUT, x.dtype, (), 0), Term("cast", dot.dtype, (0,))]
-        if shift(dot, x.dtype):
-            terms += [constant(np.array(128).astype(dot.dtype)), Term("xor", dot.dtype, (1, 2))]
-        result = Buffer.dense(x.shape, dot.dtype)
+        terms = [Term(INPUT, x.dtype, (), 0), Term("cast", dtype, (0,))]
+        if shift(x.dtype, dtype):
+            terms += [constant(np.array(128).astype(dtype)), Term("xor", dtype, (1, 2))]
+        result = Buffer.dense(x.shape, dtype)
         loops.evaluate(program, Fused(Formula(tuple(terms), (len(terms) - 1,)), (x,), (result,)))
         return result
 
-    return program.derive(x, dot, convert)
+    return program.derive(x, dtype, convert)
 
 
-def shift(dot: Dot, dtype: np.dtype[Any]) -> int:
-    """Return what must be added to numbers of `dtype` for them to fit in the dtype of `dot`."""
-    return {(I8, U8): 128, (U8, I8): -128}.get((dtype, dot.dtype), 0)
+def shift(old: np.dtype[Any], new: np.dtype[Any]) -> int:
+    """Return what must be added to numbers of the dtype `old` for them to fit in `new`."""
+    return {(I8, U8): 128, (U8, I8): -128}.get((old, new), 0)
 
 
 def corrected(program: Program, epilogue: Fused, zero_point: Buffer, offset: int, weight: Buffer) -> Fused:
@@ -106,34 +107,57 @@ class _Padding:
     """The number of channels, if they lie in planes that are to be interleaved, and otherwise 0."""
 
 
-def padded(program: Program, dot: Dot, x: Buffer, zero_point: Buffer, margins: Margins) -> Buffer:
-    """Return the channels-last image `x` as `converted` does, dense, with each sample's `zero_point` around it."""
+def padded(program: Program, x: Buffer, dtype: np.dtype[Any], zero_point: Buffer | None, margins: Margins) -> Buffer:
+    """Return the channels-last image `x` as `converted` does, dense, with each sample's `zero_point` or 0 around it."""
 
     def pad() -> Buffer:
         batch, *sizes, channels = x.shape
-        is_planar = x.dtype == dot.dtype and 1 < channels <= _MOST_INTERLEAVED and x.strides[-2] == 1
-        source = x if is_planar else converted(program, dot, x)
+        is_planar = x.dtype == dtype and 1 < channels <= _MOST_INTERLEAVED and x.strides[-2] == 1
+        source = x if is_planar else converted(program, x, dtype)
         if not (is_planar or source.permute((-2, -1)).is_dense()):
             source = loops.in_order(program, source)
         shape = (batch, *(size + sum(margin) for size, margin in zip(sizes, margins, strict=True)), channels)
-        image = Buffer(Memory((math.prod(shape) + _SLACK) * dot.dtype.itemsize), dot.dtype, shape, dense_strides(shape))
+        image = Buffer(Memory((math.prod(shape) + _SLACK) * dtype.itemsize), dtype, shape, dense_strides(shape))
         task_lines = max(_BYTES_PER_TASK // (shape[-2] * channels), 1)
-        padding, starts = _Padding(shift(dot, x.dtype), channels * is_planar), [before for before, _ in margins]
+        padding, starts = _Padding(shift(x.dtype, dtype), channels * is_planar), [before for before, _ in margins]
         tasks = ceil_div(math.prod(shape[:-2]), task_lines)
         program.launch(_pad_task, tasks, padding, source, zero_point, image, starts, task_lines)
         return image
 
-    return program.derive(x, (dot, zero_point, margins), pad)
+    return program.derive(x, (dtype, zero_point, margins), pad)
+
+
+def margins_of(x: Buffer, slides: Slides, outputs: Sequence[int]) -> Margins:
+    """Return how far the windows of so many `outputs` reach beyond the channels-last image `x`."""
+    return tuple(slide.margins(size, count) for slide, size, count in zip(slides, x.shape[1:], outputs, strict=False))
+
+
+def windows_of(image: Buffer, slides: Slides, outputs: Sequence[int]) -> Buffer:
+    """Return the view `(batch, *outputs, *taps, channels)` of a channels-last image that has its margins."""
+    sample, *steps, _ = image.strides
+    axes = list(zip(steps, slides, strict=True))
+    return image.restride(
+        (image.shape[0], *outputs, *(slide.taps for slide in slides), image.shape[-1]),
+        (sample, *(step * slide.stride for step, slide in axes), *(step * slide.gap for step, slide in axes), 1),
+        skip=sum(step * max(slide.origin, 0) for step, slide in axes),
+    )
 
 
 def _pad_task(
-    k: Task, padding: _Padding, x: Operand, zero_point: Operand, image: Operand, starts: Sequence[Index], lines: Index
+    k: Task,
+    padding: _Padding,
+    x: Operand,
+    zero_point: Operand | None,
+    image: Operand,
+    starts: Sequence[Index],
+    lines: Index,
 ) -> None:
     *outer, width, channels = image.shape
     first_line, line_count = part(math.prod(outer), lines, k.number)
     with k.loop(line_count) as line:
         sample, *place = unravel(first_line + line, outer)
-        target, filler = image.at(sample, *place), (zero_point.at(sample).load() + padding.offset).to(x.start.dtype)
+        zero = k.index(0) if zero_point is None else zero_point.at(sample).load()
+        target, filler = image.at(sample, *place), (zero + padding.offset).to(x.start.dtype)
         inner = [position - start for position, start in zip(place, starts, strict=False)]
         is_inside: Any = k.index(0) == 0
         for position, size in zip(inner, x.shape[1:], strict=False):

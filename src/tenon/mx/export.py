@@ -7,6 +7,7 @@ from typing import Any
 
 from tenon.core.tensor import Tensor
 from tenon.mx.base import MXNetError
+from tenon.mx.ndarray.ndarray import NDArray
 from tenon.nn.module import Module
 from tenon.nn.parameter import Parameter
 from tenon.prims.creation import copy
@@ -47,14 +48,16 @@ class SymbolModule(Module):
             keys.append((name, key))
         self._keys = tuple(keys)
 
-    def forward(self, *inputs: Tensor, **named: Tensor) -> Any:
-        """Return the symbol's outputs."""
+    def forward(self, *inputs: Tensor | NDArray, **named: Tensor | NDArray) -> Any:
+        """Return the symbol's outputs: as `NDArray`s with no history, if an input is one."""
         if len(inputs) > len(self.input_names) or not named.keys() <= set(self.input_names[len(inputs) :]):
             raise MXNetError(f"this module takes {', '.join(self.input_names)}, each once")
         given = dict(zip(self.input_names, inputs, strict=False)) | named
-        held = {**self._parameters, **self._buffers}
-        values = dict.fromkeys(self._labels) | given | {name: held[key] for name, key in self._keys}
+        arrays = {name: x.to_tenon() for name, x in given.items() if isinstance(x, NDArray)}
+        values = dict.fromkeys(self._labels) | given | arrays | {name: getattr(self, key) for name, key in self._keys}
         outputs = self.symbol._evaluate(values, self.training)
+        if arrays:
+            outputs = [NDArray(output.detach()) for output in outputs]
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 

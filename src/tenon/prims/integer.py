@@ -16,7 +16,7 @@ from tenon.core.dtypes import int8, int32, uint8
 from tenon.core.errors import DTypeError, ShapeError
 from tenon.core.settings import with_settings
 from tenon.core.spec import Spec, broadcast
-from tenon.kernels import integer_products
+from tenon.kernels import integer_products, integer_sliding
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.convolution import channels_last
 from tenon.kernels.formula import Fused
@@ -24,6 +24,7 @@ from tenon.kernels.program import Program
 from tenon.prims.base import Order, Producer
 from tenon.prims.convolution import Convolution
 from tenon.prims.matmul import Linear, serial_matmul
+from tenon.prims.pooling import MaxPool
 from tenon.prims.windows import Windowed
 
 MOST_TERMS = 2**31 // (255 * 128)
@@ -77,6 +78,26 @@ class IntegerConvolution(_IntegerProduct, Windowed):
     def lower_into(self, program: Program, epilogue: Fused, x: Buffer, weight: Buffer, zero_point: Buffer) -> None:
         slides = self.convolution.window.slides(weight.shape[2:])
         integer_products.convolve(program, x, weight, zero_point, slides, self.convolution.groups, epilogue)
+
+
+@with_settings
+class ByteMaxPool(Windowed):
+    """The maxima that `pool` finds in an image of uint8, without their positions."""
+
+    pool: MaxPool
+
+    def shape(self, x: Spec) -> Spec:
+        return self.pool.shape(x)[0]
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        return self.pool.reference(x)[0]
+
+    def has_kernel(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> bool:
+        return outputs[0].ndim == 4 and outputs[0].dtype is uint8
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], x: Buffer) -> None:
+        source, result = (image.permute(channels_last(4)) for image in (x, *outputs))
+        integer_sliding.max_pool(program, source, self.pool.window.slides(self.pool.kernel), result)
 
 
 def _check(x: Spec, weight: Spec, zero_point: Spec, rows: Shape) -> None:

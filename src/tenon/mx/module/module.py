@@ -13,7 +13,7 @@ from tenon.mx import optimizer as optimizers
 from tenon.mx.base import MXNetError
 from tenon.mx.checkpoints import Params
 from tenon.mx.context import Context, cpu
-from tenon.mx.export import loss_labels
+from tenon.mx.export import loss_labels, to_module
 from tenon.mx.initializer import InitDesc
 from tenon.mx.io import DataDesc
 from tenon.mx.metric.metric import listed
@@ -311,6 +311,9 @@ class Module(BaseModule):
         """Read what `save_optimizer_states` wrote."""
         self._require("optimizer_initialized")
         checkpoints.read_states(fname, self._updater)
+
+    def _to_module(self) -> Any:
+        return to_module(self.symbol, *self.get_params())
 
     def _sync_params_from_devices(self) -> None:
         self._exec_group.get_params(*self._params)

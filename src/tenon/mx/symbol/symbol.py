@@ -14,6 +14,7 @@ from tenon.formats.mxnet_params import DTYPE_NUMBERS
 from tenon.mx.attribute import AttrScope
 from tenon.mx.base import MXNetError, as_dtype, blaming
 from tenon.mx.context import Context
+from tenon.mx.export import to_module
 from tenon.mx.fluent import Fluent
 from tenon.mx.name import NameManager
 from tenon.mx.namespaces import operator_named, sort_arguments
@@ -215,6 +216,9 @@ class Symbol(Fluent):
 
     def __copy__(self) -> Symbol:
         return self._rebuilt({})
+
+    def _to_module(self, arg_params: Any, aux_params: Any = None) -> Any:
+        return to_module(self, arg_params, aux_params)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return load_json, (self.tojson(remove_amp_cast=False),)

@@ -10,6 +10,7 @@ from tenon.core.errors import ArgumentError, ExpectationError, OperationError
 from tenon.mx import ndarray as nd
 from tenon.mx import symbol as sym
 from tenon.mx.base import MXNetError
+from tenon.mx.export import to_module
 from tenon.mx.gluon.block.nesting import leaves, outline, refill
 from tenon.mx.gluon.block.plain import Block
 from tenon.mx.gluon.block.traced import Trace
@@ -123,6 +124,19 @@ class HybridBlock(Block):
             outputs = self._on_symbols(refill(form, map(sym.var, names)))
             self._traces[form] = Trace(names, outputs, self.collect_params())
         return self._traces[form]
+
+    def _to_module(self) -> Any:
+        """Return the block's graph as a `tenon.nn.Module`: the one that it has run, or else the one for one input."""
+        if self._traces:
+            trace = next(iter(self._traces.values()))
+        else:
+            names = getattr(self, "_inputs", ["data"])
+            trace = Trace(names, self._on_symbols([sym.var(name) for name in names]), self.collect_params())
+        arrays = {name: parameter._reduce() for name, parameter in trace.parameters.items()}
+        module = to_module(trace.symbol, arrays, arrays)
+        first = [name for name in trace.inputs if name in module.input_names]
+        module.input_names = tuple(dict.fromkeys([*first, *module.input_names]))
+        return module
 
     def _input_names(self, count: int) -> list[str]:
         return ["data"] if count == 1 else [f"data{position}" for position in range(count)]
