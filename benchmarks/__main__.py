@@ -10,7 +10,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 import tenon
-from benchmarks import accuracy, catalogue, fma_peak, limits, plot, report, scaling, startup, workloads
+from benchmarks import accuracy, catalogue, fma_peak, limits, plot, precision, report, scaling, startup, workloads
 from benchmarks.contenders import CONTENDERS, hero
 from benchmarks.race import Race, RaceError, import_seconds
 
@@ -92,6 +92,7 @@ _MEASURES = {
     "startup": startup.first_results,
     "stream": startup.streams,
     "scaling": scaling.tables,
+    "precision": precision.table,
     "accuracy": accuracy.errors,
 }
 

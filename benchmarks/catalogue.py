@@ -2,7 +2,7 @@
 
 import itertools
 
-from benchmarks import operators, workloads
+from benchmarks import operators, precision, workloads
 from benchmarks.kinds import Training
 
 _MODELS = {workload.name: workload for workload in [*workloads.MODELS, workloads.TINY]}
@@ -18,6 +18,7 @@ SUITES = {
     "startup": [_MODELS[name] for name in ("tiny-train", "resnet-infer-1", "transformer-train")],
     "stream": workloads.STREAMS,
     "scaling": _LARGE,
+    "precision": precision.WORKLOADS,
     "accuracy": workloads.MODELS,
 }
 BY_NAME = {workload.name: workload for workload in itertools.chain(*SUITES.values(), *workloads.TENFOLD.values())}

@@ -52,18 +52,24 @@ class Contender:
     kinds: tuple[str, ...]
     is_tuned: bool = False
     """Whether it runs the tuned form of each workload, and inference under `inference_mode`."""
+    is_mixed: bool = False
+    """Whether it trains under autocast to bfloat16."""
 
 
 _MODELS = ("Training", "Inference", "Decoding")
+_MIXED = ("MixedTraining",)
 _EAGER = (*_MODELS, "Kernel", "Operation", "Operator")
 
 CONTENDERS = {
-    "tenon": Contender("Tenon compiled", "tenon", _tenon_compiled, (*_MODELS, "Kernel", "Stream")),
+    "tenon": Contender("Tenon compiled", "tenon", _tenon_compiled, (*_MODELS, *_MIXED, "Kernel", "Stream")),
     "tenon-eager": Contender("Tenon eager", "tenon", _eager, _EAGER),
     "torch": Contender("PyTorch eager", "torch", _eager, _EAGER),
     "torch-tuned": Contender("PyTorch tuned", "torch", _eager, _MODELS, is_tuned=True),
     "torch-compile": Contender("torch.compile", "torch", _torch_compiled, (*_MODELS, "Kernel"), is_tuned=True),
     "onnxruntime": Contender("ONNX Runtime", "torch", _onnx_runtime, ("Inference", "Decoding", "Kernel", "Stream")),
+    "tenon-bf16": Contender("Tenon bfloat16", "tenon", _tenon_compiled, _MIXED, is_mixed=True),
+    "torch-bf16": Contender("PyTorch autocast", "torch", _eager, _MIXED, is_tuned=True, is_mixed=True),
+    "torch-compile-bf16": Contender("torch.compile autocast", "torch", _torch_compiled, _MIXED, True, is_mixed=True),
 }
 
 

@@ -1,5 +1,6 @@
 """The kinds of workload. Weights and inputs come from seeded NumPy generators, so every contender gets the same."""
 
+import contextlib
 import math
 import zlib
 from collections.abc import Callable, Sequence
@@ -34,6 +35,8 @@ class Workload:
     is_tuned: bool = False
     """Whether it is set up as an expert in PyTorch would: images channels-last, and the optimizer fused."""
     is_double: bool = False
+    is_mixed: bool = False
+    """Whether a training step's forward pass runs under autocast to bfloat16."""
     free_axes: Sequence[Sequence[int]] = ()
     """For each argument of the function, the axes whose sizes change from call to call."""
     needs_grad = True
@@ -130,18 +133,26 @@ class Training(Workload):
 
     def function(self):
         """Return the step, which returns its loss. Its attribute `model` is what it trains."""
-        model = _built(self)
+        model, is_mixed = _built(self), self.is_mixed
         optimizer = self.optimizer(model.parameters(), fused=self.is_tuned or None)
 
         def step(x, labels):
             optimizer.zero_grad()
-            loss = F.cross_entropy(model(x).flatten(0, -2), labels)
+            with torch.autocast("cpu") if is_mixed else contextlib.nullcontext():
+                loss = F.cross_entropy(model(x).flatten(0, -2), labels)
             loss.backward()
             optimizer.step()
             return loss.detach()
 
         step.model = model
         return step
+
+
+@dataclass(frozen=True)
+class MixedTraining(Training):
+    """A training step that some contenders take in float32, and others under autocast."""
+
+    tolerance = 2e-2  # A few of bfloat16's roundings.
 
 
 @dataclass(frozen=True)

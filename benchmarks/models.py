@@ -13,6 +13,12 @@ def mlp(*widths):
     return nn.Sequential(*layers[:-1])
 
 
+def fashion():
+    """Return the network of `examples/digits.py` for Fashion-MNIST, without its dropout."""
+    stages = [[*_conv_norm(*widths, 3), nn.ReLU(), nn.MaxPool2d(2)] for widths in ((1, 32), (32, 64))]
+    return nn.Sequential(*stages[0], *stages[1], nn.Flatten(), *mlp(64 * 7 * 7, 128, 10))
+
+
 def _conv_norm(inputs, outputs, kernel, stride=1, groups=1):
     conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, groups=groups, bias=False)
     return [conv, nn.BatchNorm2d(outputs)]

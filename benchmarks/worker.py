@@ -35,7 +35,7 @@ class _Worker:
             parts = [_as_array(part).ravel() * (not workload.is_random) for part in self._call()]
             return np.concatenate([part / 2.0 ** np.frexp(np.abs(part).max() * 1.2345)[1] for part in parts])
         results = [_as_array(self._call()) for _ in range(_CHECKED_STEPS)]
-        return np.stack(results) if kind == "Training" else results[-1]
+        return np.stack(results) if kind.endswith("Training") else results[-1]
 
     def first_call(self, name):
         """Set a workload up, and return the seconds that its first call takes."""
@@ -74,7 +74,8 @@ class _Worker:
         return before and memory.held() - before + memory.growth(self._call)
 
     def _set_up(self, name, **changes):
-        workload = dataclasses.replace(self._workloads[name], is_tuned=self._contender.is_tuned, **changes)
+        changes |= {"is_tuned": self._contender.is_tuned, "is_mixed": self._contender.is_mixed}
+        workload = dataclasses.replace(self._workloads[name], **changes)
         self._torch.set_grad_enabled(True)
         self._function = workload.function()
         self._call = self._contender.prepare(self._torch, workload, self._function)

@@ -1,4 +1,4 @@
-"""Records what PyTorch's layers and optimizers do, so that `tests/nn` and `tests/optim` can run without it.
+"""Records what PyTorch's layers, optimizers and mixed precision do, so that their tests can run without it.
 
     python scripts/record_training.py
 
@@ -13,6 +13,7 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from tests.amp import scenarios as precision
 from tests.nn import scenarios as layers
 from tests.nn.machinery import scenarios as machinery
 from tests.nn.sequences import scenarios as sequences
@@ -23,7 +24,7 @@ def main() -> None:
     """Write one line for each scenario."""
     if not torch.__version__.startswith("2.13."):
         raise SystemExit(f"the tests describe PyTorch 2.13, but this is {torch.__version__}")
-    for scenarios in (machinery, layers, sequences, optimizers):
+    for scenarios in (machinery, layers, sequences, optimizers, precision):
         recorded = scenarios.record(torch)
         lines = [f"{json.dumps(name)}: {json.dumps(entry, separators=(',', ':'))}" for name, entry in recorded.items()]
         Path(scenarios.__file__).with_name("expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -19,7 +19,7 @@ LAYERS = [
     {"autograd"},
     {"ops"},
     {"sparse", "quantized", "amp"},
-    {"graph", "random", "cuda"},
+    {"graph", "random", "cpu", "cuda"},
     {"formats", "backends", "distributed", "array_api", "profiler"},
     {"nn"},
     {"optim", "distributions", "testing"},

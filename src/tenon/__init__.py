@@ -7,7 +7,7 @@
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
-from tenon import _operators, autograd, cuda, nn, optim
+from tenon import _late, _operators, autograd, cuda, nn, optim
 from tenon._late import find as __getattr__  # noqa: F401
 from tenon._operators import *  # noqa: F403
 from tenon.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
@@ -38,6 +38,7 @@ from tenon.settings import (
 
 if TYPE_CHECKING:  # `_late` loads these on first use.
     from tenon.quantization import quantize
+    from tenon.amp import GradScaler as GradScaler, autocast as autocast
     from tenon.shapes import check, checked, spec, summary
 
 newaxis = None
@@ -57,4 +58,5 @@ __all__ = [
     "get_num_interop_threads", "set_num_interop_threads",
 ]
 __all__ += ["check", "checked", "quantize", "spec", "summary"]
+__all__ += _late.AMP_NAMES
 __all__ += _operators.__all__

@@ -9,6 +9,8 @@ from tenon.ops.registry import OPERATORS
 
 MODULES = (
     "accelerator",
+    "amp",
+    "cpu",
     "backends",
     "random",
     "aten",
@@ -28,6 +30,14 @@ MODULES = (
 
 _IN_SHAPES = ("check", "checked", "spec", "summary")
 
+_IN_AMP_STATE = (
+    *("is_autocast_enabled", "set_autocast_enabled", "get_autocast_dtype", "set_autocast_dtype"),
+    *("is_autocast_cache_enabled", "set_autocast_cache_enabled", "clear_autocast_cache"),
+    *("is_autocast_cpu_enabled", "set_autocast_cpu_enabled", "get_autocast_cpu_dtype", "set_autocast_cpu_dtype"),
+    *("get_autocast_gpu_dtype", "set_autocast_gpu_dtype"),
+)
+AMP_NAMES = dict.fromkeys(("autocast", "GradScaler"), "tenon.amp") | dict.fromkeys(_IN_AMP_STATE, "tenon.amp.state")
+
 
 def find(name: str) -> Any:
     """Return a submodule, a tool of the shape checker, an in-place form such as `relu_`, or an exposed ATen name."""
@@ -37,6 +47,8 @@ def find(name: str) -> Any:
         return getattr(importlib.import_module("tenon.shapes"), name)
     if name == "quantize":
         return importlib.import_module("tenon.quantization").quantize
+    if name in AMP_NAMES:
+        return getattr(importlib.import_module(AMP_NAMES[name]), name)
     if not name.startswith("__"):
         for operator in OPERATORS.values():
             if operator.is_function and operator.in_place and name in (f"{each}_" for each in operator.spellings):

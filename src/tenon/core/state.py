@@ -85,6 +85,9 @@ class Encoded(Placeholder):
 class Interpreter:
     """Takes over a thread's primitive calls. The defaults suit one that has no data to give."""
 
+    veto: Tensor | None = None
+    """A 0-dim flag. While there is one, a write leaves its target as it is whenever the flag is true."""
+
     def apply(self, primitive: Primitive, inputs: Sequence[Tensor]) -> Any:
         """Return the result of `primitive`: a tensor, or a tuple of them."""
         raise NotImplementedError
@@ -147,6 +150,8 @@ class _ThreadState(threading.local):
         self.is_inferring = False
         self.interpreter: Interpreter | None = None
         self.detour: Detour | None = None
+        self.autocast: Any = None
+        """The `amp.state.Settings`, or None for the usual ones."""
 
 
 thread = _ThreadState()
@@ -163,6 +168,27 @@ def interpreting(interpreter: Interpreter | None, grad_enabled: bool | None = No
         yield
     finally:
         thread.interpreter, thread.grad_enabled = before
+
+
+def is_autocasting() -> bool:
+    """Return whether this thread's operators cast their inputs."""
+    return thread.detour is not None
+
+
+def set_autocast(settings: Any) -> None:
+    """Give this thread other autocast `settings`, and the detour that goes with them."""
+    thread.autocast, thread.detour = settings, settings and settings.detour()
+
+
+@contextlib.contextmanager
+def autocasting(settings: Any) -> Iterator[None]:
+    """Do `set_autocast` for the block."""
+    before = thread.autocast, thread.detour
+    set_autocast(settings)
+    try:
+        yield
+    finally:
+        thread.autocast, thread.detour = before
 
 
 def needs_data(reason: str) -> None:

@@ -16,7 +16,7 @@ from tenon.autograd.engine import edge_of, history, propagate
 from tenon.core.dispatch import Gradients, View
 from tenon.core.errors import CompileError, GradientError
 from tenon.core.node import Constant, Given, Node, ancestry, trace
-from tenon.core.state import interpreting, needs_data, thread
+from tenon.core.state import autocasting, interpreting, needs_data, thread
 from tenon.core.tensor import Tensor, wrap
 from tenon.graph.lowering import Linked, link
 from tenon.graph.recorder import Recorder
@@ -42,7 +42,7 @@ class Derivative:
         self.inner_slots = {slot for slot, (edge, _) in enumerate(roots) if edge in inner}
         """The results from which others were computed. Part of their gradient never leaves the compiled pass."""
         try:
-            with interpreting(recorder, grad_enabled=False):
+            with interpreting(recorder, grad_enabled=False), autocasting(None):  # As `backward` is called outside it.
                 found = propagate(roots, set(map(edge_of, self.inputs)), True, recorder.start, is_ahead=True)
         except CompileError:
             raise

@@ -40,6 +40,7 @@ from tenon.prims.base import Elementwise, Native, Order
 from tenon.prims.creation import Fill
 from tenon.prims.effects import Effect
 from tenon.prims.indexing import CheckIndex, Put, Ravel, Take
+from tenon.prims.pointwise import select
 from tenon.prims.scatter import Gather, Refill, Scatter
 from tenon.prims.views import follow, replace
 
@@ -135,6 +136,8 @@ class Recorder(Interpreter):
         return traced.value
 
     def write(self, target: Tensor, value: Tensor) -> None:
+        if self.veto is not None:
+            value = select(self.veto, target, value)
         written, source = self.data_of(target), self.data_of(value)
         cell = written.cell
         if cell.is_read_only:

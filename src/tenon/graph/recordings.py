@@ -127,7 +127,7 @@ class Recordings:
                 if unwatched(has_escapee, recorder, (result, recorder.grads)):
                     raise Unreturnable("a tensor that it makes escapes, other than by being returned")
                 if _mode() != mode:
-                    raise Unreturnable("it leaves the gradient mode or the default dtype changed")
+                    raise Unreturnable("it leaves the gradient mode, autocast or the default dtype changed")
                 with recorder.speculating():
                     variant = Variant(recorder, result, self._workspace)
                 recorder.interruption = recorder.interruption or unwatched(effects.objection)  # A custom backward's.
@@ -175,7 +175,7 @@ class Recordings:
 
 
 def _mode() -> Mode:
-    return thread.grad_enabled, thread.is_inferring, anomaly.is_enabled, get_default_dtype()
+    return thread.grad_enabled, thread.is_inferring, anomaly.is_enabled, get_default_dtype(), thread.autocast
 
 
 @contextlib.contextmanager

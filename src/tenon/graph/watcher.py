@@ -23,6 +23,7 @@ from tenon.graph.sightings import Sightings
 _Result = TypeVar("_Result")
 
 _WATCHED_LIBRARY = ("tenon.distributions", "tenon.nn", "tenon.optim", "tenon.mx.export")
+_WATCHED_LIBRARY += ("tenon.amp.autocast_mode", "tenon.amp.grad_scaler")
 
 
 class Watcher:

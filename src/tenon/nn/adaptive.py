@@ -84,9 +84,8 @@ class AdaptiveLogSoftmaxWithLoss(Module):
             if thread.interpreter is not None:
                 losses = losses + F.cross_entropy(cluster(x), where(is_member, target - start, -100), reduction="none")
             elif (rows := is_member.nonzero()[:, 0]).numel():
-                losses = losses.index_add(
-                    0, rows, F.cross_entropy(cluster(x[rows]), target[rows] - start, reduction="none")
-                )
+                own = F.cross_entropy(cluster(x[rows]), target[rows] - start, reduction="none")
+                losses = losses.to(own.dtype).index_add(0, rows, own)  # Under autocast, a loss is float32.
         losses = losses + F.cross_entropy(self.head(x), entries, reduction="none")
         return TargetScores(-losses.reshape(target_.shape), losses.mean())
 

@@ -11,6 +11,7 @@ from typing import Any
 from tenon.core.device import Device
 from tenon.core.dtypes import DType
 from tenon.core.errors import ArgumentError, ArgumentTypeError, ShapeError
+from tenon.core.state import is_autocasting
 from tenon.core.tensor import Tensor
 from tenon.nn import init
 from tenon.nn.module import Module
@@ -127,7 +128,7 @@ class RNNBase(Module):
         name, shape = type(self).__name__, tuple(input.shape)
         if input.ndim not in (2, 3):
             raise ArgumentError(f"{name}: input must have 2 or 3 dimensions, but is {shape}")
-        if input.dtype is not dtype:
+        if input.dtype is not dtype and not is_autocasting():
             raise ArgumentError(f"{name}: input is {input.dtype}, but the weights are {dtype}")
         if shape[-1] != self.input_size:
             raise ShapeError(f"{name}: input {shape} must have input_size={self.input_size} features")

@@ -12,8 +12,8 @@ from tenon.core.dims import Dim
 from tenon.core.dtypes import Kind, int64
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError, ShapeError
 from tenon.core.tensor import Tensor
+from tenon.ops.products import matmul
 from tenon.ops.registry import operator
-from tenon.prims.matmul import MatMul
 from tenon.prims.pointwise import cast
 from tenon.prims.reduction import Sum
 from tenon.prims.views import Slice, permute, reshape
@@ -154,6 +154,6 @@ def _contract(left: _Term, right: _Term, needed: set[str]) -> _Term:
     rows = [label for label in left.labels if label not in right.labels]
     columns = [label for label in right.labels if label not in left.labels]
     a, b = left.grouped(batch, rows, inner), right.grouped(batch, inner, columns)
-    product = MatMul()(a, b) if inner else a * b
+    product = matmul(a, b) if inner else a * b
     shape = (*map(left.size, batch + rows), *map(right.size, columns))
     return _Term(reshape(product, shape), batch + rows + columns)

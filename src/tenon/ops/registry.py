@@ -166,13 +166,19 @@ _CALL_CODE = named("", len).__code__
 
 
 def _reroute(name: str, body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Give the call to the first tensor that has a detour, or else to the device, or else to the thread's detour."""
+    """Give the call to the thread's detour, and then to the first tensor that has one, or else to the device."""
+    if thread.detour is not None:
+        return thread.detour(name, lambda *args, **kwargs: _place(name, body, args, kwargs), args, kwargs)
+    return _place(name, body, args, kwargs)
+
+
+def _place(name: str, body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     for argument in flat((*args, *kwargs.values())):
         if isinstance(argument, Tensor) and argument._detour is not None:
             return argument._detour(name, body, args, kwargs)
     if meta_users or str(kwargs.get("device")) == "meta":
         return call_on_device(body, args, kwargs)
-    return body(*args, **kwargs) if thread.detour is None else thread.detour(name, body, args, kwargs)
+    return body(*args, **kwargs)
 
 
 def _respell(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -12,6 +12,7 @@ from tenon.ops import dropout as dropping
 from tenon.ops.arguments import owned
 from tenon.ops.linear import linear
 from tenon.ops.packing import Packing, take_rows
+from tenon.prims.arithmetic import widen
 from tenon.prims.cells import GRU, LSTM, Cell
 from tenon.prims.creation import full, zeros_like
 from tenon.prims.indexing import Take
@@ -157,7 +158,10 @@ def _sweep(
         h, weight = zeros_like(memory), MatMul()(weight, projection)
     # The cells' own gradients are for real numbers, so complex ones are differentiated step by step.
     recur = Recurrence(cell).composite if x.dtype.is_complex else Recurrence(cell)
-    hiddens, memory, _, _ = recur(gates, h, memory, weight)
+    operands = gates, h, memory, weight
+    if all(each.dtype is x.dtype for each in operands):  # 16-bit floats recur in float32.
+        operands = widen(gates), widen(h), widen(memory), widen(weight)
+    hiddens, memory = (cast(each, x.dtype) for each in recur(*operands)[:2])
     if projection is not None:
         hiddens = linear(hiddens, projection)
 

@@ -15,7 +15,7 @@ from tenon.autograd.engine import history
 from tenon.autograd.modes import enable_grad
 from tenon.autograd.tape import Node, Saved, next_sequence
 from tenon.core.errors import ArgumentError, GradientError
-from tenon.core.state import thread
+from tenon.core.state import autocasting, thread
 from tenon.core.tensor import Tensor
 from tenon.ops.generator import get_rng_state, set_rng_state
 from tenon.random import fork_rng
@@ -84,6 +84,7 @@ class _Segment:
 
     def __init__(self, call: Callable[[], Any], context: Any, random_state: Tensor | None) -> None:
         self._call, self._context, self._random_state = call, context, random_state
+        self._autocast = thread.autocast
         self._versions: dict[Tensor, int] = {}
         self._outline: list[tuple[str, Any]] = []
         self._fresh: dict[int, dict[Any, Saved]] = {}
@@ -109,7 +110,12 @@ class _Segment:
         if position not in self._fresh:
             if any(tensor._storage.version != version for tensor, version in self._versions.items()):
                 raise CheckpointError("checkpoint: an argument or a parameter was modified by an inplace operation")
-            with fork_rng(enabled=self._random_state is not None), enable_grad(), self._context:
+            with (
+                fork_rng(enabled=self._random_state is not None),
+                enable_grad(),
+                autocasting(self._autocast),
+                self._context,
+            ):
                 if self._random_state is not None:
                     set_rng_state(self._random_state)
                 _, nodes = self.run()

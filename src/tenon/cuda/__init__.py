@@ -1,6 +1,7 @@
 """The questions that scripts ask before they choose a device. Tenon has no CUDA devices."""
 
-from typing import NoReturn
+import importlib
+from typing import Any, NoReturn
 
 from tenon.core.errors import OperationError
 
@@ -81,3 +82,9 @@ def set_device(device: object) -> None:
 def get_device_name(device: object = None) -> NoReturn:
     """Raise, since there is no CUDA device."""
     current_device()
+
+
+def __getattr__(name: str) -> Any:
+    if name == "amp":  # On first use, which keeps the import of `tenon` short.
+        return importlib.import_module("tenon.cuda.amp")
+    raise AttributeError(f"module 'tenon.cuda' has no attribute {name!r}")
