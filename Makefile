@@ -17,7 +17,7 @@ test: .venv-test/installed
 	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
 
 oracle: .venv-oracle/installed
-	.venv-oracle/bin/python -m pytest tests/oracle/test_live.py tests/oracle/test_signatures.py --numprocesses auto --maxprocesses 8 $(ARGS)
+	.venv-oracle/bin/python -m pytest tests/oracle/test_files.py tests/oracle/test_live.py tests/oracle/test_signatures.py --numprocesses auto --maxprocesses 8 $(ARGS)
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks $(ARGS)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -20,6 +21,16 @@ def directory() -> Path:
     if chosen := os.environ.get("TENON_CACHE_DIR"):
         return Path(chosen)
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon"
+
+
+def entries() -> dict[Path, int]:
+    """Return the size of each of the cache's own files, abandoned drafts included. The folder may hold others."""
+    sizes = {}
+    for path in directory().glob("*"):
+        if re.fullmatch(r"[0-9a-f]{40}\.o|tmp\w{8}\.part", path.name):
+            with contextlib.suppress(FileNotFoundError):  # Another process may have renamed it.
+                sizes[path] = path.stat().st_size
+    return sizes
 
 
 def read(key: str) -> bytes | None:

@@ -15,6 +15,17 @@ from tenon.formats.source import MAPPED_FROM, Source, one_line, printable
 
 _PICKLES = tuple(bytes([0x80, protocol]) for protocol in (2, 3, 4, 5))
 
+TITLES = {
+    "safetensors": "safetensors",
+    "shards": "shards with an index",
+    "torch": "PyTorch (zip)",
+    "torch-legacy": "PyTorch (legacy)",
+    "libtorch": "libtorch archive",
+    "npy": "NumPy .npy",
+    "npz": "NumPy .npz",
+    "mxnet": "MXNet .params",
+}
+
 
 class Loaded(NamedTuple):
     """What a file holds, and the name of its format as `save` takes it."""

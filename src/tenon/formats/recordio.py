@@ -33,6 +33,11 @@ class IRHeader(NamedTuple):
     id2: int
 
 
+def is_start(head: bytes) -> bool:
+    """Return whether `head` is how a RecordIO file begins."""
+    return head.startswith(_MAGIC.to_bytes(4, "little"))
+
+
 def pack(header: Any, s: bytes) -> bytes:
     """Return the payload that holds an `IRHeader` and then `s`. The header's flag follows from its label."""
     _, label, first, second = header

@@ -43,10 +43,10 @@ def to_json(graph: Graph) -> str:
 
 def from_json(text: str | bytes) -> list[Entry]:
     """Return the heads of the graph in the text of a symbol file."""
-    document = _document(text)
+    document = read_document(text)
     records, version = document["nodes"], _version(document)
     _check_operators(records)
-    sources = {number: _references(record.get("inputs", []), records) for number, record in enumerate(records)}
+    sources = {number: read_references(record.get("inputs", []), records) for number, record in enumerate(records)}
     sorter = graphlib.TopologicalSorter({number: [source for source, _ in sources[number]] for number in sources})
     try:
         order = list(sorter.static_order())
@@ -59,10 +59,11 @@ def from_json(text: str | bytes) -> list[Entry]:
         record = records[number]
         with blaming(f"{record['op']} {record['name']!r}"):
             nodes[number] = _node(record, _entries(sources[number], nodes), version)
-    return _entries(_references(document["heads"], records), nodes)
+    return _entries(read_references(document["heads"], records), nodes)
 
 
-def _document(text: str | bytes) -> dict[str, Any]:
+def read_document(text: str | bytes) -> dict[str, Any]:
+    """Return the JSON of a symbol file, whose nodes each have an operator and a name."""
     try:
         document = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
     except (ValueError, RecursionError) as error:
@@ -94,7 +95,8 @@ def _check_operators(records: list[dict[str, Any]]) -> None:
         raise MXNetError(f"it uses operators that Tenon does not have: {listed}")
 
 
-def _references(references: Any, records: list[Any]) -> list[tuple[int, int]]:
+def read_references(references: Any, records: list[Any]) -> list[tuple[int, int]]:
+    """Return the number of the node and of its output, for each reference."""
     pairs = []
     for reference in references if isinstance(references, list) else [references]:
         match reference:
