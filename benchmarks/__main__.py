@@ -10,7 +10,19 @@ from pathlib import Path
 from tqdm import tqdm
 
 import tenon
-from benchmarks import accuracy, catalogue, fma_peak, limits, plot, precision, report, scaling, startup, workloads
+from benchmarks import (
+    accuracy,
+    catalogue,
+    fma_peak,
+    limits,
+    plot,
+    precision,
+    report,
+    scaling,
+    sparse,
+    startup,
+    workloads,
+)
 from benchmarks.contenders import CONTENDERS, hero
 from benchmarks.race import Race, RaceError, import_seconds
 
@@ -93,6 +105,7 @@ _MEASURES = {
     "stream": startup.streams,
     "scaling": scaling.tables,
     "precision": precision.table,
+    "sparse": sparse.table,
     "accuracy": accuracy.errors,
 }
 

@@ -10,6 +10,10 @@ def _eager(torch, workload, function):
     return workload.bind(function, workload.tensors())
 
 
+def _on_arrays(torch, workload, function):
+    return workload.bind(function, workload.arrays())
+
+
 def _tenon_compiled(tenon, workload, function):
     return workload.bind(tenon.compile(function, fullgraph=True, dynamic=bool(workload.free_axes)), workload.tensors())
 
@@ -58,7 +62,7 @@ class Contender:
 
 _MODELS = ("Training", "Inference", "Decoding")
 _MIXED = ("MixedTraining",)
-_EAGER = (*_MODELS, "Kernel", "Operation", "Operator")
+_EAGER = (*_MODELS, "Kernel", "Operation", "Operator", "SparseProduct", "Bags", "EmbeddingStep")
 
 CONTENDERS = {
     "tenon": Contender("Tenon compiled", "tenon", _tenon_compiled, (*_MODELS, *_MIXED, "Kernel", "Stream")),
@@ -66,6 +70,7 @@ CONTENDERS = {
     "torch": Contender("PyTorch eager", "torch", _eager, _EAGER),
     "torch-tuned": Contender("PyTorch tuned", "torch", _eager, _MODELS, is_tuned=True),
     "torch-compile": Contender("torch.compile", "torch", _torch_compiled, (*_MODELS, "Kernel"), is_tuned=True),
+    "scipy": Contender("SciPy", "tenon", _on_arrays, ("SparseProduct",)),
     "onnxruntime": Contender("ONNX Runtime", "torch", _onnx_runtime, ("Inference", "Decoding", "Kernel", "Stream")),
     "tenon-bf16": Contender("Tenon bfloat16", "tenon", _tenon_compiled, _MIXED, is_mixed=True),
     "torch-bf16": Contender("PyTorch autocast", "torch", _eager, _MIXED, is_tuned=True, is_mixed=True),

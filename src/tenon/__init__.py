@@ -7,12 +7,13 @@
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
-from tenon import _late, _operators, autograd, cuda, nn, optim
+from tenon import _late, _operators, autograd, cuda, nn, optim, sparse
 from tenon._late import find as __getattr__  # noqa: F401
 from tenon._operators import *  # noqa: F403
 from tenon.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from tenon.autograd.anomaly import is_anomaly_enabled
 from tenon.autograd.modes import inference_mode, is_inference_mode_enabled
+from tenon.codegen.capacity import OutOfMemoryError
 from tenon.codegen.threads import get_num_threads, set_num_threads
 from tenon.core.device import Device as device, get_default_device, set_default_device
 from tenon.core.dtypes import (
@@ -59,4 +60,5 @@ __all__ = [
 ]
 __all__ += ["check", "checked", "quantize", "spec", "summary"]
 __all__ += _late.AMP_NAMES
+__all__ += ["OutOfMemoryError", "sparse"]
 __all__ += _operators.__all__

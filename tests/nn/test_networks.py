@@ -148,7 +148,6 @@ def test_likely_slips_warn():
         (lambda: nn.BatchNorm2d(3)(tenon.ones(2, 3)), ValueError, "must have 4 dimensions"),
         (lambda: nn.GroupNorm(2, 3), ValueError, "must divide"),
         (lambda: nn.Dropout(1.5), ValueError, "between 0 and 1"),
-        (lambda: nn.Embedding(3, 2, sparse=True), NotImplementedError, "sparse"),
         (lambda: nn.Embedding(3, 2)(tenon.tensor([3])), IndexError, "index 3 is out of range for 3 embeddings"),
         (lambda: nn.LSTM(2, 0), ValueError, "must be positive"),
         (lambda: nn.LSTM(2, 3)(tenon.ones(4, 1, 3)), RuntimeError, "input_size=2"),

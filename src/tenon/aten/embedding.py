@@ -24,9 +24,8 @@ def embedding(
 def embedding_backward(
     grad: Tensor, indices: Tensor, num_weights: int, padding_idx: int, scale_grad_by_freq: bool, sparse: bool
 ) -> Tensor:
-    """Return `embedding_dense_backward`. `sparse` is refused."""
-    tables.check_dense(sparse)
-    return embedding_dense_backward(grad, indices, num_weights, padding_idx, scale_grad_by_freq)
+    """Return `embedding_dense_backward`, or with `sparse` `embedding_sparse_backward`."""
+    return tables.embedding_gradient(grad, indices, num_weights, padding_idx, scale_grad_by_freq, sparse)
 
 
 @aten()

@@ -143,8 +143,10 @@ def propagate(
     found: dict[Any, Tensor] = {}
 
     def send(edge: Edge, gradient: Tensor) -> None:
+        if gradient._detour is not None and type(edge) is tuple and not edge[0].takes_sparse:
+            gradient = gradient.to_dense()
         earlier = arrived.get(edge)
-        arrived[edge] = gradient if earlier is None else earlier + gradient
+        arrived[edge] = gradient if earlier is None else _total(earlier, gradient)
 
     for edge, seed in roots:
         send(edge, seed)
@@ -215,13 +217,18 @@ def _accumulate(tensor: Tensor, gradient: Tensor) -> None:
     if not tensor._requires_grad:
         return
     earlier = tensor.grad
-    if earlier is None:
-        tensor.grad = copy(gradient)  # The same gradient may have reached other tensors, or be the caller's own.
-    elif thread.grad_enabled:
-        tensor.grad = earlier + gradient
+    if earlier is None:  # The same gradient may have reached other tensors, or be the caller's own.
+        tensor.grad = copy(gradient) if gradient._detour is None else gradient.clone()
+    elif thread.grad_enabled or (earlier._detour is not None and gradient._detour is None):
+        tensor.grad = _total(earlier, gradient)
     else:
         store(earlier, earlier + gradient)
     hooks.run_after_accumulating(tensor)
+
+
+def _total(earlier: Tensor, later: Tensor) -> Tensor:
+    """Add two gradients. A sparse one can be added to a dense one, but not the other way round."""
+    return earlier + later if earlier._detour is None or later._detour is not None else later + earlier
 
 
 def _stacked(tensors: Sequence[Tensor]) -> Tensor:

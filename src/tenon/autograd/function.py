@@ -148,6 +148,7 @@ class _Undifferentiable(Function):
 class _FunctionNode(Node):
     """The history of one call of `apply`. Its edges are those of the tensors among the arguments."""
 
+    takes_sparse = True
     output_specs: list[Spec | None]
     sources: list[Edge | int | None]
     """Each saved tensor's history. That of an output is its slot, as an edge to this node would be a cycle."""

@@ -65,6 +65,8 @@ class Node:
     saved: dict[Any, Saved] | None = {}  # noqa: RUF012  (Replaced, never changed.)
     """None once a backward pass has freed it."""
     output_count = 1
+    takes_sparse = False
+    """Whether `backward` accepts a sparse gradient. If not, it gets a dense copy."""
     retained: list[Any] | None = None
     recompute: Callable[[], dict[Any, Saved]] | None = None
     """Makes the saved values again, if a checkpoint has dropped them."""

@@ -14,6 +14,9 @@ Detour: TypeAlias = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str
 reasons: set[object] = set()
 """A token for each live thing that may need a detour: a tensor that is not plain, or a thread in a special mode."""
 
+makers: dict[str, Callable[..., Any]] = {}
+"""How dense operators make a sparse result: from "entries", or of "zeros". `tenon.sparse` fills this in."""
+
 
 class Reason:
     """Keeps operators looking for detours for as long as it lives."""

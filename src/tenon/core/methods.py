@@ -91,6 +91,10 @@ class TensorMethods:
     def __sub__(self, other: Any) -> Tensor: raise NotImplementedError
     def __truediv__(self, other: Any) -> Tensor: raise NotImplementedError
     def __xor__(self, other: Any) -> Tensor: raise NotImplementedError
+    def _coalesced_(self, coalesced: builtins.bool) -> Tensor: raise NotImplementedError
+    def _indices(self) -> Tensor: raise NotImplementedError
+    def _nnz(self) -> builtins.int: raise NotImplementedError
+    def _values(self) -> Tensor: raise NotImplementedError
     def abs(self) -> Tensor: raise NotImplementedError
     def abs_(self) -> Tensor: raise NotImplementedError
     def absolute(self) -> Tensor: raise NotImplementedError
@@ -178,6 +182,7 @@ class TensorMethods:
     def broadcast_to(self, size: Sequence[builtins.int]) -> Tensor: raise NotImplementedError
     def byte(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def cauchy_(self, median: builtins.float = ..., sigma: builtins.float = ..., *, generator: Any = ...) -> Tensor: raise NotImplementedError
+    def ccol_indices(self) -> Tensor: raise NotImplementedError
     def cdouble(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def ceil(self) -> Tensor: raise NotImplementedError
     def ceil_(self) -> Tensor: raise NotImplementedError
@@ -196,6 +201,8 @@ class TensorMethods:
     def clip(self, min: Operand | None = ..., max: Operand | None = ...) -> Tensor: raise NotImplementedError
     def clip_(self, min: Operand | None = ..., max: Operand | None = ...) -> Tensor: raise NotImplementedError
     def clone(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
+    def coalesce(self) -> Tensor: raise NotImplementedError
+    def col_indices(self) -> Tensor: raise NotImplementedError
     def conj(self) -> Tensor: raise NotImplementedError
     def conj_physical(self) -> Tensor: raise NotImplementedError
     def conj_physical_(self) -> Tensor: raise NotImplementedError
@@ -212,6 +219,7 @@ class TensorMethods:
     def cov(self, *, correction: builtins.int = ..., fweights: Tensor | None = ..., aweights: Tensor | None = ...) -> Tensor: raise NotImplementedError
     def cpu(self, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def cross(self, other: Tensor, dim: builtins.int | None = ...) -> Tensor: raise NotImplementedError
+    def crow_indices(self) -> Tensor: raise NotImplementedError
     def cuda(self, device: builtins.int | Device | str | None = ..., non_blocking: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def cummax(self, dim: builtins.int) -> Any: raise NotImplementedError
     def cummin(self, dim: builtins.int) -> Any: raise NotImplementedError
@@ -326,9 +334,11 @@ class TensorMethods:
     def index_reduce(self, dim: builtins.int, index: Tensor, source: Tensor, reduce: str, *, include_self: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def index_reduce_(self, dim: builtins.int, index: Tensor, source: Tensor, reduce: str, *, include_self: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def index_select(self, dim: builtins.int, index: Tensor) -> Tensor: raise NotImplementedError
+    def indices(self) -> Tensor: raise NotImplementedError
     def inner(self, other: Tensor) -> Tensor: raise NotImplementedError
     def int(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
     def inverse(self) -> Tensor: raise NotImplementedError
+    def is_coalesced(self) -> builtins.bool: raise NotImplementedError
     def is_complex(self) -> builtins.bool: raise NotImplementedError
     def is_conj(self) -> builtins.bool: raise NotImplementedError
     @property
@@ -535,6 +545,7 @@ class TensorMethods:
     def rot90(self, k: builtins.int = ..., dims: Sequence[builtins.int] = ...) -> Tensor: raise NotImplementedError
     def round(self, *, decimals: builtins.int = ...) -> Tensor: raise NotImplementedError
     def round_(self, *, decimals: builtins.int = ...) -> Tensor: raise NotImplementedError
+    def row_indices(self) -> Tensor: raise NotImplementedError
     def rsqrt(self) -> Tensor: raise NotImplementedError
     def rsqrt_(self) -> Tensor: raise NotImplementedError
     def scatter(self, dim: builtins.int, index: Tensor, src: Operand | None = ..., *, value: Number | None = ..., reduce: str | None = ...) -> Tensor: raise NotImplementedError
@@ -563,9 +574,13 @@ class TensorMethods:
     def sinh_(self) -> Tensor: raise NotImplementedError
     def slice_scatter(self, src: Tensor, dim: builtins.int = ..., start: builtins.int | None = ..., end: builtins.int | None = ..., step: builtins.int = ...) -> Tensor: raise NotImplementedError
     def slogdet(self) -> Any: raise NotImplementedError
+    def smm(self, mat2: Tensor) -> Tensor: raise NotImplementedError
     def softmax(self, dim: builtins.int, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def sort(self, dim: builtins.int = ..., descending: builtins.bool = ..., *, stable: builtins.bool = ...) -> Any: raise NotImplementedError
     def sparse_dim(self) -> builtins.int: raise NotImplementedError
+    def sparse_mask(self, mask: Tensor) -> Tensor: raise NotImplementedError
+    def sparse_resize_(self, size: Sequence[builtins.int], sparse_dim: builtins.int, dense_dim: builtins.int) -> Tensor: raise NotImplementedError
+    def sparse_resize_and_clear_(self, size: Sequence[builtins.int], sparse_dim: builtins.int, dense_dim: builtins.int) -> Tensor: raise NotImplementedError
     def split(self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int = ...) -> tuple[Tensor, ...]: raise NotImplementedError
     def split_with_sizes(self, split_sizes: Sequence[builtins.int], dim: builtins.int = ...) -> tuple[Tensor, ...]: raise NotImplementedError
     def sqrt(self) -> Tensor: raise NotImplementedError
@@ -574,6 +589,7 @@ class TensorMethods:
     def square_(self) -> Tensor: raise NotImplementedError
     def squeeze(self, dim: builtins.int | Sequence[builtins.int] | None = ...) -> Tensor: raise NotImplementedError
     def squeeze_(self, dim: builtins.int | Sequence[builtins.int] | None = ...) -> Tensor: raise NotImplementedError
+    def sspaddmm(self, mat1: Tensor, mat2: Tensor, *, beta: Number = ..., alpha: Number = ...) -> Tensor: raise NotImplementedError
     def std(self, dim: builtins.int | Sequence[builtins.int] | None = ..., unbiased: builtins.bool | None = ..., keepdim: builtins.bool = ..., *, correction: builtins.float | None = ...) -> Tensor: raise NotImplementedError
     def stft(self, n_fft: builtins.int, hop_length: builtins.int | None = ..., win_length: builtins.int | None = ..., window: Tensor | None = ..., center: builtins.bool = ..., pad_mode: str = ..., normalized: builtins.bool = ..., onesided: builtins.bool | None = ..., return_complex: builtins.bool | None = ..., align_to_window: builtins.bool | None = ...) -> Tensor: raise NotImplementedError
     def storage(self) -> Any: raise NotImplementedError
@@ -600,7 +616,11 @@ class TensorMethods:
     def tensor_split(self, indices_or_sections: builtins.int | Sequence[builtins.int] | Tensor, dim: builtins.int = ...) -> tuple[Tensor, ...]: raise NotImplementedError
     def tile(self, *dims: Any) -> Tensor: raise NotImplementedError
     def to(self, *targets: Any, dtype: DType | None = ..., device: Device | str | None = ..., non_blocking: builtins.bool = ..., copy: builtins.bool = ..., memory_format: Any = ...) -> Tensor: raise NotImplementedError
-    def to_dense(self) -> Tensor: raise NotImplementedError
+    def to_dense(self, dtype: DType | None = ..., *, masked_grad: builtins.bool | None = ...) -> Tensor: raise NotImplementedError
+    def to_sparse(self, sparse_dim: builtins.int | None = ..., *, layout: Any = ..., blocksize: None = ..., dense_dim: builtins.int | None = ...) -> Tensor: raise NotImplementedError
+    def to_sparse_coo(self) -> Tensor: raise NotImplementedError
+    def to_sparse_csc(self, dense_dim: builtins.int | None = ...) -> Tensor: raise NotImplementedError
+    def to_sparse_csr(self, dense_dim: builtins.int | None = ...) -> Tensor: raise NotImplementedError
     def tolist(self) -> Any: raise NotImplementedError
     def topk(self, k: builtins.int, dim: builtins.int = ..., largest: builtins.bool = ..., sorted: builtins.bool = ...) -> Any: raise NotImplementedError
     def trace(self) -> Tensor: raise NotImplementedError
@@ -629,6 +649,7 @@ class TensorMethods:
     def unsqueeze(self, dim: builtins.int) -> Tensor: raise NotImplementedError
     def unsqueeze_(self, dim: builtins.int) -> Tensor: raise NotImplementedError
     def untyped_storage(self) -> Any: raise NotImplementedError
+    def values(self) -> Tensor: raise NotImplementedError
     def var(self, dim: builtins.int | Sequence[builtins.int] | None = ..., unbiased: builtins.bool | None = ..., keepdim: builtins.bool = ..., *, correction: builtins.float | None = ...) -> Tensor: raise NotImplementedError
     def vdot(self, other: Tensor) -> Tensor: raise NotImplementedError
     def view(self, *size: Any, dtype: DType | None = ...) -> Tensor: raise NotImplementedError

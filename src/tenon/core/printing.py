@@ -67,6 +67,16 @@ def describe(x: Tensor) -> str:
     is_evident = dtype is dtypes.default_of(dtype._kind if body not in ("...", "[]") else Kind.FLOAT)
     if not is_evident:
         notes.append(f"dtype={dtype}")
+    return describe_parts(x, body, notes)
+
+
+def elements(x: Tensor, margin: int) -> str:
+    """Return the elements of `x` in brackets, for text that starts in column `margin`."""
+    return _body(x._array("printing"), x.dtype._kind, margin)
+
+
+def describe_parts(x: Tensor, body: str, notes: list[str]) -> str:
+    """Return a `repr` from its `body`, `notes`, and the history of `x`."""
     if x.grad_fn is not None:
         notes.append(f"grad_fn=<{x.grad_fn.name()}>")
     elif x.requires_grad:
@@ -79,7 +89,7 @@ def describe(x: Tensor) -> str:
     return text + ")"
 
 
-def _body(array: np.ndarray, kind: Kind) -> str:
+def _body(array: np.ndarray, kind: Kind, margin: int = len(_PREFIX)) -> str:
     edge = _options.edgeitems
     is_cut = [array.size > _options.threshold and size > 2 * edge for size in array.shape]
     for axis in np.flatnonzero(is_cut):
@@ -89,7 +99,7 @@ def _body(array: np.ndarray, kind: Kind) -> str:
     def nest(part: np.ndarray, depth: int) -> str:
         if part.ndim == 0:
             return write(part.item())
-        indent = len(_PREFIX) + depth
+        indent = margin + depth
         items = [nest(part[index, ...], depth + 1) for index in range(len(part))]
         if is_cut[depth]:
             items.insert(edge, " ..." if part.ndim == 1 else "...")

@@ -70,6 +70,10 @@ class Encoded(Placeholder):
         """Return the error for what needs an array."""
         raise NotImplementedError
 
+    def describe(self, x: Tensor) -> str:
+        """Return the `repr` of `x`, whose data this is."""
+        raise NotImplementedError
+
     def overwrite(self, value: Tensor) -> None:
         """Take the elements of `value`, which has the same shape and dtype."""
         raise self.refusal()

@@ -13,6 +13,7 @@ from collections import OrderedDict
 
 import numpy as np
 
+from tenon.codegen.capacity import SMALLEST_CHECKED, available_bytes, check_fits
 from tenon.codegen.pages import aligned_block
 from tenon.kernels.buffer import Buffer
 
@@ -44,6 +45,10 @@ def lease(nbytes: int) -> tuple[np.ndarray, int]:
             if _references(entries[position]) == _WHEN_FREE:
                 entries.append(entries.pop(position))  # The last used is the likeliest to be in cache.
                 return entries[-1][0], entries[-1][1]
+        if size >= SMALLEST_CHECKED and size > available_bytes():
+            empty_pool()
+            check_fits(nbytes)
+            entries = _blocks.setdefault(size, [])
         block, start = aligned_block(size)
         entries.append((block, start))
         _pooled_bytes += size

@@ -14,7 +14,7 @@ from tenon.nn import functional as F
 from tenon.nn import init
 from tenon.nn.module import Module
 from tenon.nn.parameter import Parameter, blank
-from tenon.ops.embedding import check_dense, padding_row
+from tenon.ops.embedding import padding_row
 
 
 class _Table(Module):
@@ -31,7 +31,6 @@ class _Table(Module):
         dtype: DType | None,
     ) -> None:
         super().__init__()
-        check_dense(sparse)
         self.num_embeddings, self.embedding_dim = sizes
         self.padding_idx, self.max_norm, self.norm_type = padding_row(padding_idx, sizes[0]), max_norm, norm_type
         self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse

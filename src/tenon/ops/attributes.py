@@ -134,27 +134,9 @@ def is_pinned(input: Tensor) -> bool:
     return False
 
 
-@attach
-def dense_dim(input: Tensor) -> int:
-    """Return the number of dimensions that are stored densely: all of them."""
-    return input.ndim
-
-
-@attach
-def sparse_dim(input: Tensor) -> int:
-    """Return the number of dimensions that are stored sparsely: none."""
-    return 0
-
-
-@attach
-def to_dense(input: Tensor) -> Tensor:
-    """Return this tensor, which is dense already."""
-    return input
-
-
 def _attach_test(kind: str) -> None:
     def test(input: Tensor) -> bool:
-        return kind in (input.device.type, input.layout.name)
+        return kind in (input.device.type, input.layout.name.removesuffix("_coo"))
 
     test.__name__, test.__doc__ = f"is_{kind}", f"Whether this is a {kind.replace('_', ' ')} tensor."
     attach_property(test)

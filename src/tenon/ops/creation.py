@@ -10,13 +10,14 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from tenon.core import dtypes
+from tenon.core.detours import makers
 from tenon.core.dims import Shape, Symbolic, known
 from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError, ShapeError, UnsupportedError
 from tenon.core.promotion import Operand, kind_of, result_type
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import Placement, as_axes, as_dtype, as_element, as_int, as_shape, placed
-from tenon.ops.layouts import MemoryFormat, laid_out, order_of
+from tenon.ops.layouts import MemoryFormat, laid_out, order_of, sparse_coo, sparse_csc, sparse_csr
 from tenon.ops.registry import operator
 from tenon.ops.writes import fill_
 from tenon.prims.base import Order
@@ -297,5 +298,9 @@ def _like(x: Tensor, value: Operand, dtype: DType | None, order: MemoryFormat | 
 
 
 def _filled(shape: Shape, value: Operand, dtype: DType, placement: Placement, order: Order = None) -> Tensor:
+    if placement and placement.get("layout") in (sparse_coo, sparse_csr, sparse_csc):
+        if isinstance(value, Tensor) or value != 0:
+            raise UnsupportedError("a new sparse tensor can only hold zeros")
+        return placed(makers["zeros"](shape, dtype, placement["layout"]), **placement | {"layout": None})
     element = as_element(value.detach() if isinstance(value, Tensor) else value, dtype, "fill_value")
     return placed(laid_out(element, shape, order), **placement)

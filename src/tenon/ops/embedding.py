@@ -8,7 +8,7 @@ from tenon.autograd.modes import no_grad
 from tenon.core import dtypes
 from tenon.core.abstract import unknown_size
 from tenon.core.dims import require
-from tenon.core.errors import DTypeError, OperationError, RangeError, ShapeError, TenonError, UnsupportedError
+from tenon.core.errors import DTypeError, OperationError, RangeError, ShapeError, TenonError
 from tenon.core.tensor import Tensor
 from tenon.ops.edits import Edit
 from tenon.ops.reduction import norm
@@ -40,15 +40,15 @@ def embedding(
     """Return the rows of `weight` at the indices in `input`. The row `padding_idx` gets no gradient.
 
     Rows that are read are first scaled in place to a `norm_type`-norm of at most `max_norm`. `scale_grad_by_freq`
-    divides each row's gradient by how often it is read. `sparse` is refused.
+    divides each row's gradient by how often it is read. With `sparse`, the gradient of `weight` is a sparse tensor.
     """
-    indices = checked_indices(input, weight, sparse)
+    indices = checked_indices(input, weight)
     padding = padding_row(padding_idx, weight._spec.shape[0])
     if max_norm is not None:
         limit_norms(weight, indices, max_norm, norm_type)
-    if padding is None and not scale_grad_by_freq:
+    if padding is None and not (scale_grad_by_freq or sparse):
         return Take(0)(weight, indices)
-    return Lookup(0, padding=padding, by_frequency=bool(scale_grad_by_freq))(weight, indices)
+    return Lookup(0, padding=padding, by_frequency=bool(scale_grad_by_freq), is_sparse=bool(sparse))(weight, indices)
 
 
 @functional()
@@ -70,14 +70,18 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     return cast(reshape(classes, (*classes._spec.shape, 1)) == Iota(num_classes)(), dtypes.int64)
 
 
-def embedding_gradient(grad: Tensor, indices: Tensor, rows: int, padding: int, by_frequency: bool) -> Tensor:
+def embedding_gradient(
+    grad: Tensor, indices: Tensor, rows: int, padding: int, by_frequency: bool, sparse: bool = False
+) -> Tensor:
     """Return the gradient of `embedding` by a weight of that many `rows`. A negative `padding` names none of them."""
     if grad.ndim == 0 or math.prod(grad._spec.shape[:-1]) != indices.numel() or rows < 0:
         shapes = f"{grad._spec.shape} for indices {indices._spec.shape} among {rows} embeddings"
         raise ShapeError(f"the gradient must have a row for each index, but is {shapes}")
     indices = _within(indices, rows, RangeError)
     grad = reshape(grad, (*indices._spec.shape, grad._spec.shape[-1]))
-    lookup = Lookup(0, padding=padding if padding >= 0 else None, by_frequency=bool(by_frequency))
+    lookup = Lookup(
+        0, padding=padding if padding >= 0 else None, by_frequency=bool(by_frequency), is_sparse=bool(sparse)
+    )
     return lookup.by_table(grad, indices, rows)
 
 
@@ -96,20 +100,11 @@ def limit_norms(weight: Tensor, input: Tensor, max_norm: float, norm_type: float
         renormalizing(weight, input, max_norm, norm_type).commit()
 
 
-def checked_indices(
-    input: Tensor, weight: Tensor, sparse: bool = False, error: type[TenonError] = RangeError, wraps: bool = False
-) -> Tensor:
+def checked_indices(input: Tensor, weight: Tensor, error: type[TenonError] = RangeError, wraps: bool = False) -> Tensor:
     """Return `input` as int64, once it is known to name rows of `weight`."""
-    check_dense(sparse)
     if weight.ndim != 2:
         raise ShapeError(f"weight must be (num_embeddings, embedding_dim), but is {weight._spec.shape}")
     return _within(input, weight._spec.shape[0], error, wraps)
-
-
-def check_dense(sparse: bool) -> None:
-    """Refuse to make a sparse gradient."""
-    if sparse:
-        raise UnsupportedError("sparse gradients are not supported")
 
 
 def padding_row(padding_idx: int | None, count: int) -> int | None:

@@ -12,11 +12,12 @@ from tenon.ops.embedding import checked_indices, limit_norms, padding_row
 from tenon.ops.loss_rules import check_floating
 from tenon.ops.registry import functional
 from tenon.prims.arithmetic import where, widen
+from tenon.prims.base import is_differentiating
 from tenon.prims.creation import Iota, copy, full
-from tenon.prims.embedding import BagArgMax, Bags, BagSum, histogram
+from tenon.prims.embedding import BagArgMax, Bags, BagSum, ConsecutiveBagSum, Lookup, histogram
 from tenon.prims.indexing import Take
 from tenon.prims.pointwise import cast
-from tenon.prims.views import Slice, reshape
+from tenon.prims.views import Concat, Slice, reshape
 
 MODES = ("sum", "mean", "max")
 """In the order by which ATen numbers them."""
@@ -49,6 +50,7 @@ def embedding_bag(
 
     The bags are the rows of a matrix `input`, or the parts of a vector that start at `offsets`; `include_last_offset`
     says that a further offset ends the last. `padding_idx` is left out, and `per_sample_weights` scale a sum's terms.
+    With `sparse`, the gradient of `weight` is a sparse tensor.
     """
     shape = input._spec.shape
     if weight.ndim != 2:
@@ -62,8 +64,8 @@ def embedding_bag(
     elif len(shape) != 1 or offsets is None or offsets.ndim != 1:
         given = None if offsets is None else offsets._spec.shape
         raise ArgumentError(f"input must be a matrix, or a vector with offsets, but got {shape} and offsets {given}")
-    if mode == "max" and scale_grad_by_freq:
-        raise ArgumentError("mode 'max' does not take scale_grad_by_freq")
+    if mode == "max" and (scale_grad_by_freq or sparse):
+        raise ArgumentError(f"mode 'max' does not take {'sparse' if sparse else 'scale_grad_by_freq'}")
     limit = None if max_norm is None else (max_norm, norm_type)
     settings = scale_grad_by_freq, mode, sparse, per_sample_weights, include_last_offset, padding_idx
     return bagged(weight, input, offsets, *settings, limit).output
@@ -83,17 +85,26 @@ def bagged(
 ) -> Bagged:
     """Do `embedding_bag` on a vector of indices. `limit` is the largest norm of a row, and its order."""
     _check(weight, input, offsets, mode, scales, include_last_offset)
-    indices = checked_indices(input, weight, sparse, OperationError)
+    indices = checked_indices(input, weight, OperationError)
     padding = padding_row(padding_idx, weight._spec.shape[0])
     count = offsets._spec.shape[0] - bool(include_last_offset)
     # Padding, and what follows the last offset, goes to a further bag that is dropped.
     bags = counted = Bags(indices._spec.shape[0])(cast(offsets, dtypes.int64))
+    kept, edges = Slice(0, 0, count), None
     if padding is not None:
         counted = where(indices == padding, count, bags)
-    kept = Slice(0, 0, count)
-    sizes = copy(kept.cut(histogram(counted, count + 1)))
+    elif count != 0:
+        ends = full((2 - bool(include_last_offset),), indices._spec.shape[0], dtypes.int64)
+        edges = Concat(0)(cast(offsets, dtypes.int64), ends)
+    if edges is None:
+        sizes = copy(kept.cut(histogram(counted, count + 1)))
+    else:
+        sizes = Slice(0, 1, count).cut(edges) - kept.cut(edges)
     if limit is not None:
         limit_norms(weight, indices, *limit)
+    if sparse and mode != "max" and is_differentiating([weight]):  # The rows that are read become the table.
+        weight = Lookup(0, padding=padding, by_frequency=bool(by_frequency), is_sparse=True)(weight, indices)
+        indices = Iota(indices._spec.shape[0])()
 
     table, per_bag = widen(weight), reshape(sizes, (count, 1))
     if mode == "max":
@@ -104,7 +115,10 @@ def bagged(
         maxima = Take(0)(reshape(weight, (weight.numel(),)), rows * width + Iota(width)())
         return Bagged(where(per_bag == 0, 0, maxima), bags, sizes, rows)
     scales = full(indices._spec.shape, 1, table.dtype) if scales is None else widen(scales)
-    output = kept.cut(BagSum(count + 1, bool(by_frequency))(table, indices, counted, scales))
+    if edges is not None:
+        output = kept.cut(ConsecutiveBagSum(count + 1, bool(by_frequency))(table, indices, bags, scales, edges))
+    else:
+        output = kept.cut(BagSum(count + 1, bool(by_frequency))(table, indices, counted, scales))
     if mode == "mean":
         output = output / where(per_bag == 0, 1, per_bag)
     return Bagged(owned(cast(output, weight.dtype)), bags, sizes, copy(sizes))

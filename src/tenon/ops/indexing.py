@@ -7,7 +7,7 @@ import numpy as np
 from tenon.core import dtypes
 from tenon.core.abstract import unknown_size
 from tenon.core.dims import Shape
-from tenon.core.errors import ArgumentTypeError, DTypeError, OperationError, RangeError, ShapeError, UnsupportedError
+from tenon.core.errors import ArgumentTypeError, DTypeError, OperationError, RangeError, ShapeError
 from tenon.core.promotion import Number, Operand
 from tenon.core.spec import broadcast, resolve_axis
 from tenon.core.tensor import Tensor, from_array
@@ -27,7 +27,7 @@ from tenon.ops.registry import moving, operator
 from tenon.prims.creation import Iota, full
 from tenon.prims.indexing import Bounds, CheckIndex, Put, Take, Unravel
 from tenon.prims.pointwise import cast, select
-from tenon.prims.scatter import Compress, Gather, Refill, Scatter
+from tenon.prims.scatter import Compress, Gather, Refill, Scatter, SparseGather
 from tenon.prims.views import Select, expand, reshape
 
 _COMBINING = {None: "replace", "add": "sum", "multiply": "prod"}
@@ -222,10 +222,9 @@ def true_positions(mask: Tensor, reader: str) -> Tensor:
 
 
 def _gathering(input: Tensor, dim: int, index: Tensor, sparse_grad: bool) -> tuple[Gather, Tensor, Tensor]:
-    if sparse_grad:
-        raise UnsupportedError("sparse_grad must be False: the gradient is always dense")
     axis, x = resolve_axis(dim, input.ndim), with_an_axis(input)
-    return Gather(axis, bounds_of(axis, OperationError)), x, aligned_index(x, axis, index)
+    kind = SparseGather if sparse_grad and input.ndim else Gather
+    return kind(axis, bounds_of(axis, OperationError)), x, aligned_index(x, axis, index)
 
 
 def _resized(shape: Shape, axis: int, size: int) -> Shape:

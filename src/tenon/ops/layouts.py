@@ -21,6 +21,9 @@ __all__ = [
     "layout",
     "memory_format",
     "preserve_format",
+    "sparse_coo",
+    "sparse_csc",
+    "sparse_csr",
     "strided",
 ]
 
@@ -36,6 +39,9 @@ class Layout(_Named):
     """How a tensor's elements are stored. `strided` is the dense way."""
 
     strided = enum.auto()
+    sparse_coo = enum.auto()
+    sparse_csr = enum.auto()
+    sparse_csc = enum.auto()
 
 
 class MemoryFormat(_Named):
@@ -48,7 +54,7 @@ class MemoryFormat(_Named):
 
 
 layout, memory_format = Layout, MemoryFormat
-strided = Layout.strided
+strided, sparse_coo, sparse_csr, sparse_csc = Layout.strided, Layout.sparse_coo, Layout.sparse_csr, Layout.sparse_csc
 contiguous_format, channels_last, channels_last_3d, preserve_format = MemoryFormat
 
 _CHANNELS_LAST = {channels_last: (0, 2, 3, 1), channels_last_3d: (0, 2, 3, 4, 1)}

@@ -11,6 +11,7 @@ from tenon.core.dtypes import Kind
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError
 from tenon.core.printing import describe
 from tenon.core.promotion import kind_of
+from tenon.core.state import Encoded
 from tenon.core.tensor import Tensor, from_array
 from tenon.ops import arithmetic, comparison, products, rearranging, splitting, subscripts, unary
 from tenon.ops.registry import OPERATORS, attach
@@ -121,7 +122,7 @@ def __contains__(input: Tensor, element: Any) -> bool:
 
 @attach
 def __repr__(input: Tensor) -> str:
-    return describe(input)
+    return input._data.describe(input) if isinstance(input._data, Encoded) else describe(input)
 
 
 @attach

@@ -1,7 +1,7 @@
 """Optimizers and learning-rate schedules. Steps run eagerly or inside `tenon.compile`."""
 
 from tenon.optim import lr_scheduler, swa_utils
-from tenon.optim.adam import Adam, Adamax, AdamW, NAdam, RAdam
+from tenon.optim.adam import Adam, Adamax, AdamW, NAdam, RAdam, SparseAdam
 from tenon.optim.adaptive import Adadelta, Adagrad, RMSprop, Rprop
 from tenon.optim.lbfgs import LBFGS
 from tenon.optim.matrix import Adafactor, Muon
@@ -24,6 +24,7 @@ __all__ = [
     "RAdam",
     "RMSprop",
     "Rprop",
+    "SparseAdam",
     "lr_scheduler",
     "swa_utils",
 ]

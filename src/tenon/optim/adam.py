@@ -6,19 +6,21 @@ from typing import Any
 
 from tenon.autograd.mutation import assign
 from tenon.core import dtypes
-from tenon.core.errors import ArgumentError
+from tenon.core.errors import ArgumentError, UnsupportedError
+from tenon.core.state import needs_data
 from tenon.core.tensor import Tensor
 from tenon.optim.optimizer import Group, Optimizer, Params, arguments, settings
 from tenon.prims.arithmetic import where
 from tenon.prims.pointwise import cast, exp, log, sqrt
 from tenon.prims.updates import AdamaxUpdate, AdamUpdate, NAdamUpdate, RAdamUpdate
+from tenon.sparse.stored import is_sparse
 
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
 class _WithMoments(Optimizer):
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
-        self._check_not_negative(lr=defaults["lr"], eps=defaults["eps"], weight_decay=defaults["weight_decay"])
+        self._check_not_negative(lr=defaults["lr"], eps=defaults["eps"], weight_decay=defaults.get("weight_decay", 0))
         betas = defaults["betas"]
         if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):
             raise ArgumentError(f"{type(self).__name__}: betas must be two numbers in [0, 1), but got {betas}")
@@ -79,6 +81,35 @@ class AdamW(Adam):
         fused: bool | None = None,
     ) -> None:
         super().__init__(params, **arguments(locals()), decoupled_weight_decay=True)
+
+
+class SparseAdam(_WithMoments):
+    """`Adam` for sparse gradients. Only the rows that a gradient names are moved, and only their means are updated."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float | Tensor = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        maximize: bool = False,
+    ) -> None:
+        if not (lr > 0 and eps > 0):
+            raise ArgumentError(f"SparseAdam: lr and eps must be positive, but got {lr} and {eps}")
+        super().__init__(params, arguments(locals()))
+        if any(is_sparse(parameter) or parameter.dtype.is_complex for parameter in self._parameters()):
+            raise ArgumentError("SparseAdam: the parameters must be dense and real; only their gradients are sparse")
+
+    def _update(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
+        raise UnsupportedError("SparseAdam does not support dense gradients; use Adam")
+
+    def _update_sparsely(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
+        needs_data("a sparse gradient reads a tensor's values")
+        beta1, beta2 = group["betas"]
+        count = self.state[parameter]["step"] = int(self.state[parameter].get("step", 0)) + 1
+        step_size = group["lr"] * (1 - beta2**count) ** 0.5 / (1 - beta1**count)
+        numbers = step_size, 1, 1 - beta1, beta2, 1 - beta2, group["eps"]
+        self._apply(AdamUpdate, parameter, grad, group, numbers, self._moments(parameter, *_MOMENTS))
 
 
 class Adamax(_WithMoments):

@@ -44,6 +44,10 @@ class Adagrad(Optimizer):
         numbers = lr / (1 + (self._count_step(parameter) - 1) * lr_decay), eps
         self._apply(AdagradUpdate, parameter, grad, group, numbers, [self._total(parameter)])
 
+    def _update_sparsely(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
+        self._check_no_decay(group)
+        self._update(parameter, grad, group)
+
 
 class Adadelta(Optimizer):
     """Scales the gradient by the root mean square of past moves over that of past gradients. Both means keep `rho`."""

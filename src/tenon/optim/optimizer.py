@@ -25,6 +25,7 @@ from tenon.nn.utils.gradients import clear_gradients
 from tenon.prims import creation
 from tenon.prims.pointwise import cast
 from tenon.prims.updates import Update
+from tenon.sparse.rows import update_rows
 
 Group: TypeAlias = dict[str, Any]
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[Group]
@@ -136,11 +137,21 @@ class Optimizer:
             for group in self.param_groups:
                 for parameter in group["params"]:
                     if (grad := parameter.grad) is not None:
-                        self._update(parameter, grad, group)
+                        update = self._update if grad._detour is None else self._update_sparsely
+                        update(parameter, grad, group)
         return loss
 
     def _update(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
         raise NotImplementedError(f"{type(self).__name__} has no step method")
+
+    def _update_sparsely(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
+        raise UnsupportedError(
+            f"{type(self).__name__} does not support sparse gradients; use SparseAdam, Adagrad or SGD"
+        )
+
+    def _check_no_decay(self, group: Group) -> None:
+        if group["weight_decay"] != 0:
+            raise UnsupportedError(f"{type(self).__name__}: weight_decay is not compatible with sparse gradients")
 
     def _state(self, parameter: Tensor, key: str, shape: Shape, dtype: DType, start: Any = 0) -> Tensor:
         """Return a tensor of the parameter's state, which is made on first use with `start` in every real part."""
@@ -171,13 +182,20 @@ class Optimizer:
         state: Sequence[Tensor],
         *flags: bool,
     ) -> None:
-        """Run one update, with the group's `maximize` and weight decay, and store its results."""
+        """Run one update, with the group's `maximize` and weight decay, and store its results.
+
+        A sparse gradient reaches only the rows that it names.
+        """
         decay = setting(group, "weight_decay") if "weight_decay" in group else 0
         is_decoupled = group.get("decoupled_weight_decay", False)
         update = kind(group["maximize"], bool(decay != 0), is_decoupled, *flags)
         numbers = (1 - setting(group, "lr") * decay if is_decoupled else decay, *numbers)
         dtype = _REAL_PARTS.get(parameter.dtype) or dtypes.widened(parameter.dtype)
-        results = update(parameter, grad, *[cast(number, dtype) for number in numbers], *state)
+        numbers = [cast(number, dtype) for number in numbers]
+        if grad._detour is not None:
+            update_rows(grad, (parameter, *state), lambda values, rows, *rest: update(rows, values, *numbers, *rest))
+            return
+        results = update(parameter, grad, *numbers, *state)
         for target, result in zip((parameter, *state), results, strict=True):
             assign(target, result)
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from tenon.autograd.mutation import assign
 from tenon.core import dtypes
 from tenon.core.errors import ArgumentError
-from tenon.core.state import setting
+from tenon.core.state import creating_state, needs_data, setting
 from tenon.core.tensor import Tensor
 from tenon.optim.optimizer import Group, Optimizer, Params, arguments, settings
 from tenon.prims.arithmetic import where
 from tenon.prims.pointwise import cast, exp, log
 from tenon.prims.updates import ASGDUpdate, SGDUpdate
+from tenon.sparse.stored import is_sparse
 
 
 class SGD(Optimizer):
@@ -42,10 +43,28 @@ class SGD(Optimizer):
     def _update(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
         lr, momentum = settings(group, "lr", "momentum")
         numbers, state = [lr], []
+        if momentum != 0 and is_sparse(self.state.get(parameter, {}).get("momentum_buffer")):
+            with creating_state(self.state):
+                self.state[parameter]["momentum_buffer"] = self.state[parameter]["momentum_buffer"].to_dense()
         if momentum != 0:
             numbers += momentum, self._gradient_share(parameter, setting(group, "dampening"))
             state = self._moments(parameter, "momentum_buffer")
         self._apply(SGDUpdate, parameter, grad, group, numbers, state, group["nesterov"])
+
+    def _update_sparsely(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
+        """The velocity is sparse too, and holds every row that has had a gradient."""
+        self._check_no_decay(group)
+        needs_data("a sparse gradient reads a tensor's values")
+        move = grad = -grad if group["maximize"] else grad
+        if (momentum := float(group["momentum"])) != 0:
+            state = self.state[parameter]
+            if (velocity := state.get("momentum_buffer")) is None:
+                velocity = grad.coalesce().clone()
+            else:
+                velocity = (velocity * momentum).add(grad.coalesce(), alpha=1 - group["dampening"])
+            state["momentum_buffer"] = velocity
+            move = (velocity * momentum).add(grad) if group["nesterov"] else velocity
+        parameter.add_(move, alpha=-float(group["lr"]))
 
     def _gradient_share(self, parameter: Tensor, dampening: float) -> Tensor | int:
         """Return how much of the gradient joins the velocity. The first is not dampened, so steps are counted."""

@@ -7,18 +7,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from tenon.core import dtypes
+from tenon.core.detours import makers
 from tenon.core.dims import Dim
 from tenon.core.dispatch import Call, Gradients, Primitive
-from tenon.core.errors import OperationError
+from tenon.core.errors import OperationError, UnsupportedError
 from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
-from tenon.core.tensor import Tensor
+from tenon.core.state import needs_data
+from tenon.core.tensor import Tensor, from_array
 from tenon.kernels import bags as kernels
 from tenon.kernels import loops
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.program import Program
 from tenon.prims.arithmetic import where
 from tenon.prims.base import Native
+from tenon.prims.compressed import CompressedProduct
 from tenon.prims.creation import full
 from tenon.prims.indexing import Put, Take
 from tenon.prims.views import reshape
@@ -26,10 +29,14 @@ from tenon.prims.views import reshape
 
 @with_settings
 class Lookup(Take):
-    """`Take` of rows, where the row `padding` gets no gradient, and `by_frequency` averages that of a repeated row."""
+    """`Take` of rows, where the row `padding` gets no gradient, and `by_frequency` averages that of a repeated row.
+
+    If it `is_sparse`, the gradient has an entry for each row that was read.
+    """
 
     padding: int | None = None
     by_frequency: bool = False
+    is_sparse: bool = False
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         table, indices = call.inputs
@@ -37,12 +44,25 @@ class Lookup(Take):
 
     def by_table(self, grad: Tensor, indices: Tensor, rows: Dim) -> Tensor:
         """Return the gradient by a table of that many `rows`."""
+        if self.is_sparse:
+            return self._entries(grad, indices, rows)
         per_row = (*indices.shape, 1)
         if self.by_frequency:
             grad = grad / reshape(_frequencies(indices, rows), per_row)
         if self.padding is not None:
             grad = where(reshape(indices, per_row) == self.padding, 0, grad)
         return Put(0, accumulate=True)(full((rows, grad.shape[-1]), 0, grad.dtype), indices, grad)
+
+    def _entries(self, grad: Tensor, indices: Tensor, rows: Dim) -> Tensor:
+        if self.by_frequency:
+            raise UnsupportedError("scale_grad_by_freq is not supported with sparse gradients")
+        needs_data("a sparse gradient reads a tensor's values")
+        count, width = indices.numel(), grad.shape[-1]
+        indices, grad = reshape(indices, (count,)), reshape(grad, (count, width))
+        if self.padding is not None:
+            kept = from_array(np.flatnonzero(indices._array("a sparse gradient") != self.padding))
+            indices, grad = Take(0)(indices, kept), Take(0)(grad, kept)
+        return makers["entries"](reshape(indices, (1, indices.numel())), grad, (rows, width))
 
 
 @with_settings
@@ -104,6 +124,24 @@ class BagSum(_OverRows):
         self, program: Program, outputs: Sequence[Buffer], table: Buffer, indices: Buffer, bags: Buffer, scales: Buffer
     ) -> None:
         kernels.sums(program, loops.in_order(program, table), indices, bags, scales, outputs[0])
+
+
+class ConsecutiveBagSum(BagSum):
+    """`BagSum` where bag `b` is the positions from `edges[b]` up to `edges[b + 1]`, so nothing is sorted."""
+
+    def shape(self, table: Spec, *others: Spec) -> Spec:  # type: ignore[override]
+        return super().shape(table, *others[:-1])
+
+    def reference(self, *inputs: np.ndarray) -> np.ndarray:  # type: ignore[override]
+        table, indices, _, scales, edges = inputs
+        return CompressedProduct().reference(edges, indices, scales, table)
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        return *super().gradient(grad, Call(call.inputs[:-1], call.output, call.wanted[:-1])), None
+
+    def lower(self, program: Program, outputs: Sequence[Buffer], *inputs: Buffer) -> None:  # type: ignore[override]
+        table, indices, _, scales, edges = inputs
+        CompressedProduct().lower(program, outputs, edges, indices, scales, table)
 
 
 @with_settings

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon.core.detours import makers
 from tenon.core.dims import Dim
 from tenon.core.dispatch import OUTPUT, Call, Gradients
 from tenon.core.errors import OperationError
@@ -22,6 +23,7 @@ from tenon.prims.base import Native
 from tenon.prims.creation import zeros_like
 from tenon.prims.indexing import FROM_THE_FRONT, Bounds, CheckIndex
 from tenon.prims.pointwise import cast, conjugate
+from tenon.prims.views import reshape
 from tenon.prims.writes import Editing
 
 _UFUNCS: dict[str, Any] = {"replace": None, "sum": np.add, "prod": np.multiply, "amax": np.maximum, "amin": np.minimum}
@@ -65,6 +67,16 @@ class Gather(Native):
         self.bounds.check(index, x.shape[self.axis])
         grid = np.indices(index.shape, sparse=True)
         return *grid[: self.axis], index, *grid[self.axis + 1 :]
+
+
+class SparseGather(Gather):
+    """`Gather` whose gradient is sparse, with an entry for each index."""
+
+    def spread(self, grad: Tensor, x: Tensor | Spec, index: Tensor) -> Tensor:
+        along = index._array("a sparse gradient")
+        indices = np.indices(along.shape)
+        indices[self.axis] = along
+        return makers["entries"](indices.reshape(along.ndim, along.size), reshape(grad, (along.size,)), tuple(x.shape))
 
 
 @with_settings

@@ -12,8 +12,9 @@ from tenon.core.dtypes import get_default_dtype
 from tenon.core.errors import OperationError
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import promote, where, widen
-from tenon.prims.creation import full, zeros_like
+from tenon.prims.creation import full
 from tenon.prims.pointwise import absolute, cast, maximum, sqrt
+from tenon.sparse.stored import is_sparse
 
 Tensors = Tensor | Iterable[Tensor]
 
@@ -44,7 +45,7 @@ def get_total_norm(
     if not order > 0:
         raise OperationError(f"norm_type must be positive, but got {norm_type}")
     with no_grad():
-        norm = _total_norm([tensor for tensor in _listed(tensors) if tensor.numel() != 0], order)
+        norm = _total_norm([each for each in map(_elements, _listed(tensors)) if each.numel() != 0], order)
     if error_if_nonfinite and not math.isfinite(norm.item()):
         raise OperationError(f"the norm of the gradients is {norm.item()}, which cannot be clipped")
     return norm
@@ -65,7 +66,9 @@ def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | Non
     """Hold every element of the gradients between `-clip_value` and `clip_value`, in place."""
     with no_grad():
         for grad in _gradients(parameters):
-            grad.clamp_(-clip_value, clip_value)
+            if is_sparse(grad):
+                grad.copy_(grad.coalesce())  # The limit is on the sum of the entries in each place.
+            _elements(grad).clamp_(-clip_value, clip_value)
 
 
 def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
@@ -76,11 +79,16 @@ def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
         elif (grad := parameter.grad) is not None:
             if grad.requires_grad:
                 grad = parameter.grad = grad.detach()
-            assign(grad, zeros_like(grad))
+            grad.zero_()
 
 
 def _listed(tensors: Tensors) -> list[Tensor]:
     return [tensors] if isinstance(tensors, Tensor) else list(tensors)
+
+
+def _elements(x: Tensor) -> Tensor:
+    """Return a dense tensor with all the elements of `x` that are not zero."""
+    return x.coalesce().values() if is_sparse(x) else x
 
 
 def _gradients(parameters: Tensors) -> list[Tensor]:
