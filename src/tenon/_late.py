@@ -20,6 +20,7 @@ MODULES = (
     "linalg",
     "mx",
     "quantization",
+    "quantized",
     "special",
     "testing",
     "thnn",
@@ -53,6 +54,8 @@ def find(name: str) -> Any:
         for operator in OPERATORS.values():
             if operator.is_function and operator.in_place and name in (f"{each}_" for each in operator.spellings):
                 return operator.in_place
+        if name in (quantized := importlib.import_module("tenon.quantized")).__all__:
+            return getattr(quantized, name)
         if name in (exposed := importlib.import_module("tenon.aten.vocabulary").EXPOSED):
             return exposed[name]
     raise AttributeError(f"module 'tenon' has no attribute {name!r}")

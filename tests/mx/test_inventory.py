@@ -11,7 +11,7 @@ from tenon.mx.registry import all_operators
 from tests.mx.cases import cases_of, families
 
 with (Path(__file__).parent / "inventory.tsv").open() as file:
-    ROWS = [row for row in csv.DictReader(file, delimiter="\t") if row["family"] not in ("sparse", "quantize")]
+    ROWS = [row for row in csv.DictReader(file, delimiter="\t") if row["family"] != "sparse"]
 
 
 def operator_at(path):

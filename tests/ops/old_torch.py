@@ -12,12 +12,15 @@ import subprocess
 import sys
 
 
-def old(version, path):
-    """Return a stand-in that calls `torch.<path>` in that release, such as "ops.aten._mode" or "_C._nn.l1_loss"."""
+def old(version, path, then=None):
+    """Return a stand-in that calls `torch.<path>` in that release, such as "ops.aten._mode" or "_C._nn.l1_loss".
+
+    `then` names a method of the result, to call in that release too.
+    """
 
     def call(torch, *args, **kwargs):
         python = os.path.join(os.environ["TENON_OLD_TORCH"], version, "bin", "python")
-        request = json.dumps([path, args, kwargs], default=_encode)
+        request = json.dumps([path, then, args, kwargs], default=_encode)
         answer = subprocess.run([python, "-I", __file__], input=request, capture_output=True, text=True)
         if answer.returncode:
             raise RuntimeError(answer.stderr)
@@ -41,5 +44,6 @@ if __name__ == "__main__":
 
     import torch
 
-    path, args, kwargs = json.load(sys.stdin, object_hook=lambda entry: _decode(torch, entry))
-    print(json.dumps(functools.reduce(getattr, path.split("."), torch)(*args, **kwargs), default=_encode))
+    path, then, args, kwargs = json.load(sys.stdin, object_hook=lambda entry: _decode(torch, entry))
+    result = functools.reduce(getattr, path.split("."), torch)(*args, **kwargs)
+    print(json.dumps(getattr(result, then)() if then else result, default=_encode))

@@ -41,6 +41,17 @@ class DType:
         return from_numpy_dtype, (self._numpy,)
 
 
+class QuantizedDType(DType):
+    """The type of integers that stand for real numbers, through their tensor's scale and zero point."""
+
+    def __init__(self, stored: DType) -> None:
+        vars(self).update(vars(stored), _name=f"q{stored._name}")
+        self._stored = stored
+
+    def __reduce__(self) -> Any:
+        return self._name  # The global of that name in this module.
+
+
 _BY_NUMPY: dict[np.dtype[Any], DType] = {}
 
 bool_ = DType(np.bool_, Kind.BOOL)
@@ -61,6 +72,7 @@ complex128 = DType(np.complex128, Kind.COMPLEX)
 
 ALL_DTYPES = tuple(_BY_NUMPY.values())
 HALF_DTYPES = (float16, bfloat16)
+QUANTIZED_DTYPES = quint8, qint8, qint32 = QuantizedDType(uint8), QuantizedDType(int8), QuantizedDType(int32)
 
 _default = float32
 
@@ -84,6 +96,14 @@ def from_numpy_dtype(dtype: np.dtype[Any]) -> DType:
         names = ", ".join(known._name for known in ALL_DTYPES)
         raise ArgumentTypeError(f"cannot hold NumPy's dtype {dtype}; the dtypes are {names}, in native byte order")
     return _BY_NUMPY[dtype]
+
+
+def quantized_dtype(stored: DType) -> QuantizedDType:
+    """Return the quantized dtype whose integers are of the dtype `stored`."""
+    for dtype in QUANTIZED_DTYPES:
+        if dtype._stored is stored:
+            return dtype
+    raise DTypeError(f"the integers of a quantized tensor are uint8, int8 or int32, but got {stored}")
 
 
 def default_of(kind: Kind) -> DType:

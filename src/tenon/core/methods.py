@@ -231,6 +231,7 @@ class TensorMethods:
     def deg2rad(self) -> Tensor: raise NotImplementedError
     def deg2rad_(self) -> Tensor: raise NotImplementedError
     def dense_dim(self) -> builtins.int: raise NotImplementedError
+    def dequantize(self) -> Any: raise NotImplementedError
     def det(self) -> Tensor: raise NotImplementedError
     def detach_(self) -> Tensor: raise NotImplementedError
     def diag(self, diagonal: builtins.int = ...) -> Tensor: raise NotImplementedError
@@ -337,6 +338,7 @@ class TensorMethods:
     def indices(self) -> Tensor: raise NotImplementedError
     def inner(self, other: Tensor) -> Tensor: raise NotImplementedError
     def int(self, *, memory_format: Any = ...) -> Tensor: raise NotImplementedError
+    def int_repr(self) -> Tensor: raise NotImplementedError
     def inverse(self) -> Tensor: raise NotImplementedError
     def is_coalesced(self) -> builtins.bool: raise NotImplementedError
     def is_complex(self) -> builtins.bool: raise NotImplementedError
@@ -512,7 +514,13 @@ class TensorMethods:
     def prod(self, dim: builtins.int | None = ..., keepdim: builtins.bool = ..., *, dtype: DType | None = ...) -> Tensor: raise NotImplementedError
     def put(self, index: Tensor, source: Tensor, accumulate: builtins.bool = ...) -> Tensor: raise NotImplementedError
     def put_(self, index: Tensor, source: Tensor, accumulate: builtins.bool = ...) -> Tensor: raise NotImplementedError
+    def q_per_channel_axis(self) -> builtins.int: raise NotImplementedError
+    def q_per_channel_scales(self) -> Tensor: raise NotImplementedError
+    def q_per_channel_zero_points(self) -> Tensor: raise NotImplementedError
+    def q_scale(self) -> builtins.float: raise NotImplementedError
+    def q_zero_point(self) -> builtins.int: raise NotImplementedError
     def qr(self, some: builtins.bool = ...) -> Any: raise NotImplementedError
+    def qscheme(self) -> Any: raise NotImplementedError
     def quantile(self, q: Tensor | builtins.float, dim: builtins.int | None = ..., keepdim: builtins.bool = ..., *, interpolation: str = ...) -> Tensor: raise NotImplementedError
     def rad2deg(self) -> Tensor: raise NotImplementedError
     def rad2deg_(self) -> Tensor: raise NotImplementedError

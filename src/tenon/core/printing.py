@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,7 +81,15 @@ def describe_parts(x: Tensor, body: str, notes: list[str]) -> str:
         notes.append(f"grad_fn=<{x.grad_fn.name()}>")
     elif x.requires_grad:
         notes.append("requires_grad=True")
+    return _annotated(body, notes)
 
+
+def describe_as(values: Tensor, notes: Sequence[str]) -> str:
+    """Return the `repr` of a tensor that stands for `values`, with these `notes` after them."""
+    return _annotated(_body(values._array("printing"), values.dtype._kind) if values.numel() else "[]", notes)
+
+
+def _annotated(body: str, notes: Sequence[str]) -> str:
     text = _PREFIX + body
     for note in notes:
         has_room = len(text.rpartition("\n")[2]) + len(note) + 4 <= _options.linewidth

@@ -33,6 +33,7 @@ STORAGE_NAMES = {
     **{dtypes.int64: "Long", dtypes.uint16: "UInt16", dtypes.uint32: "UInt32", dtypes.uint64: "UInt64"},
     **{dtypes.float16: "Half", dtypes.bfloat16: "BFloat16", dtypes.float32: "Float", dtypes.float64: "Double"},
     **{dtypes.complex64: "ComplexFloat", dtypes.complex128: "ComplexDouble"},
+    **{dtypes.quint8: "QUInt8", dtypes.qint8: "QInt8", dtypes.qint32: "QInt32"},
 }
 
 
@@ -78,10 +79,14 @@ class Stored(Scaffold):
 
     def tensor(self, offset: int, shape: Any, strides: Any, dtype: DType | None = None) -> Tensor:
         """Return a tensor in this storage."""
-        return self.block.tensor(dtype or self.kind.dtype, shape, strides, self.start + offset)
+        if isinstance(dtype := dtype or self.kind.dtype, dtypes.QuantizedDType):
+            raise TypeError(f"a tensor of {dtype._name} has no scale")
+        return self.block.tensor(dtype, shape, strides, self.start + offset)
 
 
-ALLOWED: dict[str, Any] = {f"torch.{dtype._name}": dtype for dtype in dtypes.ALL_DTYPES}
+ALLOWED: dict[str, Any] = {f"torch.{dtype._name}": dtype for dtype in STORAGE_NAMES}
+ALLOWED |= {f"torch.per_{what}_affine": f"per_{what}_affine" for what in ("tensor", "channel")}
+ALLOWED["torch.per_channel_affine_float_qparams"] = "per_channel_affine_float_qparams"
 ALLOWED["torch.storage.UntypedStorage"] = StorageType("torch.storage.UntypedStorage", dtypes.uint8)
 for _dtype, _name in STORAGE_NAMES.items():
     ALLOWED[f"torch.{_name}Storage"] = StorageType(f"torch.{_name}Storage", _dtype)

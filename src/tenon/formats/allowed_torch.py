@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tenon.core.device import CPU, META, Device
-from tenon.core.dtypes import DType
+from tenon.core.dtypes import DType, QuantizedDType, quantized_dtype
 from tenon.core.spec import Size, Spec
 from tenon.core.state import MetaData
 from tenon.core.tensor import Tensor, wrap
@@ -52,6 +52,31 @@ def _flagged(tensor: Tensor, requires_grad: bool, flags: dict | None) -> Tensor:
                 raise ValueError(f"a large expanded tensor has the flag {flag!r}")
             tensor = operation(tensor)
     return tensor.requires_grad_(requires_grad)
+
+
+@admit("torch._utils._rebuild_qtensor")
+def _quantized_in_storage(
+    source: Source,
+    storage: Stored,
+    offset: int,
+    shape: tuple,
+    strides: tuple,
+    parameters: tuple,
+    requires_grad: bool = False,
+    hooks: object = None,
+) -> Tensor:
+    if not isinstance(dtype := storage.kind.dtype, QuantizedDType):
+        raise TypeError(f"a quantized tensor lies in a {storage.kind.name}")
+    return _quantized(source, storage.tensor(offset, shape, strides, dtype._stored), parameters)
+
+
+@admit("tenon.quantized")
+def _quantized(source: Source, integers: Tensor, parameters: tuple | list) -> Tensor:
+    from tenon.quantized.creation import restored  # Few files need the package.
+
+    if source.is_meta:
+        return wrap(MetaData(), Spec(integers._spec.shape, quantized_dtype(integers.dtype)))
+    return restored(integers, *parameters)
 
 
 @admit("torch._utils._rebuild_meta_tensor_no_storage")

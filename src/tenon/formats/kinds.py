@@ -56,6 +56,8 @@ def as_call(value: Any, path: Sequence[Any]) -> Call:
     if hasattr(type(value), "_to_file"):
         return Call(*value._to_file())
     match value:
+        case Tensor() if value.is_quantized:
+            return Call("tenon.quantized", stored_parts(value))
         case Tensor() if value._detour is None:
             arguments = value.dtype, tuple(value.shape), value.stride(), value.requires_grad
             return Call("torch._utils._rebuild_meta_tensor_no_storage", arguments)
@@ -73,6 +75,12 @@ def as_call(value: Any, path: Sequence[Any]) -> Call:
         f"{subscripted(path)} is {type(value).__name__}, but a file holds only tensors, plain values, and dicts and "
         "lists of those; save a module's state_dict(), or an object's vars()"
     )
+
+
+def stored_parts(x: Tensor) -> tuple[Tensor, tuple[Any, ...]]:
+    """Return a quantized tensor's integers, and its scheme's name followed by its parameters."""
+    data: Any = x._data
+    return data.integers, (data.quantizer.scheme.name, *vars(data.quantizer).values())
 
 
 def check_depth(path: Sequence[Any]) -> None:

@@ -26,7 +26,7 @@ from tenon.formats.source import Source
 _MAPPINGS = {"OrderedDict": OrderedDict, "Counter": Counter, "dict": dict}
 _COLLECTIONS = {"Size": Size, "tuple": tuple, "list": list, "set": set}
 _NAMESPACES = {"Namespace": Namespace, "SimpleNamespace": SimpleNamespace}
-_DTYPES = {dtype._name: dtype for dtype in dtypes.ALL_DTYPES}
+_DTYPES = {dtype._name: dtype for dtype in allowed.STORAGE_NAMES}
 
 
 def is_flat(value: Any) -> bool:

@@ -26,6 +26,8 @@ from tenon.formats.allowed import STORAGE_NAMES
 _UNTYPED = (dtypes.uint16, dtypes.uint32, dtypes.uint64)
 """The dtypes that PyTorch has storage classes for in C++, but not in Python."""
 
+_NO_HOOKS = pickle.GLOBAL + b"collections\nOrderedDict\n" + pickle.EMPTY_TUPLE + pickle.REDUCE
+
 Path = tuple[Any, ...]
 
 
@@ -35,6 +37,7 @@ class Pickler:
     def __init__(self, dialect: str, protocol: int = 2) -> None:
         self._dialect = dialect
         self._parts: list[bytes | Tensor] = [pickle.PROTO + bytes([protocol])]
+        self._quantized_dtypes: dict[Tensor, dtypes.DType] = {}  # By their integers, which give only a place.
         self._memo: dict[int | str, tuple[int, Any]] = {}
 
     def finish(self) -> tuple[bytes, list[np.ndarray]]:
@@ -77,6 +80,8 @@ class Pickler:
                     self._call("torch._utils._rebuild_parameter", arguments, path)
                 else:
                     emit(value)
+            case Tensor() if value.is_quantized:
+                self._quantized(value, path)
             case _ if hasattr(type(value), "_to_file"):
                 self._call(*kinds.as_call(value, path), path)
             case Counter():
@@ -132,6 +137,15 @@ class Pickler:
                 self.add(item, (*path, key))
             self._parts.append(pickle.SETITEMS)
 
+    def _quantized(self, tensor: Tensor, path: Path) -> None:
+        integers, (scheme, *parameters) = kinds.stored_parts(tensor)
+        self._quantized_dtypes[integers := integers.detach()] = tensor.dtype
+        self._parts += _named("torch._utils._rebuild_qtensor") + pickle.MARK, integers
+        self._parts.append(pickle.MARK + _named(f"torch.{scheme.removesuffix('_float_qparams')}"))
+        for parameter in parameters:
+            self.add(parameter, path)
+        self._parts.append(pickle.TUPLE + _atom(False) + _NO_HOOKS + pickle.TUPLE + pickle.REDUCE)
+
     def _array(self, array: np.ndarray, path: Path) -> None:
         if array.dtype.kind not in "biufcSU":
             raise ArgumentTypeError(f"{kinds.subscripted(path)} is a NumPy array of {array.dtype}, not of numbers")
@@ -149,12 +163,14 @@ class Pickler:
 
     def _tensor(self, tensor: Tensor, place: sharing.Place, blocks: list[np.ndarray]) -> bytes:
         is_untyped = self._is_untyped(tensor.dtype)
-        kind = "torch.storage.UntypedStorage" if is_untyped else f"torch.{STORAGE_NAMES[tensor.dtype]}Storage"
+        dtype = self._quantized_dtypes.get(tensor, tensor.dtype)
+        kind = "torch.storage.UntypedStorage" if is_untyped else f"torch.{STORAGE_NAMES[dtype]}Storage"
         rest = str(place.block), "cpu", self.count_of(blocks[place.block]), *[None] * (self._dialect == "legacy")
         storage = _tuple(_atom("storage"), _named(kind), *map(_atom, rest)) + pickle.BINPERSID
-        hooks = _named("collections.OrderedDict") + pickle.EMPTY_TUPLE + pickle.REDUCE
         arguments = [storage, _atom(place.offset), _atoms(tensor.shape), _atoms(place.strides)]
-        arguments += [_atom(tensor.requires_grad), hooks, *[_named(f"torch.{tensor.dtype._name}")] * is_untyped]
+        if dtype is not tensor.dtype:
+            return b"".join(arguments)
+        arguments += [_atom(tensor.requires_grad), _NO_HOOKS, *[_named(f"torch.{tensor.dtype._name}")] * is_untyped]
         return _named(f"torch._utils._rebuild_tensor_v{2 + is_untyped}") + _tuple(*arguments) + pickle.REDUCE
 
 

@@ -11,7 +11,7 @@ from tenon.core import dtypes
 from tenon.core.device import META, Device
 from tenon.core.dims import Dim, Shape, Symbolic, known
 from tenon.core.dtypes import DType, Kind
-from tenon.core.errors import ArgumentTypeError, OperationError, ShapeError
+from tenon.core.errors import ArgumentTypeError, OperationError, ShapeError, UnsupportedError
 from tenon.core.limits import finfo, iinfo
 from tenon.core.meta import on_meta
 from tenon.core.promotion import LateFloat, Operand, kind_of, literal
@@ -83,12 +83,14 @@ def as_axes(dim: Axes, ndim: int, argument: str = "dim") -> tuple[int, ...]:
 
 def as_dtype(dtype: Any, default: DType | None = None) -> DType:
     """Return the dtype that a `dtype` argument names. None stands for `default`, or else for the default float."""
-    if isinstance(dtype, DType):
+    if type(dtype) is DType:
         return dtype
     if dtype is None:
         return default or dtypes.get_default_dtype()
     if isinstance(dtype, type) and dtype in _PYTHON_TYPES:
         return _PYTHON_TYPES[dtype]
+    if isinstance(dtype, dtypes.QuantizedDType):
+        raise UnsupportedError(f"a tensor of {dtype} needs a scale; make it with quantize_per_tensor")
     raise ArgumentTypeError(f"dtype must be a dtype such as tenon.float32, but got {dtype!r}")
 
 

@@ -142,5 +142,5 @@ def _attach_test(kind: str) -> None:
     attach_property(test)
 
 
-for _kind in ("cpu", "cuda", "meta", "mps", "xpu", "xla", "mkldnn", "nested", "quantized", "sparse", "sparse_csr"):
+for _kind in ("cpu", "cuda", "meta", "mps", "xpu", "xla", "mkldnn", "nested", "sparse", "sparse_csr"):
     _attach_test(_kind)

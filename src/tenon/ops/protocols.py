@@ -71,7 +71,7 @@ def __pos__(input: Tensor) -> Tensor:
 def __bool__(input: Tensor) -> bool:
     if input.numel() != 1:
         raise OperationError(f"the truth of a tensor {input._spec.shape} is ambiguous; use any() or all()")
-    return bool(input._array("a condition on a tensor").item())
+    return bool(_only_element(input, "a condition on a tensor"))
 
 
 @attach
@@ -128,7 +128,7 @@ def __repr__(input: Tensor) -> str:
 @attach
 def __format__(input: Tensor, format_spec: str) -> str:
     if not input._spec.shape:
-        return format(input._array("formatting").item(), format_spec)
+        return format(_only_element(input, "formatting"), format_spec)
     return object.__format__(input, format_spec)
 
 
@@ -154,4 +154,4 @@ def as_subclass(input: Tensor, cls: type[Tensor]) -> Tensor:
 def _only_element(x: Tensor, reader: str) -> Any:
     if x.numel() != 1:
         raise ArgumentError(f"{reader} needs a tensor of one element, but this one is {x._spec.shape}")
-    return x._array(reader).item()
+    return x._array(reader).item() if x._detour is None else x.item()

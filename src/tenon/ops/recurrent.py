@@ -81,8 +81,11 @@ def rnn_relu_cell(
     return run_step(RNN_RELU, input, hx, w_ih, w_hh, b_ih, b_hh)[0]
 
 
-def _run(cell: Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Tensor, ...]:
-    """The two forms take as many arguments, and differ in the second."""
+def is_packed(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Return which form of a network is called. The two take as many arguments, and differ in the second."""
     second = args[1] if len(args) > 1 else kwargs.get("batch_sizes")
-    is_packed = isinstance(second, Tensor) and second.dtype is dtypes.int64 and second.ndim == 1
-    return (run_packed if is_packed else run_dense)(cell, *args, **kwargs)
+    return isinstance(second, Tensor) and second.dtype is dtypes.int64 and second.ndim == 1
+
+
+def _run(cell: Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Tensor, ...]:
+    return (run_packed if is_packed(args, kwargs) else run_dense)(cell, *args, **kwargs)

@@ -72,7 +72,7 @@ def run_step(cell: Cell, input: Tensor, hx: States, *params: Tensor | None) -> l
     """Return the states after one step on `(batch, features)`. `params` is two weights, and two biases or Nones."""
     if input.ndim != 2:
         raise ShapeError(f"input must be (batch, features), but is {input._spec.shape}")
-    states = _checked_states(cell, hx, input.shape[:1], params[1], None)
+    states = checked_states(cell, hx, input.shape[:1], params[1], None)
     _, *last = _sweep(cell, reshape(input, (1, *input.shape)), None, False, states, *params)  # type: ignore[arg-type]
     return [owned(state) for state in last]
 
@@ -95,7 +95,7 @@ def _run(
     if num_layers < 1 or len(params) != sweeps * group:
         raise OperationError(f"{num_layers} layers take {directions * group} params each, but got {len(params)} in all")
     batch = x.shape[1] if packing is None else packing.batch
-    states = _checked_states(cell, hx, (sweeps, batch), params[1], params[usual] if is_projected else None)
+    states = checked_states(cell, hx, (sweeps, batch), params[1], params[usual] if is_projected else None)
 
     lasts = []
     for layer in range(num_layers):
@@ -115,9 +115,10 @@ def _run(
     return x, *(owned(reshape(last, first.shape)) for last, first in zip(stacked, states, strict=True))
 
 
-def _checked_states(
+def checked_states(
     cell: Cell, hx: States, leading: tuple[int, ...], weight: Tensor | None, projection: Tensor | None
 ) -> list[Tensor]:
+    """Return `hx` as a list, having checked it against the `leading` sizes and the hidden state's `weight`."""
     if cell is LSTM and (isinstance(hx, Tensor) or len(hx) != 2):
         raise OperationError("hx must be a pair of tensors: the hidden states and the cells")
     if cell is not LSTM and not isinstance(hx, Tensor):
