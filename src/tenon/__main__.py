@@ -2,10 +2,9 @@
 
 import sys
 
-import tenon
 from tenon.core.aliasing import run_script
-from tenon.version import PYTORCH, Version
+from tenon.version import pass_for_pytorch
 
 if __name__ == "__main__":
-    tenon.__version__ = Version(f"{PYTORCH}+tenon.{tenon.__version__}")  # Scripts choose their paths by it.
-    run_script(sys.argv[1:], {"torch": "tenon", "mxnet": "tenon.mx"}, "python -m tenon")
+    pass_for_pytorch()
+    run_script(sys.argv[1:], {"torch": "tenon", "torchvision": "tenon.vision", "mxnet": "tenon.mx"}, "python -m tenon")

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import operator
 import re
+import sys
 from collections.abc import Callable
 from typing import Any
+
+from tenon.core.aliasing import repeat_in_children
 
 __all__ = ["cuda", "debug", "hip"]
 
@@ -32,3 +35,10 @@ class Version(str):
     """A version that is ordered by its numbers against strings and tuples, so that "2.13" comes after "2.4"."""
 
     __lt__, __le__, __gt__, __ge__ = map(_comparing, (operator.lt, operator.le, operator.gt, operator.ge))
+
+
+def pass_for_pytorch() -> None:
+    """Put PyTorch's release first in `__version__`, since scripts choose their paths by it."""
+    tenon: Any = sys.modules["tenon"]
+    tenon.__version__ = Version(f"{PYTORCH}+tenon.{tenon.__version__}")
+    repeat_in_children(pass_for_pytorch)

@@ -9,7 +9,7 @@ import importlib
 import os
 import runpy
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -20,6 +20,22 @@ def install_alias(alias: str, package: str) -> None:
     if getattr(sys.modules.get(alias), "__name__", package) != package:
         raise ImportError(f"{alias} has been imported already, so it cannot become a name for {package}")
     sys.meta_path.insert(0, _Alias(alias, package))
+    repeat_in_children(install_alias, alias, package)
+
+
+def repeat_in_children(function: Callable[..., object], *arguments: Any) -> None:
+    """Have each process that `multiprocessing` spawns make this call before it imports the script.
+
+    Python has no hook for that, but the first thing that such a process does is to unpickle a dict from its parent.
+    """
+    spawn: Any = importlib.import_module("multiprocessing.spawn")
+    prepare = spawn.get_preparation_data
+
+    def prepare_with_call(name: str) -> dict[Any, Any]:
+        sys.modules["__mp_main__"] = sys.modules["__main__"]  # The child's name for the script, which `runpy` misses.
+        return prepare(name) | {(function.__name__, arguments): _Call(function, arguments)}
+
+    spawn.get_preparation_data = prepare_with_call
 
 
 def run_script(arguments: Sequence[str], aliases: Mapping[str, str], command: str) -> None:
@@ -45,6 +61,16 @@ def run_script(arguments: Sequence[str], aliases: Mapping[str, str], command: st
         if not sys.flags.safe_path:
             sys.path[0] = os.path.dirname(os.path.realpath(argv[0]))
         runpy.run_path(argv[0], run_name="__main__")
+
+
+class _Call:
+    """Is unpickled by calling a function."""
+
+    def __init__(self, function: Callable[..., object], arguments: tuple[Any, ...]) -> None:
+        self._call = function, arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._call
 
 
 class _Alias:

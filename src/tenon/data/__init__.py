@@ -1,1 +1,1 @@
-"""Batching and prefetching, in no vocabulary's spelling: loaders and iterators are built on these."""
+"""The loader and its parts, in no vocabulary's spelling: PyTorch's and MXNet's loaders are built on these."""

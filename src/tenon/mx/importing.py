@@ -9,6 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from tenon.core.aliasing import repeat_in_children
 from tenon.mx.base import MXNetError
 
 
@@ -18,6 +19,7 @@ def install() -> None:
         raise MXNetError("install: another mxnet has already been imported; call install() before that import")
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
+        repeat_in_children(install)
 
 
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):

@@ -1,5 +1,6 @@
 """Helpers around training."""
 
-from tenon.utils import checkpoint, hooks
+from tenon.utils import checkpoint, data, hooks
+from tenon.utils.resuming import TrainingState
 
-__all__ = ["checkpoint", "hooks"]
+__all__ = ["TrainingState", "checkpoint", "data", "hooks"]

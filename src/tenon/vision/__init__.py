@@ -1,4 +1,8 @@
-"""Detection operators under torchvision's names, and image files as tensors."""
+"""Data sets, transforms and detection operators under torchvision's names, and image files as tensors."""
+
+import importlib
+import sys
+from typing import Any
 
 from tenon.vision.boxes import (
     batched_nms,
@@ -20,6 +24,7 @@ __all__ = [
     "box_convert",
     "box_iou",
     "clip_boxes_to_image",
+    "datasets",
     "decode_image",
     "deform_conv2d",
     "encode_image",
@@ -33,5 +38,16 @@ __all__ = [
     "resize_image",
     "roi_align",
     "roi_pool",
+    "transforms",
+    "utils",
     "write_image",
 ]
+
+ops = sys.modules[f"{__name__}.ops"] = sys.modules[__name__]
+"""Where torchvision keeps the detection operators."""
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("datasets", "transforms", "utils"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -46,14 +46,17 @@ def opened(content: bytes, source: str) -> Any:
     return image
 
 
+def in_colour(image: Any) -> Any:
+    """Return one of Pillow's images as RGB."""
+    return image if image.mode == "RGB" else _in_bytes(image).convert("RGB")
+
+
 def decode(content: Any, order: Order, mode: int = opencv.COLOR, source: str = "the buffer") -> np.ndarray:
     """Return the image that some bytes encode. `source` names them if they are refused."""
     image = opened(bytes(content), source)
     if mode != opencv.AS_STORED:
         image = library("ImageOps").exif_transpose(image)
-        if image.mode.startswith("I;16"):  # Pillow's own conversion clips at 255.
-            image = library().fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        image = (image.convert("RGBA") if image.mode == "P" else image).convert("RGB" if mode == opencv.COLOR else "L")
+        image = in_colour(image) if mode == opencv.COLOR else _in_bytes(image).convert("L")
     elif image.mode == "1":
         image = image.convert("L")
     elif image.mode not in ("L", "RGB", "RGBA", "I", "F") and not image.mode.startswith("I;16"):
@@ -89,6 +92,12 @@ def resize(image: np.ndarray, width: int, height: int, interpolation: int) -> np
     images = library()
     planes = (images.fromarray(plane) for plane in np.moveaxis(image, 2, 0))
     return np.dstack([plane.resize((width, height), images.Resampling[_FILTERS[interpolation]]) for plane in planes])
+
+
+def _in_bytes(image: Any) -> Any:
+    if image.mode.startswith("I;16"):  # Pillow's own conversion clips at 255.
+        return library().fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return image.convert("RGBA") if image.mode == "P" else image
 
 
 def _reordered(image: np.ndarray, order: Order) -> np.ndarray:

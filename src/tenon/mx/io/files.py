@@ -15,7 +15,8 @@ import numpy as np
 
 from tenon.core.dtypes import DType
 from tenon.data.batching import Batch, Batcher
-from tenon.data.prefetching import prefetch
+from tenon.data.fetching import Lookup
+from tenon.data.loading import Loader, Pass, Plan
 from tenon.formats.mnist import read_pair
 from tenon.formats.tables import read_numbers
 from tenon.mx.base import MXNetError, as_dtype
@@ -93,8 +94,9 @@ class MXDataIter(Passes):
             return Batch([*samples, *itertools.islice(itertools.cycle(order), missing)], missing)
 
         jobs = (filled(batch.items) for batch in self._batcher.batches(order[start:]))
-        ahead = max(self._options.prefetch_buffer, self._workers)
-        with contextlib.closing(prefetch(self._batch, jobs, self._workers, ahead)) as batches:
+        plan = Plan(Lookup(None, self._batch), jobs, workers=self._workers, is_threaded=True, sampler_draws_late=False)
+        plan.ahead = -(-self._options.prefetch_buffer // max(self._workers, 1))
+        with contextlib.closing(Pass(Loader(), plan)) as batches:
             for batch in batches:
                 self._taken = (batch.pad or 0) % self._count if self._options.round_batch else 0
                 yield batch

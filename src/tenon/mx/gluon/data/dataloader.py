@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from tenon.data.prefetching import prefetch as prefetched
+from tenon.data.fetching import Lookup
+from tenon.data.loading import Loader, Plan
 from tenon.mx.base import MXNetError
 from tenon.mx.gluon.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 from tenon.mx.ndarray.creation import from_numpy
@@ -27,11 +28,11 @@ def default_batchify_fn(data: Sequence[Any]) -> Any:
 default_mp_batchify_fn = default_batchify_fn
 
 
-class DataLoader:
+class DataLoader(Loader):
     """Batches of `dataset`, whose indices come from `batch_sampler`, or else from the four arguments before it.
 
-    `num_workers` threads keep `prefetch` batches ready, by default two each, and may take `timeout` seconds over one.
-    Workers are always threads and memory is never pinned, so the settings that choose those change nothing.
+    `num_workers` processes, or threads with `thread_pool`, keep `prefetch` batches ready, by default two each, and may
+    take `timeout` seconds over one. `mx.random.seed` fixes the augmentation in any number of processes.
     """
 
     def __init__(
@@ -63,13 +64,19 @@ class DataLoader:
             raise ValueError("with a batch_sampler, DataLoader takes no batch_size, shuffle, sampler or last_batch")
         self._dataset, self._batch_sampler = dataset, batch_sampler
         self._batchify_fn, self._timeout = batchify_fn or default_batchify_fn, timeout
-        self._num_workers, self._prefetch = num_workers, 2 * num_workers if prefetch is None else prefetch
-
-    def __iter__(self) -> Iterator[Any]:
-        return prefetched(self._batch, self._batch_sampler, self._num_workers, self._prefetch, self._timeout)
+        self._num_workers, self._thread_pool = max(num_workers, 0), thread_pool
+        self._ahead = 2 if prefetch is None else max(-(-prefetch // max(num_workers, 1)), 1)
 
     def __len__(self) -> int:
         return len(self._batch_sampler)
 
-    def _batch(self, indices: Sequence[int]) -> Any:
-        return self._batchify_fn([self._dataset[index] for index in indices])
+    def _plan(self) -> Plan:
+        return Plan(
+            Lookup(self._dataset, self._batchify_fn),
+            self._batch_sampler,
+            workers=self._num_workers,
+            ahead=self._ahead,
+            timeout=self._timeout,
+            is_threaded=self._thread_pool,
+            is_seeded=self._num_workers > 0,  # Without workers, a seeded script gets the very draws that MXNet makes.
+        )

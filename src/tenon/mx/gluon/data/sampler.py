@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tenon.data.batching import Batcher, Remainder
+from tenon.data.order import load_sampler_state, sampler_state
 
 _REMAINDERS: dict[str, Remainder] = {"keep": "keep", "discard": "drop", "rollover": "carry"}
 
@@ -70,3 +71,12 @@ class BatchSampler(Sampler):
 
     def __len__(self) -> int:
         return self._batcher.count(len(self._sampler))
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return what a pass leaves to the next, for a loader's saved position."""
+        return {"carried": list(self._batcher.carried), "sampler": sampler_state(self._sampler)}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Take a result of `state_dict`."""
+        self._batcher.carried = list(state_dict["carried"])
+        load_sampler_state(self._sampler, state_dict["sampler"])

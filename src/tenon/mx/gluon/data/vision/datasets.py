@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon.formats.cifar import read_binary
 from tenon.formats.mnist import read_pair
 from tenon.mx.base import MXNetError, blaming
 from tenon.mx.gluon.data.dataset import Dataset, RecordFileDataset
@@ -17,7 +18,6 @@ from tenon.mx.ndarray.creation import from_numpy
 from tenon.mx.recordio import unpack, using_files
 
 _SUFFIXES = (".jpg", ".jpeg", ".png")
-_CIFAR_IMAGE = (3, 32, 32)
 
 
 class _Published(Dataset):
@@ -76,13 +76,9 @@ class CIFAR10(_Published):
         return self._rows([f"data_batch_{n}.bin" for n in range(1, 6)] if train else ["test_batch.bin"], 1, 0)
 
     def _rows(self, names: list[str], label_count: int, label: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each row of a file is its labels and then its planes, a byte for each value."""
-        width, paths = label_count + int(np.prod(_CIFAR_IMAGE)), [self._find(name) for name in names]
-        for path in paths:
-            if (size := path.stat().st_size) % width or not size:
-                raise MXNetError(f"{path} is truncated or in another format: {size} bytes are not rows of {width}")
-        rows = np.concatenate([np.fromfile(path, np.uint8) for path in paths]).reshape(-1, width)
-        return rows[:, label_count:].reshape(-1, *_CIFAR_IMAGE).transpose(0, 2, 3, 1), rows[:, label]
+        parts = [read_binary(path.read_bytes(), path, label_count) for path in map(self._find, names)]
+        images, labels = map(np.concatenate, zip(*parts, strict=True))
+        return images, labels[:, label]
 
 
 class CIFAR100(CIFAR10):

@@ -1,0 +1,1 @@
+"""Private in PyTorch, but scripts import `collate` from here."""
