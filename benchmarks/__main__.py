@@ -15,6 +15,7 @@ from benchmarks import (
     catalogue,
     fma_peak,
     limits,
+    loading,
     plot,
     precision,
     report,
@@ -106,6 +107,7 @@ _MEASURES = {
     "scaling": scaling.tables,
     "precision": precision.table,
     "sparse": sparse.table,
+    "loader": loading.table,
     "accuracy": accuracy.errors,
 }
 

@@ -2,7 +2,7 @@
 
 import itertools
 
-from benchmarks import operators, precision, sparse, workloads
+from benchmarks import loading, operators, precision, sparse, workloads
 from benchmarks.kinds import Training
 
 _MODELS = {workload.name: workload for workload in [*workloads.MODELS, workloads.TINY]}
@@ -20,6 +20,7 @@ SUITES = {
     "scaling": _LARGE,
     "precision": precision.WORKLOADS,
     "sparse": sparse.WORKLOADS,
+    "loader": loading.WORKLOADS,
     "accuracy": workloads.MODELS,
 }
 BY_NAME = {workload.name: workload for workload in itertools.chain(*SUITES.values(), *workloads.TENFOLD.values())}

@@ -62,7 +62,7 @@ class Contender:
 
 _MODELS = ("Training", "Inference", "Decoding")
 _MIXED = ("MixedTraining",)
-_EAGER = (*_MODELS, "Kernel", "Operation", "Operator", "SparseProduct", "Bags", "EmbeddingStep")
+_EAGER = (*_MODELS, "Kernel", "Operation", "Operator", "Loading", "SparseProduct", "Bags", "EmbeddingStep")
 
 CONTENDERS = {
     "tenon": Contender("Tenon compiled", "tenon", _tenon_compiled, (*_MODELS, *_MIXED, "Kernel", "Stream")),

@@ -102,11 +102,8 @@ def test_a_streams_workers_keep_the_seed_that_worker_init_fn_gave():
 
 def test_persistent_workers_start_once_and_forget_a_pass_that_was_left():
     def mark(worker):
-        data.get_worker_info().dataset.function = lambda index, first=data.get_worker_info().seed: (
-            index,
-            worker,
-            first,
-        )
+        info = data.get_worker_info()
+        info.dataset.function = lambda index: (index, worker, info.seed)
 
     loader = DataLoader(Computed(None, 6), None, num_workers=2, persistent_workers=True, worker_init_fn=mark)
     first = list(loader)

@@ -2,10 +2,10 @@
 
 import sys
 
-from tests.distributed import collective_checks, mxnet_checks, training_checks
+from tests.distributed import collective_checks, mxnet_checks, resuming_checks, training_checks
 from tests.distributed.launching import checks_of, run_checks
 
-CHECKS = checks_of(collective_checks, training_checks, mxnet_checks)
+CHECKS = checks_of(collective_checks, training_checks, resuming_checks, mxnet_checks)
 
 if __name__ == "__main__":
     run_checks({name: check for name, check in CHECKS.items() if "".join(sys.argv[1:]) in name})

@@ -13,7 +13,7 @@ from tests.utils.training_run import train
 
 
 def train_until_killed(path, mode, workers, moment):
-    """SIGKILL comes `calls` calls after the start or the end of a save, or when that save is about to rename its file."""
+    """SIGKILL comes `calls` calls after the start or end of a save, or as that save is about to rename its file."""
     saves, place, calls = moment
     parent = os.getpid()
 

@@ -27,15 +27,17 @@ def train(path, mode, workers):
     model = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Dropout(0.3), nn.Linear(8, 3))
     optimizer = optim.AdamW(model.parameters(), 0.05)
     scheduler = optim.lr_scheduler.StepLR(optimizer, 1, 0.5)
+    scaler = tenon.amp.GradScaler("cpu", growth_factor=1.7, growth_interval=3)
     loader = DataLoader(Augmented(), 4, shuffle=True, num_workers=workers)
 
     def step(x, labels):
         optimizer.zero_grad()
-        nn.functional.cross_entropy(model(x), labels).backward()
-        optimizer.step()
+        scaler.scale(nn.functional.cross_entropy(model(x), labels)).backward()
+        scaler.step(optimizer)
+        scaler.update()
 
     step = tenon.compile(step, fullgraph=True) if mode == "compiled" else step
-    state = TrainingState(model=model, optimizer=optimizer, scheduler=scheduler, loader=loader)
+    state = TrainingState(model=model, optimizer=optimizer, scheduler=scheduler, scaler=scaler, loader=loader)
     for epoch in range(state.restore(path, epoch=0)["epoch"], 4):
         for x, labels in loader:
             step(x * random.random() + np.random.randn(), labels)

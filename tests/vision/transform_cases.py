@@ -1,4 +1,4 @@
-"""Calls that run on torchvision and on `tenon.vision` alike. `scripts/record_vision.py` records the former's results."""
+"""Calls that run on `tenon.vision` and on torchvision. `scripts/record_vision.py` records its results."""
 
 import numpy as np
 from PIL import Image

@@ -5,18 +5,19 @@ from __future__ import annotations
 import copy
 import hashlib
 import os
-import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tenon import distributed
 from tenon.core.errors import ArgumentError, ArgumentTypeError
 from tenon.core.tensor import Tensor
 from tenon.data import randomness
 from tenon.data.states import has_state, load_state, state_of
 from tenon.data.transport import is_plain
 from tenon.formats import load, save
+from tenon.optim.sharded import ZeroRedundancyOptimizer
 
 _RUN = "__run__"
 """The file is a dict of the first rank's states by name. This entry has the rest, and the other ranks' such dicts."""
@@ -31,7 +32,7 @@ class TrainingState:
     """
 
     def __init__(self, **parts: Any) -> None:
-        self._parts = {name: part for name, part in parts.items() if part is not None}
+        self._parts = {name: _own_share(part) for name, part in parts.items() if part is not None}
         for name, part in self._parts.items():
             if not has_state(part):
                 raise ArgumentTypeError(
@@ -54,7 +55,7 @@ class TrainingState:
         ranks = _on_first_rank(lambda: _read(path))
         if ranks is None:
             return defaults
-        rank, count = (world.get_rank(), world.get_world_size()) if (world := _world()) else (0, 1)
+        rank, count = (distributed.get_rank(), distributed.get_world_size()) if _has_ranks() else (0, 1)
         if len(ranks) != count:
             raise ArgumentError(f"restore: {path} was saved by {len(ranks)} ranks, but this run has {count}")
         own = dict(ranks[rank])
@@ -87,23 +88,26 @@ def _read(path: str | os.PathLike[str]) -> list[dict[str, Any]] | None:
     return [first, *first[_RUN].pop("other_ranks")]
 
 
-def _world() -> Any:
-    """Return `tenon.distributed` if this is one of several ranks."""
-    module = sys.modules.get("tenon.distributed")
-    return module if module and module.is_initialized() and module.get_world_size() > 1 else None
+def _own_share(part: Any) -> Any:
+    """A sharded optimizer's own `state_dict` is that of all ranks, and has to be gathered first."""
+    return part.optim if isinstance(part, ZeroRedundancyOptimizer) else part
+
+
+def _has_ranks() -> bool:
+    return distributed.is_initialized() and distributed.get_world_size() > 1
 
 
 def _on_first_rank(action: Callable[[], Any]) -> Any:
     """Run `action` on one rank. All wait for it, and get its result or its error."""
-    if (world := _world()) is None:
+    if not _has_ranks():
         return action()
     outcome: list[Any] = [None, None]
-    if world.get_rank() == 0:
+    if distributed.get_rank() == 0:
         try:
             outcome[0] = action()
         except Exception as error:
             outcome[1] = error
-    world.broadcast_object_list(outcome, 0)
+    distributed.broadcast_object_list(outcome, 0)
     if outcome[1] is not None:
         raise outcome[1]
     return outcome[0]
@@ -111,9 +115,9 @@ def _on_first_rank(action: Callable[[], Any]) -> Any:
 
 def _from_other_ranks(own: dict[str, Any]) -> list[dict[str, Any]]:
     """Gather the other ranks' states on the first. Tensors that it has too, such as weights, are not sent or stored."""
-    if (world := _world()) is None:
+    if not _has_ranks():
         return []
-    is_first, tensors = world.get_rank() == 0, dict[bytes, Tensor]()
+    is_first, tensors = distributed.get_rank() == 0, dict[bytes, Tensor]()
     if is_first:
         _replaced(own, Tensor, lambda x: tensors.setdefault(_digest(x), x) if is_plain(x) else x)
     known = _on_first_rank(lambda: set(tensors))
@@ -121,8 +125,8 @@ def _from_other_ranks(own: dict[str, Any]) -> list[dict[str, Any]]:
     def abridged(x: Tensor) -> Any:
         return _Shared(digest) if is_plain(x) and (digest := _digest(x)) in known else x
 
-    gathered: list[Any] = [None] * world.get_world_size()
-    world.gather_object(None if is_first else _replaced(own, Tensor, abridged), gathered if is_first else None, 0)
+    gathered: list[Any] = [None] * distributed.get_world_size()
+    distributed.gather_object(None if is_first else _replaced(own, Tensor, abridged), gathered if is_first else None, 0)
     return _replaced(gathered[1:], _Shared, lambda shared: tensors[shared.digest])
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 import itertools
 from collections.abc import Iterator, Sized
 from typing import Generic, TypeVar
 
 from tenon.core.errors import ArgumentError
+from tenon.distributed import get_rank, get_world_size
 from tenon.ops.generator import Generator
 from tenon.ops.random import randperm
 from tenon.utils.data.sampler import Sampler
@@ -31,9 +31,9 @@ class DistributedSampler(Sampler[int], Generic[_Key]):
         drop_last: bool = False,
     ) -> None:
         if num_replicas is None:
-            num_replicas = importlib.import_module("tenon.distributed").get_world_size()
+            num_replicas = get_world_size()
         if rank is None:
-            rank = importlib.import_module("tenon.distributed").get_rank()
+            rank = get_rank()
         if not 0 <= rank < num_replicas:
             raise ArgumentError(f"DistributedSampler: rank must be from 0 to {num_replicas - 1}, but is {rank}")
         self.dataset, self.num_replicas, self.rank = dataset, num_replicas, rank
