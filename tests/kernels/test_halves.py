@@ -13,11 +13,13 @@ from tenon.core.dispatch import run_quietly
 from tenon.prims import pointwise
 from tenon.prims.biased import Biased
 from tenon.prims.convolution import Convolution, ConvolutionInputGrad, ConvolutionWeightGrad
-from tenon.prims.indexing import Take
+from tenon.prims.indexing import Put, Take
 from tenon.prims.matmul import Linear, MatMul
 from tenon.prims.pointwise import Cast
 from tenon.prims.pooling import MaxPool, MaxPoolGrad
 from tenon.prims.reduction import Max, Sum
+from tenon.prims.scans import CumSum
+from tenon.prims.scatter import Scatter
 from tenon.prims.views import Concat
 from tests.kernels.harness import lower, normal, run_kernel
 from tests.kernels.test_products import CONVOLUTIONS, PRODUCTS, window
@@ -88,6 +90,9 @@ LOOPS = {
     "maxima of rows": (Max((1,)), normal(7, 45)),
     "exp": (pointwise.exp, normal(65)),
     "rows taken": (Take(0), normal(9, 21), np.array([8, 0, 3])),
+    "one row added to many times": (Put(0, True), normal(2, 21), np.zeros(999, np.int64), normal(999, 21) + 1),
+    "elements replaced": (Scatter(1, "replace"), normal(3, 5), np.array([[4], [0], [2]]), normal(3, 1)),
+    "a running sum": (CumSum(0), normal(999, 3) + 1),
     "joined and transposed": (Concat(0), normal(40, 33), normal(37, 33, order=(1, 0))),
 }
 

@@ -80,7 +80,7 @@ def choose(program: Program, slides: Slides, x: Buffer, output: Buffer, are_filt
     best = min(map(_scheme, _POINTS), key=cost)
     direct = 9 * channels * (output.size + filters * _PER_WEIGHT_READ)
     if pairs.can_pair(program, x):  # The transforms would magnify bfloat16's rounding, so they stay in float32.
-        direct //= 2
+        return best if cost(best) < direct // 2 + _PER_TRANSFORMED * x.size else None  # Padding and pairing copy `x`.
     return best if cost(best) * _LEAST_GAIN < direct else None
 
 

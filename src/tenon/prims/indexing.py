@@ -16,7 +16,7 @@ from tenon.core.errors import DTypeError, RangeError, ShapeError, TenonError
 from tenon.core.settings import with_settings
 from tenon.core.spec import Spec, broadcast
 from tenon.core.tensor import Tensor
-from tenon.kernels import indexing, loops
+from tenon.kernels import indexing
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.program import Program
 from tenon.prims.base import Native
@@ -154,9 +154,8 @@ class Put(Editing):
 
     def lower(self, program: Program, outputs: Sequence[Buffer], x: Buffer, index: Buffer, values: Buffer) -> None:
         self.bounds.lower(program, index, x.permute(self.take.axes).size)
-        if outputs[0] is not x:
-            loops.copy(program, x, outputs[0])
-        indexing.put(program, values, self.take.axes, index, outputs[0], self.accumulate, self.bounds.wraps)
+        with self.editing(program, x, outputs[0], self.accumulate) as target:
+            indexing.put(program, values, self.take.axes, index, target, self.accumulate, self.bounds.wraps)
 
 
 @with_settings

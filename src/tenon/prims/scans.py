@@ -29,6 +29,7 @@ class Scan(Native):
 
     axis: int
     rule: ClassVar[scan.Rule]
+    takes_halves = True
 
     def shape(self, x: Spec, *others: Spec) -> Any:
         return x

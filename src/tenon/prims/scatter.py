@@ -15,7 +15,7 @@ from tenon.core.errors import OperationError
 from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
-from tenon.kernels import loops, masking, scatter
+from tenon.kernels import masking, scatter
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.program import Program
 from tenon.prims.arithmetic import where
@@ -118,9 +118,8 @@ class Scatter(Editing):
 
     def lower(self, program: Program, outputs: Sequence[Buffer], x: Buffer, index: Buffer, values: Buffer) -> None:
         self.bounds.lower(program, index, x.shape[self.axis])
-        if outputs[0] is not x:
-            loops.copy(program, x, outputs[0])
-        scatter.scatter(program, values, self.axis, index, outputs[0], self.combine)
+        with self.editing(program, x, outputs[0], self.combine != "replace") as target:
+            scatter.scatter(program, values, self.axis, index, target, self.combine)
 
     def _extreme_gradient(self, grad: Tensor, x: Tensor, index: Tensor, values: Tensor, result: Tensor) -> Gradients:
         """Ties share the gradient evenly."""

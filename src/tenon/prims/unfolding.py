@@ -28,6 +28,7 @@ class Columns(Native):
 
     window: Window
     kernel: Shape
+    takes_halves = True
 
     def shape(self, x: Spec) -> Spec:
         return Spec((*x.shape[:2], *self.kernel, *self.window.output_sizes(x.shape[2:], self.kernel)), x.dtype)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from tenon.codegen.halves import HALVES, computed
 from tenon.codegen.jit import shared_library
 from tenon.codegen.target import current_target
 from tenon.core import dtypes
@@ -15,6 +17,7 @@ from tenon.core.dispatch import run_quietly
 from tenon.core.spec import Spec
 from tenon.core.state import Encoded, MetaData, thread
 from tenon.core.tensor import Tensor
+from tenon.kernels import loops
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.executable import Executable
 from tenon.kernels.program import Program
@@ -24,7 +27,7 @@ from tenon.prims.base import Native, can_lower
 class Editing(Native):
     """A primitive of `(x, index, values)` whose result is `x` with some elements changed. `edit` runs it in place."""
 
-    overwrites_first = True
+    overwrites_first = takes_halves = True
     least_work = 1 << 12  # NumPy's `ufunc.at` is slow.
 
     def overwrite(self, x: np.ndarray, index: np.ndarray, values: np.ndarray) -> None:
@@ -34,6 +37,17 @@ class Editing(Native):
     def reference(self, x: np.ndarray, index: np.ndarray, values: np.ndarray) -> np.ndarray:
         self.overwrite(result := x.copy(), index, values)
         return result
+
+    @staticmethod
+    @contextlib.contextmanager
+    def editing(program: Program, x: Buffer, output: Buffer, combines: bool) -> Iterator[Buffer]:
+        """Yield a copy of `x` for a kernel to change, which ends up in `output`. 16-bit floats round once."""
+        target = Buffer.dense(x.shape, computed(x.dtype)) if combines and x.dtype in HALVES else output
+        if target is not x:
+            loops.copy(program, x, target)
+        yield target
+        if target is not output:
+            loops.copy(program, target, output)
 
     @staticmethod
     def merge(x: np.ndarray, subscript: Any, values: np.ndarray, combine: np.ufunc | None) -> None:
