@@ -45,14 +45,15 @@ def build_model(height, width, classes):
     )
 
 
-def train(model, images, labels, epochs):
+def train(model, images, labels, epochs, in_bfloat16=False):
     """Fit `model`, with a learning rate that rises briefly and then falls to zero."""
     optimizer = tenon.optim.AdamW(model.parameters(), lr=LEARNING_RATE)
 
     @tenon.compile(fullgraph=True)
     def step(x, target):
         optimizer.zero_grad()
-        loss = F.cross_entropy(model(x), target)
+        with tenon.autocast("cpu", enabled=in_bfloat16):
+            loss = F.cross_entropy(model(x), target)
         loss.backward()
         optimizer.step()
         return loss.detach()
@@ -81,6 +82,7 @@ def main():
     parser.add_argument("--data", type=Path, metavar="DIR", help="MNIST-format files (default: scikit-learn's digits)")
     parser.add_argument("--epochs", type=int, help="passes over the training images (default: from 4 to 30, by size)")
     parser.add_argument("--seed", type=int, default=0, help="for the weights, the order and dropout (default: 0)")
+    parser.add_argument("--bfloat16", action="store_true", help="train in mixed precision (default: in float32)")
     options = parser.parse_args()
     if options.epochs is not None and options.epochs < 1:
         parser.error("--epochs must be at least 1")
@@ -103,7 +105,7 @@ def main():
 
     tenon.manual_seed(options.seed)
     model = build_model(height, width, classes)
-    train(model, *as_tensors(*training), epochs)
+    train(model, *as_tensors(*training), epochs, options.bfloat16)
     correct, total = count_correct(model, *as_tensors(*held_out)), len(held_out[1])
     print(f"Accuracy on held-out images: {correct / total:.2%} ({correct:,} of {total:,})")
 

@@ -82,9 +82,8 @@ def add_pair_products(a: Value, b: Value, total: Value) -> Value:
     """Return the float32 `total` plus both products of each lane's `PAIR`s. Subnormal numbers count as zero."""
     k, halves = total.kernel, f"<{2 * total.lanes} x bfloat>"
     name = "x86.avx512bf16.dpbf16ps.512" if k.target.architecture == "x86_64" else "aarch64.neon.bfdot.v4f32.v8bf16"
-    operands = (
-        f"{halves} {k.result(f'bitcast {pairs} to {halves}')}" for pairs in (b, a)
-    )  # The last may be a broadcast.
+    # x86 can broadcast its last operand from memory, so `a` goes there.
+    operands = (f"{halves} {k.result(f'bitcast {pairs} to {halves}')}" for pairs in (b, a))
     return k.call(f"llvm.{name}", total.type, total, *operands)
 
 
