@@ -7,7 +7,7 @@
 PYTHON ?= python3
 ARGS ?=
 
-.PHONY: demo test oracle bench bench-ops bench-mxnet lint clean
+.PHONY: demo test oracle check-onnx bench bench-ops bench-mxnet lint clean
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-examples/installed
@@ -18,6 +18,9 @@ test: .venv-test/installed
 
 oracle: .venv-oracle/installed
 	.venv-oracle/bin/python -m pytest tests/oracle/test_files.py tests/oracle/test_live.py tests/oracle/test_signatures.py --numprocesses auto --maxprocesses 8 $(ARGS)
+
+check-onnx: .venv-test/installed
+	.venv-test/bin/python -m scripts.check_onnx $(ARGS)
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks $(ARGS)

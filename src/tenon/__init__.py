@@ -40,6 +40,7 @@ from tenon.settings import (
 if TYPE_CHECKING:  # `_late` loads these on first use.
     from tenon.quantization import quantize
     from tenon.amp import GradScaler as GradScaler, autocast as autocast
+    from tenon.drawing import draw
     from tenon.shapes import check, checked, spec, summary
 
 newaxis = None
@@ -58,7 +59,7 @@ __all__ = [
     "Size", "TenonError", "Tensor", "uint16", "uint32", "uint64", "uint8", "use_deterministic_algorithms",
     "get_num_interop_threads", "set_num_interop_threads",
 ]
-__all__ += ["check", "checked", "quantize", "spec", "summary"]
+__all__ += ["check", "checked", "draw", "quantize", "spec", "summary"]
 __all__ += _late.AMP_NAMES
 __all__ += ["OutOfMemoryError", "sparse"]
 __all__ += _operators.__all__

@@ -21,6 +21,8 @@ MODULES = (
     "mx",
     "quantization",
     "quantized",
+    "onnx",
+    "profiler",
     "special",
     "testing",
     "thnn",
@@ -44,6 +46,8 @@ def find(name: str) -> Any:
     """Return a submodule, a tool of the shape checker, an in-place form such as `relu_`, or an exposed ATen name."""
     if name in MODULES:
         return importlib.import_module(f"tenon.{name}")
+    if name == "draw":
+        return importlib.import_module("tenon.drawing").draw
     if name in _IN_SHAPES:
         return getattr(importlib.import_module("tenon.shapes"), name)
     if name == "quantize":

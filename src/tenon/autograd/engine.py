@@ -16,6 +16,7 @@ from tenon.autograd.listeners import Audience, listening
 from tenon.autograd.modes import set_grad_enabled
 from tenon.autograd.tape import Node
 from tenon.core.errors import ArgumentError, ArgumentTypeError, CompileError, GradientError
+from tenon.core.observing import seam
 from tenon.core.state import rewiring, thread
 from tenon.core.tensor import Edge, Tensor
 from tenon.prims.creation import copy, full
@@ -141,6 +142,7 @@ def propagate(
 
     arrived: dict[Any, Tensor] = {}
     found: dict[Any, Tensor] = {}
+    observer = seam.observer
 
     def send(edge: Edge, gradient: Tensor) -> None:
         if gradient._detour is not None and type(edge) is tuple and not edge[0].takes_sparse:
@@ -170,7 +172,9 @@ def propagate(
         if (useful is not None and node not in useful) or all(gradient is None for gradient in grads):
             continue
         wanted = [edge is not None and _is_wanted(edge, targets, useful) for edge in node.edges]
-        if node._hooks is None and not anomaly.is_enabled:
+        if observer is not None:
+            results = observer.backward(node, hooks.run_around, node, grads, wanted, checked_backward)
+        elif node._hooks is None and not anomaly.is_enabled:
             results = node.backward(grads, wanted)
         else:
             results = hooks.run_around(node, grads, wanted, checked_backward)

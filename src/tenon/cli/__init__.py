@@ -11,12 +11,14 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tenon.cli import cache, check, convert, info, inspect
+from tenon.cli import cache, check, convert, draw, info, inspect, run
 from tenon.cli.console import UsageError
 from tenon.core.errors import TenonError
 from tenon.formats.source import printable
 
-_SUBCOMMANDS = {"inspect": inspect, "convert": convert, "check": check, "info": info, "cache": cache}
+_SUBCOMMANDS = {
+    "inspect": inspect, "run": run, "convert": convert, "draw": draw, "check": check, "info": info, "cache": cache,
+}  # fmt: skip
 
 _FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 

@@ -1,7 +1,8 @@
-"""Convert weights from one format to another.
+"""Convert weights from one format to another, or an MXNet checkpoint to ONNX.
 
 The suffix of OUT chooses the format: .safetensors, .safetensors.index.json for shards, .pt or .pth, .ot, .npy, .npz or
-.params. The result is read back and compared with IN, bit for bit, before it takes the place of OUT.
+.params. The result is read back and compared with IN, bit for bit, before it takes the place of OUT. For .onnx,
+IN is a checkpoint's prefix or either of its files, and the result must pass ONNX's checker and give the same outputs.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon.cli import to_onnx
 from tenon.cli.console import UsageError, counted, progress, size_text
 from tenon.cli.contents import dotted, entries, is_array, leaves, stored_bytes
 from tenon.core import dtypes
@@ -34,11 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     floats = ("float16", "bfloat16", "float32", "float64")
     parser.add_argument("--dtype", choices=floats, help="give the floating-point tensors this dtype")
     parser.add_argument("--max-shard-size", metavar="SIZE", help="for shards, such as 2GB (default: 5GB)")
+    to_onnx.add_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     """Convert the file."""
-    return _convert_weights(options)
+    return to_onnx.run(options) if to_onnx.is_asked_for(options) else _convert_weights(options)
 
 
 def _convert_weights(options: argparse.Namespace) -> int:

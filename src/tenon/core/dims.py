@@ -33,13 +33,19 @@ class NotProvableError(ShapeError):
     """A program needs the value of a symbolic size, or data that a check does not have."""
 
 
-def _arithmetic(combine: Callable[[Terms, Terms], Terms]) -> Callable[[Symbolic, Any], Dim]:
+def _arithmetic(
+    combine: Callable[[Terms, Terms], Terms], inexact: Callable[[Any, Any], Any]
+) -> Callable[[Symbolic, Any], Dim]:
     def method(self: Symbolic, other: Any) -> Dim:
         if isinstance(other, Symbolic | numbers.Integral):
             return size_of(combine(self._terms, terms_of(other)))
-        return math.nan if isinstance(other, numbers.Real) else NotImplemented
+        return inexact(_as_real(self), other) if isinstance(other, numbers.Real) else NotImplemented
 
     return method
+
+
+def _as_real(size: Dim) -> Any:
+    return (_inquiry.get() or Inquiry()).as_real(size) if isinstance(size, Symbolic) else size
 
 
 def _remainder(dividend: Terms, divisor: Terms) -> Terms:
@@ -49,7 +55,7 @@ def _remainder(dividend: Terms, divisor: Terms) -> Terms:
 class Symbolic:
     """A size written in terms of named sizes, each of which is at least 1.
 
-    As a float it is NaN, which may scale a tensor but can never turn back into a size.
+    As a float it is NaN, unless an `Inquiry` knows better. That may scale a tensor but never turns back into a size.
     """
 
     def __init__(self, terms: Terms) -> None:
@@ -63,9 +69,7 @@ class Symbolic:
             return True
         if hash(self) == hash(other) and polynomials.is_zero(polynomials.add(self._terms, terms, -1)):
             return True
-        if (inquiry := _inquiry.get()) is not None:
-            inquiry.differ(self, other)
-        return False
+        return (inquiry := _inquiry.get()) is not None and bool(inquiry.differ(self, other))
 
     def __hash__(self) -> int:
         return self._sample
@@ -81,14 +85,14 @@ class Symbolic:
     def __bool__(self) -> bool:
         return self != 0
 
-    __add__ = __radd__ = _arithmetic(polynomials.add)
-    __sub__ = _arithmetic(lambda left, right: polynomials.add(left, right, -1))
-    __rsub__ = _arithmetic(lambda right, left: polynomials.add(left, right, -1))
-    __floordiv__ = _arithmetic(polynomials.divide)
-    __rfloordiv__ = _arithmetic(lambda right, left: polynomials.divide(left, right))
-    __mod__ = _arithmetic(_remainder)
-    __rmod__ = _arithmetic(lambda right, left: _remainder(left, right))
-    _times = _arithmetic(polynomials.multiply)
+    __add__ = __radd__ = _arithmetic(polynomials.add, operator.add)
+    __sub__ = _arithmetic(lambda left, right: polynomials.add(left, right, -1), operator.sub)
+    __rsub__ = _arithmetic(lambda right, left: polynomials.add(left, right, -1), lambda right, left: left - right)
+    __floordiv__ = _arithmetic(polynomials.divide, operator.floordiv)
+    __rfloordiv__ = _arithmetic(lambda right, left: polynomials.divide(left, right), lambda right, left: left // right)
+    __mod__ = _arithmetic(_remainder, operator.mod)
+    __rmod__ = _arithmetic(lambda right, left: _remainder(left, right), lambda right, left: left % right)
+    _times = _arithmetic(polynomials.multiply, operator.mul)
 
     def __mul__(self, other: Any) -> Dim:
         if isinstance(other, float) and math.isfinite(other) and (ratio := Fraction(other)).denominator <= 1 << 16:
@@ -102,15 +106,17 @@ class Symbolic:
 
     def __truediv__(self, other: Any) -> Any:
         is_ratio = isinstance(other, Symbolic | int) and known(other > 0)
-        return _Ratio.of(self, other) if is_ratio else self.__rtruediv__(other)
+        return _Ratio.of(self, other) if is_ratio else _inexact(operator.truediv, self, other)
 
     def __rtruediv__(self, other: Any) -> Any:
-        return math.nan if isinstance(other, Symbolic | numbers.Real) else NotImplemented
-
-    __rpow__ = __rtruediv__
+        return _inexact(operator.truediv, other, self)
 
     def __pow__(self, other: Any) -> Any:
-        return math.prod([self] * other) if isinstance(other, int) and other >= 0 else self.__rtruediv__(other)
+        is_product = isinstance(other, int) and other >= 0
+        return math.prod([self] * other) if is_product else _inexact(operator.pow, self, other)
+
+    def __rpow__(self, other: Any) -> Any:
+        return _inexact(operator.pow, other, self)
 
     def __neg__(self) -> Dim:
         return self * -1
@@ -124,7 +130,7 @@ class Symbolic:
         return self if self >= 0 else -self
 
     def __float__(self) -> float:
-        return math.nan
+        return float(_as_real(self))
 
     sqrt = log = __float__  # NumPy's functions of an unknown object call these.
 
@@ -161,6 +167,11 @@ class Symbolic:
         return polynomials.spell(polynomials.without_shares(self._terms))
 
 
+def _inexact(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    are_numbers = isinstance(left, Symbolic | numbers.Real) and isinstance(right, Symbolic | numbers.Real)
+    return function(_as_real(left), _as_real(right)) if are_numbers else NotImplemented
+
+
 class _Ratio(float):
     """The NaN that is `n / 2`, which `math.floor` and `math.ceil` can still make a size of."""
 
@@ -168,7 +179,9 @@ class _Ratio(float):
     _divisor: Dim
 
     @staticmethod
-    def of(dividend: Dim, divisor: Dim) -> _Ratio:
+    def of(dividend: Dim, divisor: Dim) -> Any:
+        if (real := _as_real(dividend)) is not math.nan:
+            return real / divisor
         ratio = _Ratio("nan")
         ratio._dividend, ratio._divisor = dividend, divisor
         return ratio
@@ -230,8 +243,17 @@ class Inquiry:
         if condition not in self.conditions:
             self.conditions.append(condition)
 
-    def differ(self, left: Symbolic, right: Dim) -> None:
-        """Hear that two sizes were called different, though some values may make them equal."""
+    def differ(self, left: Symbolic, right: Dim) -> bool | None:
+        """Hear that two sizes are different, though some values may make them equal. True takes them for equal."""
+        return None
+
+    def as_real(self, size: Symbolic) -> Any:
+        """Return what stands for `size` in arithmetic that gives a float."""
+        return math.nan
+
+    def choose(self, condition: Condition) -> bool:
+        """Return which way to go, where the shapes that follow are right if it is False."""
+        return False
 
     def decide(self, condition: Condition) -> bool:
         """Return which way a branch on `condition` goes."""
@@ -265,6 +287,11 @@ def names_in(size: Dim) -> list[str]:
 def known(statement: object) -> bool:
     """Return whether `statement` holds for every value of the sizes in it."""
     return not isinstance(statement, Condition) and bool(statement)
+
+
+def taken(statement: object) -> bool:
+    """Return `known(statement)`, for a branch whose values are right only if a statement that is not known is false."""
+    return (_inquiry.get() or Inquiry()).choose(statement) if isinstance(statement, Condition) else bool(statement)
 
 
 def require(statement: object, cause: Callable[[], str], error: type[TenonError] = ShapeError) -> None:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from tenon.core.errors import GradientError
+from tenon.core.observing import Observer, seam
 from tenon.core.spec import Spec
 from tenon.core.state import MetaData, Placeholder, thread
 from tenon.core.storage import Storage
@@ -182,17 +183,28 @@ def install_tape(record: _Tape) -> None:
     _record = record
 
 
+def observe(observer: Observer | None) -> None:
+    """Have `observer` see all eager work from now on. Its plans are kept apart, so that calls need not look for it."""
+    global _plans
+    seam.observer, _plans = observer, _all_plans if observer is None else {}
+
+
 def run_quietly(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call `function` with NumPy's floating-point warnings off."""
     return _quiet.copy().run(function, *arguments)
 
 
 def _plan(primitive: Primitive, key: tuple[Any, ...]) -> _Plan:
-    inputs = key[1:]
-    output = primitive.shape(*inputs)
-    if len(_plans) >= _MAX_PLANS:
-        _plans.clear()
-    plan = _plans[key] = primitive.runner(inputs, output), inputs, output
+    if (plan := _all_plans.get(key)) is None:
+        inputs = key[1:]
+        output = primitive.shape(*inputs)
+        if len(_all_plans) >= _MAX_PLANS:
+            _all_plans.clear()
+            _plans.clear()
+        plan = _all_plans[key] = primitive.runner(inputs, output), inputs, output
+    observed = _plans
+    if observed is not _all_plans and (observer := seam.observer) is not None:
+        plan = observed[key] = observer.runner(primitive, *plan), *plan[1:]
     return plan
 
 
@@ -203,7 +215,8 @@ def _wrap_output(data: Any, spec: Spec) -> Tensor:
 
 
 _new, _ndarray = object.__new__, np.ndarray
-_plans: dict[tuple[Any, ...], _Plan] = {}
+_all_plans: dict[tuple[Any, ...], _Plan] = {}
+_plans = _all_plans
 _record: _Tape
 
 # NumPy keeps its error state in a context variable. Entering a ready context is twenty times cheaper than `errstate`.

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from tenon.core.dims import Dim
 from tenon.core.dispatch import Primitive, Uninterned
 from tenon.core.dtypes import from_numpy_dtype
+from tenon.core.promotion import SizeLiteral
 from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.state import Interpreter, Placeholder, interpreting
@@ -57,6 +59,18 @@ class Constant(Primitive, metaclass=Uninterned):
     def reference(self) -> np.ndarray:
         """Return the array, read-only."""
         return np.frombuffer(self.content, self.spec.dtype._numpy).reshape(self.spec.shape)
+
+
+@with_settings
+class SizeOf(Primitive):
+    """A symbolic size, as a 0-dim tensor."""
+
+    size: Dim
+    spec: Spec
+
+    def shape(self) -> Spec:
+        """Return the tensor's shape and dtype."""
+        return self.spec
 
 
 @with_settings
@@ -117,4 +131,6 @@ def _holding(node: Node) -> Tensor:
 
 
 def _node_of(tensor: Tensor, make: Callable[..., Node]) -> Node:
+    if isinstance(tensor._data, SizeLiteral):
+        return make(SizeOf(tensor._data.size, tensor._spec))
     return tensor._data.node if isinstance(tensor._data, _Held) else make(Constant.of(tensor._data))

@@ -33,6 +33,14 @@ class LateFloat:
         raise NotImplementedError
 
 
+class SizeLiteral(Placeholder):
+    """The data of a 0-dim tensor that holds a symbolic size."""
+
+    def __init__(self, size: Symbolic) -> None:
+        super().__init__()
+        self.size = size
+
+
 def kind_of(number: object) -> Kind | None:
     """Return the kind of a Python or NumPy number, or None for anything else."""
     kind = _KINDS.get(type(number))
@@ -79,7 +87,7 @@ def literal(number: Any, dtype: DType) -> Tensor:
     tensor = _literals.get(key)
     if tensor is None:
         if isinstance(number, Symbolic):
-            return wrap(Placeholder(), Spec((), dtype))
+            return wrap(SizeLiteral(number), Spec((), dtype))
         array = np.asarray(number)
         if array.dtype == object:
             raise OperationError(f"the number {number} does not fit in 64 bits")

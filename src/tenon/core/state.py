@@ -111,6 +111,10 @@ class Interpreter:
         """The program did something that needs real data. Supply it and step aside, or raise."""
         raise CompileError(f"{reason}, and these tensors have no data")
 
+    def values_of(self, tensor: Tensor) -> np.ndarray | None:
+        """Return the values of `tensor` if they are the same on every run, or None to be interrupted for them."""
+        return None
+
     def unknown_size(self, source: Tensor, question: str) -> Any:
         """Return a symbolic size for what `question` asks of the values of `source`, or None to have them read."""
         return None

@@ -112,7 +112,10 @@ class Tensor(TensorMethods):
 
     def _array(self, reader: str) -> np.ndarray:
         """Return the values, to read and not to keep. `reader` names what wants them, such as "item()"."""
-        needs_data(f"{reader} reads a tensor's values")
+        if thread.interpreter is not None:
+            if (values := thread.interpreter.values_of(self)) is not None:
+                return values
+            needs_data(f"{reader} reads a tensor's values")
         if isinstance(self._data, Placeholder):
             raise no_array(self._data)
         return self._data

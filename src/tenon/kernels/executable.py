@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
+from typing import ClassVar
 
 import numpy as np
 
@@ -28,6 +29,9 @@ Places = dict[Memory, tuple[int, int]]
 
 class Executable:
     """A linked program. Its caller passes an array for each of the `external` memories, starting at offset 0."""
+
+    observer: ClassVar[Callable[[Executable, Arrays], bool] | None] = None
+    """A profiler's. It is offered each run, and returns whether it has done it."""
 
     def __init__(self, program: Program, external: Sequence[Memory], library: Library) -> None:
         self._library = library
@@ -71,7 +75,8 @@ class Executable:
 
     def run(self, arrays: Arrays) -> None:
         """Run the program on the external arrays, followed by the result of `prepare` and an arena."""
-        self._main.run(arrays)
+        if Executable.observer is None or not Executable.observer(self, arrays):
+            self._main.run(arrays)
 
     def time_steps(self, arrays: Arrays) -> list[float]:
         """Do what `run` does, one step at a time, and return the seconds that each took."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from tenon.mx import ndarray
@@ -38,6 +40,40 @@ def load_params(prefix: Any, epoch: int) -> tuple[Params, Params]:
 def load_checkpoint(prefix: Any, epoch: int) -> tuple[Any, Params, Params]:
     """Return the symbol, the arguments and the auxiliary states of a checkpoint."""
     return symbols.load(f"{prefix}-symbol.json"), *load_params(prefix, epoch)
+
+
+def find_checkpoint(path: Any, params: Any = None) -> tuple[Any, Params, Params]:
+    """Do `load_checkpoint` for a prefix or either file, with the file `params` or else the last epoch's.
+
+    Files that are not named for one prefix belong together if each is the only one of its kind in their folder.
+    """
+    symbol = find_symbol(path)
+    if params is None and Path(path).suffix == ".params":
+        params = path
+    if params is None:
+        form = re.compile(re.escape(symbol.name.removesuffix("-symbol.json")) + r"-(\d+)\.params")
+        nearby = list(symbol.parent.glob("*.params"))
+        epochs = {int(match[1]): file for file in nearby if (match := form.fullmatch(file.name))}
+        if not epochs and not len(nearby) == len(list(symbol.parent.glob("*.json"))) == 1:
+            raise MXNetError(f"cannot tell which .params file belongs to {symbol}")
+        params = epochs[max(epochs)] if epochs else nearby[0]
+    return symbols.load(str(symbol)), *read_params(str(params))
+
+
+def find_symbol(path: Any) -> Path:
+    """Return the file of the symbol that a prefix, a file of a checkpoint or a folder with one symbol stands for."""
+    path = Path(path)
+    if path.is_file() and path.suffix != ".params":
+        return path
+    named = Path(re.sub(r"(-\d+)?\.params$", "", str(path)) + "-symbol.json")
+    if named.is_file():
+        return named
+    if not path.exists():
+        raise MXNetError(f"there is no file {path}, and no {named}")
+    nearby = list((path if path.is_dir() else path.parent).glob("*.json"))
+    if len(nearby) != 1:
+        raise MXNetError(f"cannot tell which .json file holds the symbol of {path}")
+    return nearby[0]
 
 
 def epoch_path(prefix: Any, epoch: int, extension: str = "params") -> str:

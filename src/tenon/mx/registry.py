@@ -15,6 +15,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
+from tenon.core.observing import seam
 from tenon.core.tensor import Tensor
 from tenon.mx import operators
 from tenon.mx.base import MXNetError
@@ -122,7 +123,10 @@ class Operator:
         if self.only_if:
             present = dict(zip(self.input_names(settings, len(inputs)), inputs, strict=True))
             inputs = [present.get(name) for name in self.input_slots]
-        result = self.body(*inputs, **settings)
+        if (observer := seam.observer) is None:
+            result = self.body(*inputs, **settings)
+        else:
+            result = observer.operator(self.name, inputs, functools.partial(self.body, *inputs, **settings))
         results = [result] if isinstance(result, Tensor) else result[: len(resolve(self.outputs, settings))]
         return [tensor if tensor._spec.shape else reshape(tensor, (1,)) for tensor in results]
 

@@ -8,7 +8,7 @@ from typing import TypeAlias, Unpack
 import numpy as np
 
 from tenon.core import dtypes
-from tenon.core.dims import Dim, Shape, known, require
+from tenon.core.dims import Dim, Shape, require, taken
 from tenon.core.dtypes import DType
 from tenon.core.errors import DTypeError, OperationError, RangeError, ShapeError
 from tenon.core.spec import Spec
@@ -230,7 +230,7 @@ def _axes(input: Tensor, dim: Axes) -> tuple[int, ...]:
 
 def _fitted(x: Tensor, axes: Sequence[int], sizes: Shape) -> Tensor:
     for axis, size in zip(axes, sizes, strict=True):
-        if known(size < x.shape[axis]):
+        if taken(size < x.shape[axis]):
             x = Slice(axis, 0, size).cut(x)
         elif size != x.shape[axis]:
             x = constant_pad_nd(x, (*(0, 0) * (x.ndim - 1 - axis), 0, size - x.shape[axis]))

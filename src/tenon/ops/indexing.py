@@ -217,7 +217,7 @@ def true_count(mask: Tensor, reader: str) -> int:
 def true_positions(mask: Tensor, reader: str) -> Tensor:
     """Return the row-major positions at which `mask` holds. `reader` names what needs its values."""
     if (count := unknown_size(mask, "nonzero")) is not None:
-        return Compress(count)(expand(cast(0, dtypes.int64), mask._spec.shape), mask)  # Only its shape is real.
+        return Compress(count)(reshape(Iota(mask.numel())(), mask._spec.shape), mask)
     return from_array(np.flatnonzero(mask._array(reader)).astype(np.int64, copy=False))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tenon.core.dims import Dim, Shape, known, require
+from tenon.core.dims import Dim, Shape, require, taken
 from tenon.core.errors import OperationError, ShapeError, UnsupportedError
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_ints
@@ -86,4 +86,4 @@ class Borders:
 
 
 def _cropping(width: Dim) -> Dim:
-    return -width if known(width < 0) else 0
+    return -width if taken(width < 0) else 0

@@ -12,6 +12,7 @@ import numpy as np
 from tenon.core import dtypes
 from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError, ShapeError, UnsupportedError
+from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor, from_array
 from tenon.ops.arguments import Placement, as_dtype, as_int, as_ints, as_shape, owned, placed
 from tenon.ops.arithmetic import remainder
@@ -24,6 +25,7 @@ from tenon.prims.creation import Iota, full
 from tenon.prims.indexing import Take, Unravel
 from tenon.prims.pointwise import cast
 from tenon.prims.scatter import Compress
+from tenon.prims.tabulated import Tabulated
 from tenon.prims.views import Select, reshape
 
 
@@ -101,12 +103,16 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     gap = 0 if with_replacement else 1
     if type(size := input.size(0)) is not int:
         count = math.prod(size + (-step if gap else step) for step in range(r)) // math.factorial(r)
-        return Take(0)(input, full((count, r), 0, dtypes.int64))  # There is no data, so any positions will do.
+        return Take(0)(input, Tabulated(Spec((count, r), dtypes.int64), _choices, (size, r, gap))())
+    return Take(0)(input, from_array(_choices(size, r, gap)))
+
+
+def _choices(size: int, r: int, gap: int) -> np.ndarray:
     chosen, starts = np.empty((1, 0), np.int64), np.zeros(1, np.int64)
     for later in reversed(range(r)):  # Extend each choice by every element that leaves room for the later ones.
-        earlier, following = _runs(starts, np.maximum(starts, input.size(0) - gap * later))
+        earlier, following = _runs(starts, np.maximum(starts, size - gap * later))
         chosen, starts = np.column_stack([chosen[earlier], following]), following + gap
-    return Take(0)(input, from_array(chosen))
+    return chosen
 
 
 def _coordinates(starts: np.ndarray, stops: np.ndarray, dtype: DType | None) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any
 
 from tenon.core import dtypes
 from tenon.core.abstract import unknown_size
-from tenon.core.dims import Shape, known, require
+from tenon.core.dims import Shape, require, taken
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError, RangeError, ShapeError, UnsupportedError
 from tenon.core.promotion import Operand
 from tenon.core.spec import resolve_axis
@@ -228,7 +228,7 @@ def constant_pad_nd(input: Tensor, pad: Sequence[int], value: Operand = 0) -> Te
 
 def _pad_axis(x: Tensor, axis: int, before: int, after: int, element: Tensor) -> Tensor:
     shape = x._spec.shape
-    skipped, dropped = (-amount if known(amount < 0) else 0 for amount in (before, after))
+    skipped, dropped = (-amount if taken(amount < 0) else 0 for amount in (before, after))
     kept = shape[axis] - skipped - dropped
     require(kept >= 0, lambda: f"cannot crop {skipped + dropped} from dimension {axis} of input {shape}")
     if kept != shape[axis]:

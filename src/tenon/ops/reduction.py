@@ -7,7 +7,7 @@ import math
 from typing import Any, NamedTuple
 
 from tenon.core import dtypes
-from tenon.core.dims import Shape, known
+from tenon.core.dims import Shape, taken
 from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import ArgumentTypeError, DTypeError, ShapeError, UnsupportedError
 from tenon.core.spec import broadcast, resolve_axis
@@ -269,7 +269,7 @@ def _variance(x: Tensor, dim: Axes, unbiased: bool | None, correction: float | N
     freedom = math.prod(x._spec.shape[axis] for axis in axes) - lost
     is_real = not x.dtype.is_complex
     squares = SquaredDeviations(axes)(x) if is_real else Sum(axes)(_squared(x - reduction.mean(x, axes)))
-    return squares / (0 if known(freedom < 0) else freedom), axes
+    return squares / (0 if taken(freedom < 0) else freedom), axes
 
 
 def _squared(z: Tensor) -> Tensor:

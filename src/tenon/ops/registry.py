@@ -20,6 +20,7 @@ from tenon.core.device import meta_users
 from tenon.core.dtypes import can_cast
 from tenon.core.errors import ArgumentTypeError, DTypeError, GradientError, TenonError
 from tenon.core.meta import call_on_device
+from tenon.core.observing import seam
 from tenon.core.state import rewiring, thread
 from tenon.core.tensor import Tensor
 from tenon.prims.creation import copy
@@ -166,6 +167,12 @@ _CALL_CODE = named("", len).__code__
 
 
 def _reroute(name: str, body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if (observer := seam.observer) is None:
+        return _route(name, body, args, kwargs)
+    return observer.operator(f"aten::{name.removeprefix('aten.')}", args, _route, name, body, args, kwargs)
+
+
+def _route(name: str, body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Give the call to the thread's detour, and then to the first tensor that has one, or else to the device."""
     if thread.detour is not None:
         return thread.detour(name, lambda *args, **kwargs: _place(name, body, args, kwargs), args, kwargs)

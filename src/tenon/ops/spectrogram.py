@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tenon.core.dims import known, require
+from tenon.core.dims import require, taken
 from tenon.core.dtypes import DType, real_of
 from tenon.core.errors import DTypeError, OperationError, ShapeError
 from tenon.core.tensor import Tensor
@@ -96,7 +96,7 @@ def istft(
 
     total, start = n_fft + hop * (count - 1), n_fft // 2 if center else 0
     kept = total - 2 * start if length is None else as_int(length, "length")
-    if known(kept > total - start):
+    if taken(kept > total - start):
         kept = total - start
     require(kept >= 1, lambda: f"the signal would have {kept} samples")
     signal = OverlapAdd(Slide(len(batch), n_fft, hop), (*batch, total))(frames)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tenon.core import dtypes
+from tenon.core.dims import taken
 from tenon.core.dtypes import Kind
 from tenon.core.errors import DTypeError, OperationError, ShapeError, UnsupportedError
 from tenon.core.spec import resolve_axis
@@ -150,7 +151,7 @@ def _quantile(
     rows = reshape(permute(input, [*others, *axes]), (input.numel() // size, size))
     missing, order = _nan_count(rows.detach(), 1), ArgSort(1, False)(rows.detach())
     # float32 cannot tell the ranks of more than 2**24 elements apart.
-    exact = cast(shares, dtypes.float64) if not isinstance(size, int) or size > 1 << 24 else shares
+    exact = cast(shares, dtypes.float64) if taken(size > 1 << 24) else shares
     ranks = exact * clamp(size - missing - 1, min=0) if skips_nan else where(missing > 0, size - 1, exact * (size - 1))
 
     def ranked(rounding: Any) -> Tensor:

@@ -14,7 +14,7 @@ import numpy as np
 
 from tenon.autograd.mutation import assign, check_no_partial_overlap, update
 from tenon.core import dtypes
-from tenon.core.dims import Dim, Shape, Symbolic, known, require
+from tenon.core.dims import Dim, Shape, Symbolic, require, taken
 from tenon.core.dtypes import Kind
 from tenon.core.errors import ArgumentError, ArgumentTypeError, DTypeError, RangeError, ShapeError
 from tenon.core.promotion import kind_of
@@ -198,7 +198,7 @@ def slice_of(x: Tensor, axis: int, span: slice) -> Tensor:
         raise ArgumentError(f"a slice's step must be positive, but is {step}; use flip() to reverse")
     start = 0 if span.start is None else _clipped(span.start, size)
     stop = size if span.stop is None else _clipped(span.stop, size)
-    if known(stop < start):
+    if taken(stop < start):
         return Slice(axis, start, 0, step).cut(x)
     require(stop >= start, lambda: f"cannot tell whether {start}:{stop} is empty")
     return Slice(axis, start, (stop - start + step - 1) // step, step).cut(x)
@@ -209,8 +209,8 @@ def _clipped(bound: Any, size: Dim) -> Dim:
     bound = as_int(bound, "a slice's bound")
     if type(bound) is int and type(size) is int:
         return max(bound + size, 0) if bound < 0 else min(bound, size)
-    position = bound + size if known(bound < 0) else bound
-    if known(position > size):
+    position = bound + size if taken(bound < 0) else bound
+    if taken(position > size):
         return size
     for assumption in (position >= 0, position <= size):
         require(assumption, lambda: f"cannot place the bound {bound} in a dimension of size {size}")

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from tenon.core.dims import Dim, Shape, known, require
+from tenon.core.dims import Dim, Shape, known, require, taken
 from tenon.core.dtypes import DType
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError, RangeError, ShapeError
 from tenon.core.spec import Size, broadcast, resolve_axis
@@ -256,7 +256,7 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     require(length >= 0, lambda: f"length cannot be negative, but is {length}")
     for bound in (start >= -size, start <= size):
         require(bound, lambda: f"start {start} is out of range for dimension {dim} of size {size}", RangeError)
-    first = start + size if known(start < 0) else start
+    first = start + size if taken(start < 0) else start
     require(first + length <= size, lambda: f"{length} positions from {start} run past dimension {dim} of size {size}")
     return Slice(axis, first, length).cut(input)
 
@@ -281,7 +281,7 @@ def selected(x: Tensor, axis: int, index: Dim, dim: int) -> Tensor:
     if type(size) is not int or type(index) is not int or not -size <= index < size:
         for bound in (index >= -size, index < size):
             require(bound, lambda: f"index {index} is out of range for dimension {dim} of size {size}", RangeError)
-    return Select(axis, index + size if known(index < 0) else index).cut(x)
+    return Select(axis, index + size if taken(index < 0) else index).cut(x)
 
 
 def _complete(sizes: Sequence[Any], source: Shape) -> Shape:

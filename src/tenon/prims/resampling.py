@@ -55,7 +55,7 @@ class Resample(Planar):
         return Spec((*x.shape[: self.axis], count, *x.shape[self.axis + 1 :]), x.dtype)
 
     def reference(self, x: np.ndarray) -> np.ndarray:
-        starts, lengths, weights = _band(self, x.dtype)
+        starts, lengths, weights = band_of(self, x.dtype)
         if not x.shape[self.axis]:
             return np.zeros(self.shape(Spec.of(Buffer.describing(x))).shape, x.dtype)
         if weights is None and (lengths == 1).all():
@@ -71,12 +71,12 @@ class Resample(Planar):
         return (Resample(self.axis, self.stencil, not self.is_transposed)(grad),)
 
     def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
-        return outputs[0].numel() * int(_band(self, inputs[0].dtype._numpy).lengths.max(initial=0))
+        return outputs[0].numel() * int(band_of(self, inputs[0].dtype._numpy).lengths.max(initial=0))
 
     def lower(self, program: Program, outputs: Sequence[Buffer], x: Buffer) -> None:
         order = outputs[0].order
         source = loops.in_order(program, x, order).permute(order)
-        band = functools.partial(_band, self, x.dtype)
+        band = functools.partial(band_of, self, x.dtype)
         banded.multiply(program, band, source, order.index(self.axis), outputs[0].permute(order))
 
 
@@ -93,7 +93,8 @@ def resample(x: Tensor, stencils: Sequence[Stencil], is_transposed: bool = False
 
 
 @functools.lru_cache(maxsize=64)
-def _band(primitive: Resample, dtype: np.dtype[Any]) -> Band:
+def band_of(primitive: Resample, dtype: np.dtype[Any]) -> Band:
+    """Return the matrix that `primitive` applies to elements of `dtype`."""
     band = primitive.stencil.band(dtype)
     if band.weights is not None:
         band = band._replace(weights=band.weights.astype(dtype))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from tenon.core.dims import Dim, Shape, known, require
+from tenon.core.dims import Dim, Shape, require, taken
 from tenon.core.dispatch import Call, Gradients, View
 from tenon.core.dtypes import from_numpy_dtype, widened
 from tenon.core.errors import GradientError
@@ -55,9 +55,9 @@ class Diagonal(_Located, Region):
 
     def _length(self, shape: Shape) -> Dim:
         height, width = shape[self.rows] + min(self.offset, 0), shape[self.columns] - max(self.offset, 0)
-        length = height if known(height <= width) else width
+        length = height if height == width or taken(height <= width) else width
         require(length <= height, lambda: f"cannot tell whether {height} or {width} bounds the diagonal")
-        if known(length < 0):
+        if taken(length < 0):
             return 0
         require(length >= 0, lambda: f"cannot tell whether diagonal {self.offset} lies inside {shape}")
         return length

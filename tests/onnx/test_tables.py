@@ -1,0 +1,17 @@
+"""The first row of each operator in some of the tables. `make check-onnx` runs every row of every table."""
+
+import pytest
+
+from tests.onnx.runtime import onnxruntime  # noqa: F401  (It skips without that.)
+from tests.ops.cases import table
+from tests.ops.outcomes import is_accepted
+
+
+@pytest.mark.parametrize("family", ["binary", "diagonals", "indexing", "scans"])
+def test_no_row_is_wrong_in_the_runtime(family):
+    from scripts.check_onnx import check_row
+
+    firsts = {case.name: case for case in reversed(table(family)) if is_accepted(case)}
+    outcomes = [(str(case), *outcome) for case in firsts.values() for outcome in check_row(case)]
+    assert [each for each in outcomes if each[1] == "wrong"] == []
+    assert sum(each[1] == "right" for each in outcomes) > len(firsts)
