@@ -7,7 +7,7 @@
 PYTHON ?= python3
 ARGS ?=
 
-.PHONY: demo test oracle check-onnx bench bench-ops bench-mxnet lint clean
+.PHONY: demo test test-hosts oracle check-onnx bench bench-ops bench-mxnet lint clean
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-examples/installed
@@ -15,6 +15,10 @@ demo: .venv-examples/installed
 
 test: .venv-test/installed
 	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+
+# It makes two network namespaces, so it needs root.
+test-hosts: .venv-test/installed
+	.venv-test/bin/python -m scripts.two_hosts $(ARGS)
 
 oracle: .venv-oracle/installed
 	.venv-oracle/bin/python -m pytest tests/oracle/test_files.py tests/oracle/test_live.py tests/oracle/test_signatures.py --numprocesses auto --maxprocesses 8 $(ARGS)

@@ -18,6 +18,7 @@ SUITES = {
     "startup": [_MODELS[name] for name in ("tiny-train", "resnet-infer-1", "transformer-train")],
     "stream": workloads.STREAMS,
     "scaling": _LARGE,
+    "ranks": [_MODELS["resnet-train"]],
     "precision": precision.WORKLOADS,
     "sparse": sparse.WORKLOADS,
     "loader": loading.WORKLOADS,

@@ -130,10 +130,11 @@ class Training(Workload):
 
     model: Callable
     optimizer: Callable
+    wrapper: Callable = lambda model: model
 
     def function(self):
         """Return the step, which returns its loss. Its attribute `model` is what it trains."""
-        model, is_mixed = _built(self), self.is_mixed
+        model, is_mixed = self.wrapper(_built(self)), self.is_mixed
         optimizer = self.optimizer(model.parameters(), fused=self.is_tuned or None)
 
         def step(x, labels):

@@ -122,11 +122,15 @@ def check_messages(rank, size):
         dist.send(tenon.tensor(rank), 0, tag=7)
     else:
         assert all(dist.recv(sender := tenon.tensor(0), tag=7) == sender.item() for _ in range(size - 1))
-    for length, sent in ((1, "more"), (3, "8")):
+    for length in (1, 3):
         work = dist.isend(tenon.ones(2), after)
-        with pytest.raises(tenon.ShapeError, match=f"recv: .* but {sent} were sent"):
+        with pytest.raises(tenon.ShapeError, match=r"recv: .* but 8 were sent"):
             dist.recv(tenon.empty(length), before)
         work.wait()
+    order = tenon.zeros(3)
+    works = [dist.irecv(x, source, tag=8) for x, source in zip(order, (None, before, None), strict=True)]
+    works += [dist.isend(x, after, tag=8) for x in tenon.arange(3.0)]
+    assert all(work.wait() for work in reversed(works)) and order.tolist() == [0, 1, 2]
     with pytest.raises(dist.DistError, match=r"recv: timed out after 0\.05 s"):
         (late := dist.irecv(got, before, tag=9)).wait(timedelta(seconds=0.05))
     dist.barrier()
@@ -169,8 +173,7 @@ def check_groups(rank, size):
 
 
 def check_the_ranks_divide_the_cores(rank, size):
-    dist.all_reduce(threads := tenon.tensor(tenon.get_num_threads()))
-    assert threads.item() <= max(len(os.sched_getaffinity(0)), size)
+    assert tenon.get_num_threads() <= math.ceil(os.cpu_count() / int(os.environ["LOCAL_WORLD_SIZE"]))
 
 
 def check_bad_calls_are_refused(rank, size):

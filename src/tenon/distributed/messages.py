@@ -47,9 +47,8 @@ def irecv(
     _check_tag("recv", tag)
 
     def transfer(comm: Any, source: np.ndarray, target: np.ndarray) -> Generator[Any, None, int]:
-        yield (receipt := _Receipt(comm.Irecv(as_bytes(target), mpi().ANY_SOURCE if peer is None else peer, tag)))
-        if receipt.is_cut_short or receipt.status.count != target.nbytes:
-            sent = "more" if receipt.is_cut_short else receipt.status.count
+        yield (receipt := _Receipt(comm, mpi().ANY_SOURCE if peer is None else peer, tag, target))
+        if (sent := receipt.status.count) != target.nbytes:
             raise ShapeError(f"recv: the tensor {tuple(tensor.shape)} has {target.nbytes} bytes, but {sent} were sent")
         return receipt.status.source
 
@@ -102,19 +101,35 @@ def batch_isend_irecv(p2p_op_list: Sequence[P2POp]) -> list[Work]:
 
 
 class _Receipt:
-    """A request to receive, which remembers what came."""
+    """A request to receive, which looks at a message before taking it.
 
-    def __init__(self, request: Any) -> None:
-        self._request, self.status, self.is_cut_short = request, mpi().Status(), False
+    So one of the wrong size leaves `target` alone. And MPICH can lose a message to a plain receive from any source,
+    when some senders share its host and others do not.
+    """
+
+    def __init__(self, comm: Any, peer: int, tag: int, target: np.ndarray) -> None:
+        self._comm, self._peer, self._tag, self._target = comm, peer, tag, target
+        self._request: Any = None
+        self.status: Any = None
+        _unmatched.append(self)
 
     def Test(self) -> bool:
-        try:
-            return self._request.Test(self.status)
-        except mpi().Exception as error:
-            self.is_cut_short = error.error_class == mpi().ERR_TRUNCATE
-            if not self.is_cut_short:
-                raise
-            return True
+        while self._request is None and (
+            message := self._comm.Improbe(self._peer, self._tag, status := mpi().Status())
+        ):
+            rivals = (each for each in _unmatched if each._comm is self._comm and each._tag == self._tag)
+            next(each for each in rivals if each._peer in (status.source, mpi().ANY_SOURCE))._take(message, status)
+        return self._request is not None and self._request.Test()
+
+    def _take(self, message: Any, status: Any) -> None:
+        _unmatched.remove(self)
+        if status.count != self._target.nbytes:
+            self._target = np.empty(status.count, np.uint8)
+        self._request, self.status = message.Irecv(as_bytes(self._target)), status
+
+
+_unmatched: list[_Receipt] = []
+"""In the order of their calls, since a message goes to the earliest that can take it."""
 
 
 def _others(group: ProcessGroup) -> list[int]:
