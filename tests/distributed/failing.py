@@ -10,6 +10,8 @@ import tenon
 from tenon import distributed as dist
 
 if __name__ == "__main__":
+    if sys.argv[1] == "raises early" and os.environ["PMI_RANK"] == "1":
+        raise FileNotFoundError("no data on this host")
     dist.init_process_group()
     print("mapped", *set(re.findall(r"/dev/shm/\S+", Path("/proc/self/maps").read_text())), flush=True)
     dist.barrier()

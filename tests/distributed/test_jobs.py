@@ -16,11 +16,16 @@ needs_mpi = pytest.mark.skipif(not (dist.is_available() and MPIEXEC), reason="ne
 
 
 @needs_mpi
-@pytest.mark.parametrize("ranks", [None, 2, 4])
-def test_every_check_passes_on_every_rank(ranks):
-    job = launch(ranks, "all_checks")
+@pytest.mark.parametrize(
+    ("ranks", "chosen"),
+    [(None, "every_dtype|objects|eager|store"), (2, ""), (4, "^(?!.*(gluon|module|no_sync|set_off|buffers))")],
+    ids=["without mpiexec", "2 ranks", "4 ranks"],
+)
+def test_the_checks_pass_on_every_rank(ranks, chosen):
+    """`make test-hosts` runs them all on 4."""
+    job = launch(ranks, "all_checks", chosen)
     assert (job.returncode, job.stderr) == (0, ""), job.stdout + job.stderr
-    assert re.findall(r"passed (\w+)", job.stdout) == list(CHECKS)
+    assert re.findall(r"passed (\w+)", job.stdout) == [name for name in CHECKS if re.search(chosen, name)]
 
 
 @needs_mpi
@@ -28,14 +33,15 @@ def test_every_check_passes_on_every_rank(ranks):
 @pytest.mark.parametrize(
     ("failure", "message"),
     [
-        ("raises", r"Rank 1 of 2 failed.*KeyError: 'no such sample'"),
+        ("raises", r"KeyError: 'no such sample'.*Rank 1 of 2 failed"),
+        ("raises early", r"FileNotFoundError: no data on this host"),
         ("exits", r"out of patience.*all_reduce: rank 1 has exited"),
         ("is killed", r"Killed|signal 9"),
     ],
 )
 def test_a_failing_rank_ends_the_job_and_leaves_no_shared_memory(failure, message):
     job = launch(2, "failing", failure)
-    assert job.returncode != 0
+    assert job.returncode != 0 and "TIMED OUT" not in job.stdout + job.stderr
     assert re.search(message, job.stderr + job.stdout, re.DOTALL)
     assert [path for path in re.findall(r"/dev/shm/\w+", job.stdout) if Path(path).exists()] == []
 

@@ -31,8 +31,10 @@ __all__ = [
     "is_available", "is_gloo_available", "is_initialized", "is_mpi_available", "is_nccl_available", "isend",
     "monitored_barrier", "new_group", "new_subgroups", "new_subgroups_by_enumeration", "optim", "P2POp", "ProcessGroup",
     "recv", "recv_object_list", "reduce", "reduce_scatter", "reduce_scatter_tensor", "ReduceOp", "scatter",
-    "scatter_object_list", "send", "send_object_list", "Work",
+    "scatter_object_list", "send", "send_object_list", "Work", "all_gather_single", "reduce_scatter_single",
 ]
+
+all_gather_single, reduce_scatter_single = all_gather_into_tensor, reduce_scatter_tensor
 
 
 def __getattr__(name: str) -> ModuleType:

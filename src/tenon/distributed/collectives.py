@@ -25,23 +25,29 @@ from tenon.prims.effects import perform
 Tensors = Sequence[Tensor]
 
 
-def barrier(group: Group = None, async_op: bool = False, device_ids: Sequence[int] | None = None) -> Work | None:
-    """Wait until every rank has come here, and this rank's earlier collectives are done."""
+def barrier(
+    group: Group = None,
+    async_op: bool = False,
+    device_ids: Sequence[int] | None = None,
+    timeout: timedelta | None = None,
+) -> Work | None:
+    """Wait until every rank has come here, and this rank's earlier collectives are done, or raise after `timeout`."""
     if device_ids:
         raise UnsupportedError("barrier: there are no GPUs, so leave out device_ids")
     if is_outside(group):
         return None
     found = resolve("barrier", group)
     if async_op and thread.interpreter is None:
-        return found._start("barrier", iter(()), "")
-    perform("barrier", functools.partial(_meet, found, None))
+        work = found._start("barrier", iter(()), "")
+        work._timeout = timeout or work._timeout
+        return work
+    perform("barrier", functools.partial(_meet, found, timeout))
     return Work("barrier", found, iter(()), peers=()) if async_op else None
 
 
 def monitored_barrier(group: Group = None, timeout: timedelta | None = None) -> None:
-    """Do `barrier`, but raise after `timeout`."""
-    if not is_outside(group):
-        perform("barrier", functools.partial(_meet, resolve("monitored_barrier", group), timeout))
+    """Do `barrier`, with this `timeout`."""
+    barrier(group, timeout=timeout)
 
 
 def broadcast(

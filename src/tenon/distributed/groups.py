@@ -90,15 +90,16 @@ def init_process_group(
     """Join the ranks that `mpiexec` started, or without it form a group of one.
 
     From here on an uncaught exception ends the whole job, and the ranks on a host divide its cores. The launcher
-    decides `rank` and `world_size`, so they are only checked. A call that waits longer than `timeout` raises.
+    decides `rank` and `world_size`, so they are only checked. Ranks meet through it too, so nothing is opened at
+    `init_method`. A call that waits longer than `timeout` raises.
     """
     global _everyone
     name = "init_process_group"
     if is_initialized():
         raise ArgumentError(f"{name}: trying to initialize the default process group twice")
     _check_options(name, backend, timeout, store=store, pg_options=pg_options, device_id=device_id)
-    if init_method not in (None, "env://"):
-        raise UnsupportedError(f"{name}: ranks meet through mpiexec, so leave out init_method={init_method!r}")
+    if init_method is not None and not init_method.startswith(("env://", "tcp://", "file://")):
+        raise ArgumentError(f"{name}: init_method must start with env://, tcp:// or file://, but is {init_method!r}")
     if _everyone is None:
         comm = job.join()
         _everyone = ProcessGroup(comm, range(comm.size), "world", _DEFAULT_TIMEOUT)

@@ -11,6 +11,7 @@ import contextlib
 import functools
 import os
 import re
+import signal
 import sys
 import time
 from collections import Counter
@@ -24,6 +25,7 @@ from tenon.core.errors import OperationError
 
 _LAUNCHED_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "WORLD_SIZE")
 _SECONDS_TO_FORWARD_OUTPUT = 0.2
+_SECONDS_TO_JOIN = 5
 
 calls: Counter[Hashable] = Counter()
 """How many collectives this rank has begun, by the key of their group."""
@@ -47,7 +49,7 @@ def join() -> Any:
     global _farewells
     world = mpi().COMM_WORLD
     if world.size > 1:
-        _end_job_on_error(world)
+        _end_job_on_error()
         _farewells = world.Dup()
         atexit.register(_leave, os.getpid())
     else:
@@ -58,7 +60,7 @@ def join() -> Any:
     os.environ.update({name: str(number) for name, number in place.items()})
     everyone = world.Dup()
     host.Barrier()
-    _unlink_shared_memory()
+    _unlink_shared_memory(os.getpid())
     host.Free()
     return everyone
 
@@ -71,9 +73,13 @@ def departed() -> dict[int, Counter[Hashable]]:
     return _departed
 
 
+def _launched_size(variable: str) -> int:
+    return int(size) if (size := os.environ.get(variable, "")).isdecimal() else 1
+
+
 def _check_launched_alone() -> None:
     for name in _LAUNCHED_SIZES:
-        if (size := os.environ.get(name, "")).isdecimal() and int(size) > 1:
+        if (size := _launched_size(name)) > 1:
             raise OperationError(
                 f"init_process_group: {name} is {size}, but MPI sees one process; "
                 "start the job with the mpiexec of the MPI that mpi4py uses, or with srun --mpi=pmi2"
@@ -87,30 +93,52 @@ def _share_host(host: Any) -> None:
     share_cores(sharers.index(host.rank), len(sharers))
 
 
-def _unlink_shared_memory() -> None:
+def _unlink_shared_memory(process: int) -> None:
     """MPICH removes its segment only at a clean exit. Once every rank has mapped it, it needs no name."""
     with contextlib.suppress(OSError):
-        for path in set(re.findall(r"/dev/shm/mpich_\w+$", Path("/proc/self/maps").read_text(), re.MULTILINE)):
+        for path in set(re.findall(r"/dev/shm/mpich_\w+$", Path(f"/proc/{process}/maps").read_text(), re.MULTILINE)):
             Path(path).unlink(missing_ok=True)
 
 
-def _end_job_on_error(world: Any) -> None:
+def _end_job_on_error() -> None:
+    """Have an uncaught exception reported as it is now, and then end the job."""
     report, process = sys.excepthook, os.getpid()
 
     def abort(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
         if os.getpid() != process:  # A forked child is no rank.
-            return report(kind, error, traceback)
+            report(kind, error, traceback)
+            return
         try:
-            print(f"Rank {world.rank} of {world.size} failed, which ends the job:", file=sys.stderr)
             report(kind, error, traceback)
             sys.stderr.flush()
             sys.stdout.flush()
-            time.sleep(_SECONDS_TO_FORWARD_OUTPUT)
         finally:
-            world.Abort(1)
-        return None
+            _abort()
 
     sys.excepthook = abort
+
+
+def _abort() -> None:
+    if _farewells is None:  # The launcher would let the others wait for this rank, unless it joins or is killed.
+        _die_after(_SECONDS_TO_JOIN)
+        join()
+    world = mpi().COMM_WORLD
+    print(f"Rank {world.rank} of {world.size} failed with this error, which ends the job.", file=sys.stderr, flush=True)
+    time.sleep(_SECONDS_TO_FORWARD_OUTPUT)
+    world.Abort(1)
+
+
+def _die_after(seconds: float) -> None:
+    """Starting MPI holds the interpreter until every rank has come, so a child keeps the time."""
+    rank = os.getpid()
+    if os.fork() == 0:
+        try:
+            time.sleep(seconds)
+            if os.getppid() == rank:
+                _unlink_shared_memory(rank)
+                os.kill(rank, signal.SIGKILL)
+        finally:
+            os._exit(0)
 
 
 def _leave(process: int) -> None:
@@ -121,3 +149,8 @@ def _leave(process: int) -> None:
     while len(departed()) < size - 1:  # MPI would wait for them too, but with a busy core.
         time.sleep(0.002)
     mpi().Request.waitall(sent)
+
+
+# A rank may fail before it joins. What a rank starts after joining inherits its variables, but has RANK too.
+if _launched_size("PMI_SIZE") > 1 and "RANK" not in os.environ:
+    _end_job_on_error()

@@ -43,6 +43,7 @@ class Work:
     ) -> None:
         """Start `steps`: a collective of `group`, or else a message that any of the global ranks `peers` can settle."""
         self._name, self._group, self._steps, self._peers, self._result = name, group, steps, peers, result
+        self._timeout = group._timeout
         self._request: Any = None
         self._error: Exception | None = None
         self._sender: int | None = None
@@ -68,7 +69,7 @@ class Work:
     def wait(self, timeout: timedelta | None = None) -> bool:
         """Return True once the call is over. Raise if it fails, or takes longer than `timeout` or the group's."""
         if not self.is_completed():
-            self._poll((timeout or self._group._timeout).total_seconds())
+            self._poll((timeout or self._timeout).total_seconds())
         if self._error is not None:
             raise self._error
         return True

@@ -34,12 +34,14 @@ class DataParallel(Module):
 class DistributedDataParallel(Module):
     """Calls `module` on this rank's part of a batch, and has `backward` average the gradients over the ranks.
 
-    With `init_sync`, the ranks' models are checked to be alike in shape, and take the first rank's values. With
-    `broadcast_buffers`, the buffers do so again before each forward pass that follows a training one.
+    With `init_sync`, the ranks' models are checked to be alike in shape, and take the first rank's values. The buffers
+    do so again before each forward pass that follows a training one, unless `forward_sync_buffers` is False.
+    `broadcast_buffers=False` leaves them alone at the start too.
 
     Gradients set off in buckets of `bucket_cap_mb` MiB while `backward` goes on: by default 1, and then 25. A parameter
     that no rank uses keeps a `grad` of None. One that only some use needs `find_unused_parameters` or `static_graph`.
-    `gradient_as_bucket_view` saves memory in PyTorch, and changes nothing here. `dim` matters only among GPUs.
+    `gradient_as_bucket_view` saves memory in PyTorch, and changes nothing here. As there, `check_reduction` does
+    nothing, and `dim` matters only among GPUs.
     """
 
     def __init__(
@@ -48,7 +50,7 @@ class DistributedDataParallel(Module):
         device_ids: Sequence[Any] | None = None,
         output_device: Any = None,
         dim: int = 0,
-        broadcast_buffers: bool = True,
+        broadcast_buffers: bool | None = None,
         init_sync: bool = True,
         process_group: Any = None,
         bucket_cap_mb: float | None = None,
@@ -56,6 +58,8 @@ class DistributedDataParallel(Module):
         check_reduction: bool = False,
         gradient_as_bucket_view: bool = False,
         static_graph: bool = False,
+        *,
+        forward_sync_buffers: bool | None = None,
     ) -> None:
         from tenon.distributed import groups, reducer, replicas  # Most programs never need these.
 
@@ -68,7 +72,10 @@ class DistributedDataParallel(Module):
             raise ArgumentError(f"{name}: bucket_cap_mb must not be negative, but got {bucket_cap_mb}")
         self._ignored = frozenset(getattr(module, "_ddp_params_and_buffers_to_ignore", ()))
         parameters = {key: x for key, x in module.named_parameters() if key not in self._ignored}
-        buffers = {key: x for key, x in module.named_buffers() if broadcast_buffers and key not in self._ignored}
+        buffers = {key: x for key, x in module.named_buffers() if key not in self._ignored}
+        if forward_sync_buffers is None:
+            forward_sync_buffers = broadcast_buffers is None or broadcast_buffers
+            buffers = buffers if forward_sync_buffers else {}
         if any(map(is_lazy, parameters.values())):
             raise OperationError(f"{name}: the module has uninitialized parameters; run a forward pass first")
         if init_sync:
@@ -79,7 +86,7 @@ class DistributedDataParallel(Module):
             replicas.copy_from_first(group, [*parameters.values(), *buffers.values()])
 
         self.module, self.dim, self.device_ids, self.output_device = module, dim, None, None
-        self.broadcast_buffers, self.find_unused_parameters = broadcast_buffers, find_unused_parameters
+        self.broadcast_buffers, self.find_unused_parameters = forward_sync_buffers, find_unused_parameters
         self.static_graph, self.gradient_as_bucket_view = static_graph, gradient_as_bucket_view
         self.require_backward_grad_sync = True
         self._reducer = None

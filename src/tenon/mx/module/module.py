@@ -248,7 +248,7 @@ class Module(BaseModule):
         """Use the optimizer of another module, and its states for the parameters that have the same names."""
         shared_module._require("optimizer_initialized")
         self._optimizer, self._updater = shared_module._optimizer, shared_module._updater
-        self._kvstore: stores.KVStore = shared_module._kvstore
+        self._kvstore = shared_module._kvstore
         self._indices, self.optimizer_initialized = shared_module._indices, True
 
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
