@@ -7,7 +7,7 @@
 PYTHON ?= python3
 ARGS ?=
 
-.PHONY: demo test test-hosts oracle check-onnx bench bench-ops bench-mxnet lint clean
+.PHONY: demo test test-hosts oracle fuzz check-onnx bench bench-ops bench-mxnet lint clean
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-examples/installed
@@ -25,6 +25,10 @@ oracle: .venv-oracle/installed
 
 check-onnx: .venv-test/installed
 	.venv-test/bin/python -m scripts.check_onnx $(ARGS)
+
+# ARGS is the range of seeds.
+fuzz: .venv-oracle/installed
+	.venv-oracle/bin/python -m tests.fuzz.hunt $(or $(ARGS),0 100000)
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks $(ARGS)

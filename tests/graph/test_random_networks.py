@@ -8,7 +8,7 @@ import pytest
 
 import tenon
 from tenon import nn
-from tests.graph.programs import on_references
+from tests.fuzz.program import on_references
 
 SEEDS = range(200 if os.environ.get("TENON_TEST_THOROUGH") else 4)
 OPTIMIZERS = [

@@ -1,88 +1,17 @@
-"""Random tensor programs, and a comparison of one compiled with the same one run on the NumPy references.
-
-A program is Python source, so that a failure can be pasted into a test. `python -m tests.graph.programs FIRST LAST`
-tries a range of seeds, and prints each failing program with every line removed that the failure does not need.
-"""
+"""Writes seeded random programs: views, writes through them, broadcasting, mixed dtypes, products and gradients."""
 
 import math
 import random
-import sys
-import warnings
-from dataclasses import dataclass, replace
-from unittest import mock
-
-import numpy as np
+from dataclasses import replace
 
 import tenon
-from tenon.prims import base
+from tests.fuzz.calls import Calls
+from tests.fuzz.program import Difference, Program, on_references
 
 _SMALL, _LARGE = (1, 2, 3, 5, 8, 17), (1, 3, 33, 64, 131, 1031)
-_MOST_ELEMENTS = 300_000
-
-
-def on_references():
-    """Return a context in which eager operations of any size run on NumPy."""
-    return mock.patch.object(base._KernelCall, "__call__", lambda call, *arrays: call._primitive.reference(*arrays))
-
-
-@dataclass(frozen=True)
-class Program:
-    """The tensors of `shapes` are the arguments `x0, x1...`, but the last `held` are globals, as weights are."""
-
-    shapes: tuple[tuple[int, ...], ...]
-    lines: tuple[str, ...]
-    results: str
-    held: int = 0
-    tracked: tuple[int, ...] = ()
-    transposed: tuple[int, ...] = ()
-    tolerance: float = 1e-8
-
-    def __str__(self):
-        arguments = ", ".join(f"x{n}" for n in range(len(self.shapes) - self.held))
-        return "\n    ".join([f"def program({arguments}):", *self.lines, f"return [{self.results}]"])
-
-    def scope(self):
-        """Return the program's globals, with fresh inputs."""
-        generator, scope = np.random.default_rng(0), {"tenon": tenon, "F": tenon.nn.functional}
-        for n, shape in enumerate(self.shapes):
-            x = tenon.tensor(generator.standard_normal(shape))
-            if n in self.transposed:
-                backwards = tuple(reversed(range(x.ndim)))
-                x = x.permute(backwards).contiguous().permute(backwards)
-            scope[f"x{n}"] = x.requires_grad_(n in self.tracked)
-        return scope
-
-    def observe(self, wrap):
-        """Return the results, gradients and inputs after each of three calls. The globals change before the last."""
-        scope = self.scope()
-        exec(str(self), scope)
-        function, inputs = wrap(scope["program"]), [scope[f"x{n}"] for n in range(len(self.shapes))]
-        passed, seen, kept = len(inputs) - self.held, [], []
-        for call in range(3):
-            with tenon.no_grad():
-                for x in inputs if call == 2 else inputs[:passed]:
-                    x.mul_(0.75)
-            results = function(*inputs[:passed])
-            grads = []
-            if losses := [(y.double() + 1).sin().sum() for y in results if y.requires_grad]:
-                sources = [inputs[n] for n in self.tracked]
-                found = tenon.autograd.grad(sum(losses), sources, allow_unused=True)
-                grads = [tenon.zeros_like(x) if grad is None else grad for x, grad in zip(sources, found, strict=True)]
-            kept += results  # A later call must leave these alone.
-            seen += [(x.dtype, x.detach().double().numpy().copy()) for x in (*kept, *grads, *inputs)]
-        return seen
-
-    def expected(self):
-        with on_references():
-            return self.observe(lambda function: function)
-
-    def check(self, expected=None):
-        """Assert that the compiled program does what the eager one does."""
-        found = self.observe(tenon.compile(fullgraph=True))
-        for (dtype, got), (wanted_dtype, wanted) in zip(found, expected or self.expected(), strict=True):
-            assert (dtype, got.shape) == (wanted_dtype, wanted.shape), str(self)
-            bound = self.tolerance * np.abs(wanted[np.isfinite(wanted)]).max(initial=1)
-            np.testing.assert_allclose(got, wanted, rtol=0, atol=bound, err_msg=str(self))
+_MOST_ELEMENTS = 100_000
+_TOLERANCES = {tenon.float64: 1e-8, tenon.float32: 5e-5, tenon.float16: 8e-3, tenon.bfloat16: 5e-2}
+_DTYPES = ("float32", "float32", "float64", "int64", "int32", "uint8", "bool", "float16", "bfloat16")
 
 
 class _Writer:
@@ -90,16 +19,18 @@ class _Writer:
 
     def __init__(self, seed):
         self.random = r = random.Random(seed)
-        self.sizes = r.sample(_LARGE if r.random() < 0.3 else _SMALL, 3) + [0] * (r.random() < 0.05)
+        self.sizes = r.sample(_LARGE if r.random() < 0.1 else _SMALL, 3) + [0] * (r.random() < 0.05)
         if r.random() < 0.4:  # With a single size most tensors combine, so the graph is dense.
-            self.sizes = [max(self.sizes) % 100]
+            self.sizes = [max(self.sizes) % 50]
         shape = self.shape(r.choice([1, 2, 2, 2, 3, 4, 4]))
         shapes = tuple(shape if r.random() < 0.6 else self.shape(r.randrange(3)) for _ in range(4))
-        tracked = tuple(n for n in range(4) if r.random() < 0.5) if r.random() < 0.5 else ()
+        self.is_mixed, usual = r.random() < 0.3, r.choice(["float32", "float32", "float64"])
+        dtypes = tuple(r.choice(_DTYPES) if self.is_mixed and n else usual for n in range(4))
+        tracked = tuple(n for n in range(4) if r.random() < 0.5 and "float" in dtypes[n]) if r.random() < 0.6 else ()
         transposed = tuple(n for n in range(4) if r.random() < 0.25)
-        self.program = Program(shapes, (), "", r.randrange(4), tracked, transposed)
+        self.program = Program(shapes, (), "", r.randrange(4), tracked, transposed, dtypes=dtypes)
         self.scope, self.names, self.lines = self.program.scope(), [f"x{n}" for n in range(4)], []
-        self.is_mixed = r.random() < 0.2
+        self.refusals, self.is_finite = [], bool(tracked) or r.random() < 0.7
 
     def shape(self, rank):
         while math.prod(shape := tuple(self.random.choices(self.sizes, k=rank))) > _MOST_ELEMENTS:
@@ -109,7 +40,9 @@ class _Writer:
     def write(self):
         r = self.random
         kinds = [self.pointwise, self.view, self.reduction, self.update, self.product, self.gather, self.window]
-        weights, length = [r.random() * weight for weight in (6, 4, 3, 4, 3, 2, 2)], r.randrange(4, 40)
+        kinds.append(lambda x, shape: Calls(self, x, shape).any())
+        weights = [r.random() * weight for weight in (4, 4, 3, 4, 3, 2, 2, 20)]
+        length = r.randrange(12, 40) if r.random() < 0.05 else r.randrange(3, 12)
         for _ in range(10 * length):
             if len(self.lines) < length:
                 (kind,) = r.choices(kinds, weights)
@@ -124,7 +57,7 @@ class _Writer:
                 if r.random() < 0.5:
                     self.lines.append(f"if grads[{position}] is not None: x{n}.detach().sub_(grads[{position}].tanh())")
             results = [*(f"{name}.detach()" for name in results), "*filter(tenon.is_tensor, grads)"]
-        tolerance = 2e-3 if self.is_mixed else 1e-8
+        tolerance = max(_TOLERANCES.get(self.scope[name].dtype, 0) for name in self.names)
         return replace(self.program, lines=tuple(self.lines), results=", ".join(results), tolerance=tolerance)
 
     def attempt(self, expression):
@@ -132,9 +65,21 @@ class _Writer:
         if expression is None:
             return
         try:
-            self.scope[name] = eval(expression, self.scope)
-        except tenon.TenonError:
+            result = eval(expression, self.scope)
+        except tenon.TenonError as error:
+            self.refusals.append((len(self.lines), expression, error))
             return
+        except Exception as error:
+            program = replace(self.program, lines=tuple(self.lines), results=expression)
+            raise Difference(f"an error that is not Tenon's own, {error!r:.200}, in\n{program!r}") from error
+        if isinstance(result, tuple | list) and result:
+            result = result[position := self.random.randrange(len(result))]
+            expression += f"[{position}]"
+        if not tenon.is_tensor(result) or result.is_complex() or result.numel() > 3 * _MOST_ELEMENTS:
+            return
+        if self.is_finite and "_(" not in expression and not result.detach().isfinite().all():
+            return
+        self.scope[name] = result
         self.names.append(name)
         self.lines.append(f"{name} = {expression}")
 
@@ -151,6 +96,11 @@ class _Writer:
 
         return self.pick(suits)
 
+    def is_distinct(self, name):
+        """Return whether no two elements of a tensor are equal."""
+        x = self.scope[name].detach()
+        return x.double().unique().numel() == x.numel() and not x.isnan().any()
+
     def axis(self, shape):
         return self.random.randrange(len(shape) or 1)
 
@@ -164,7 +114,7 @@ class _Writer:
         if self.is_mixed:
             forms += [f"{x}.float()", f"{x}.double()", f"{x} + ({y} > 0.123).to(tenon.int8)"] * 2
             forms += [f"{x} * tenon.ones_like({y}).to(tenon.{dtype})" for dtype in ("bfloat16", "float16", "uint8")]
-            forms += [f"({x} * (1 + 2j)).transpose(0, -1).flatten().imag"]
+            forms += [f"({x}.float() * (1 + 2j)).transpose(0, -1).flatten().imag"]
         return self.random.choice(forms)
 
     def view(self, x, shape):
@@ -230,15 +180,17 @@ class _Writer:
 
 
 def generate(seed):
-    """Return a program that runs eagerly, and what it does."""
+    """Return a program that runs eagerly, and the expressions that Tenon refused along the way."""
     for attempt in range(100):
-        program = (writer := _Writer(f"{seed} {attempt}")).write()
+        with on_references():
+            program = (writer := _Writer(f"{seed} {attempt}")).write()
         if not all(writer.scope[name].is_leaf for name in writer.names[:4]):
             continue  # A compiled function cannot change the history of its inputs.
         try:
-            return program, program.expected()
+            program.expected()
         except tenon.TenonError:  # It overwrote something that a gradient needs.
             continue
+        return program, writer.refusals
     raise AssertionError(f"no program for seed {seed}")
 
 
@@ -247,7 +199,7 @@ def integer_program(seed):
     writer = _Writer(seed)
     r, dtypes = writer.random, ("bool", "uint8", "int8", "int16", "int32", "int64")
     shapes = (writer.shape(r.randint(1, 3)),) * 4
-    writer.program = replace(writer.program, shapes=shapes, tracked=(), tolerance=0)
+    writer.program = replace(writer.program, shapes=shapes, tracked=(), tolerance=0, dtypes=())
     writer.scope = writer.program.scope()
     for n in range(4):
         writer.attempt(f"(x{n} * 300).long().to(tenon.{r.choice(dtypes)})")
@@ -265,38 +217,3 @@ def integer_program(seed):
             writer.attempt(r.choice([*forms, *[f"{x}.mT", f"{x}[..., 1:]"] * (len(shape) > 1)]))
     results = ", ".join(name for name in writer.names[8:] if r.random() < 0.5)
     return replace(writer.program, lines=tuple(writer.lines), results=results)
-
-
-def _failure(program):
-    try:
-        expected = program.expected()
-    except Exception:
-        return None
-    try:
-        program.check(expected)
-    except Exception as error:
-        return error
-    return None
-
-
-def _simplifications(program):
-    results = program.results.replace("tenon.is_tensor, ", "tenon.is_tensor,").split(", ")
-    for n in range(len(results) if program.results else 0):
-        yield replace(program, results=", ".join(results[:n] + results[n + 1 :]))
-    for n in reversed(range(len(program.lines))):
-        yield replace(program, lines=program.lines[:n] + program.lines[n + 1 :])
-
-
-def _shrink(program):
-    while smaller := next(filter(_failure, _simplifications(program)), None):
-        program = smaller
-    return program
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("error")
-    for seed in range(*map(int, sys.argv[1:])):
-        print(seed, end=" ", flush=True)
-        if _failure(program := generate(seed)[0]):
-            program = _shrink(program)
-            print(f"\n{program!r}\n{_failure(program)!r:.200}", flush=True)

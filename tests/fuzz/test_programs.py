@@ -4,7 +4,9 @@ import os
 
 import pytest
 
-from tests.graph.programs import Program, generate, integer_program
+from tests.fuzz.hunt import hunt
+from tests.fuzz.program import Program
+from tests.fuzz.writer import integer_program
 
 SEEDS = range(1000 if os.environ.get("TENON_TEST_THOROUGH") else 25)
 
@@ -39,10 +41,10 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.filterwarnings("ignore")  # Some programs need their data, and so run eagerly.
+@pytest.mark.parametrize("seed", range(4 * len(SEEDS)))
 def test_random_program(seed):
-    program, expected = generate(seed)
-    program.check(expected)
+    assert hunt(seed, oracle=None).startswith("agree")
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -1,0 +1,125 @@
+"""A tensor program as Python source, which runs on Tenon or on PyTorch, and what two runs of it must agree on."""
+
+import contextlib
+from dataclasses import dataclass
+from unittest import mock
+
+import numpy as np
+
+import tenon
+from tenon.prims import base
+from tests.fuzz.shaking import shaking
+
+_SHAKEN_RUNS, _MARGIN = 8, 20
+
+
+def on_references():
+    """Return a context in which eager operations of any size run on NumPy."""
+    return mock.patch.object(base._KernelCall, "__call__", lambda call, *arrays: call._primitive.reference(*arrays))
+
+
+class Difference(AssertionError):
+    """Two runs of a program disagree."""
+
+
+@dataclass(frozen=True)
+class Program:
+    """The tensors of `shapes` are the arguments `x0, x1...`, but the last `held` are globals, as weights are.
+
+    The source calls its library `tenon`, whichever that is.
+    """
+
+    shapes: tuple[tuple[int, ...], ...]
+    lines: tuple[str, ...]
+    results: str
+    held: int = 0
+    tracked: tuple[int, ...] = ()
+    transposed: tuple[int, ...] = ()
+    tolerance: float = 1e-8
+    dtypes: tuple[str, ...] = ()
+    """Of the inputs, if they are not all float64."""
+
+    def __str__(self):
+        arguments = ", ".join(f"x{n}" for n in range(len(self.shapes) - self.held))
+        return "\n    ".join([f"def program({arguments}):", *self.lines, f"return [{self.results}]"])
+
+    def scope(self, library=tenon):
+        """Return the program's globals, with fresh inputs."""
+        generator, scope = np.random.default_rng(0), {"tenon": library, "F": library.nn.functional}
+        for n, shape in enumerate(self.shapes):
+            dtype, x = getattr(library, self.dtypes[n] if self.dtypes else "float64"), generator.standard_normal(shape)
+            x = library.tensor(x if dtype.is_floating_point else x > 0 if dtype == library.bool else np.int64(x * 4))
+            backwards = tuple(reversed(range(x.ndim)))
+            x = x.to(dtype).permute(backwards).contiguous().permute(backwards) if n in self.transposed else x.to(dtype)
+            scope[f"x{n}"] = x.requires_grad_(n in self.tracked)
+        return scope
+
+    def observe(self, library=tenon, wrap=lambda function: function):
+        """Return the results, gradients and inputs after each of three calls. The globals change before the last."""
+        scope = self.scope(library)
+        exec(str(self), scope)
+        function, inputs = wrap(scope["program"]), [scope[f"x{n}"] for n in range(len(self.shapes))]
+        passed, seen, kept = len(inputs) - self.held, [], []
+        for call in range(3):
+            with library.no_grad():
+                for x in inputs if call == 2 else inputs[:passed]:
+                    x.mul_(0.75) if x.is_floating_point() else x.copy_(x.flip(list(range(x.ndim))))
+            results = function(*inputs[:passed])
+            grads = []
+            if losses := [(y.double() + 1).sin().sum() for y in results if y.requires_grad]:
+                sources = [inputs[n] for n in self.tracked]
+                found = library.autograd.grad(sum(losses), sources, allow_unused=True)
+                grads = [library.zeros_like(x) if g is None else g for x, g in zip(sources, found, strict=True)]
+            kept += results  # A later call must leave these alone.
+            seen += [(str(x.dtype).partition(".")[2], _exact_copy(x)) for x in (*kept, *grads, *inputs)]
+        return seen
+
+    def expected(self, oracle=None):
+        """Return what PyTorch observes, or with no `oracle` what Tenon's NumPy references do."""
+        with contextlib.nullcontext() if oracle else on_references():
+            return self.observe(oracle or tenon)
+
+    def check(self, expected=None):
+        """Assert that the compiled program does what the eager one does."""
+        self.compare(self.observe(wrap=tenon.compile(fullgraph=True)), expected or self.expected())
+
+    def compare(self, found, expected, slack=None):
+        """Raise unless two observations agree, each tensor within the tolerance and its own `slack`."""
+        if len(found) != len(expected):
+            raise Difference(f"{len(found)} tensors, not {len(expected)}, from\n{self}")
+        for n, ((dtype, got), (wanted_dtype, wanted)) in enumerate(zip(found, expected, strict=True)):
+            if slack and slack[n] == np.inf:
+                continue
+            if (dtype, got.shape) != (wanted_dtype, wanted.shape):
+                raise Difference(f"tensor {n} is {dtype} {got.shape}, not {wanted_dtype} {wanted.shape}, in\n{self}")
+            scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=1) if wanted.dtype.kind == "f" else 0
+            if (error := _distance(got, wanted)) > self.tolerance * scale + (slack[n] if slack else 0):
+                raise Difference(f"tensor {n} is off by {error:.3g} in {scale:.3g}, in\n{self}")
+
+    def sensitivity(self, expected, oracle=None):
+        """Return how far each observed tensor may be off because the program magnifies rounding, as `floor` does.
+
+        That is a multiple of how far it moves when every intermediate float is shaken by a few units in the last place.
+        """
+        spread = [0.0] * len(expected)
+        for run in range(_SHAKEN_RUNS):
+            with shaking(oracle, run), contextlib.suppress(RuntimeError, IndexError):  # Values may decide a shape.
+                shaken = self.expected(oracle)
+                moves = (_distance(a, b) for (_, a), (_, b) in zip(shaken, expected, strict=True))
+                spread = list(map(max, spread, moves))
+        return [_MARGIN * each for each in spread]
+
+
+def _exact_copy(x):
+    return (x.detach().double() if x.is_floating_point() else x.long()).numpy().copy()
+
+
+def _distance(got, wanted):
+    """Return the largest difference. It is infinite unless NaN and the infinities are in the same places."""
+    if got.shape != wanted.shape:
+        return np.inf
+    differs = (got != wanted) & ((got == got) | (wanted == wanted))
+    if got.dtype.kind != "f":
+        return max(float(np.abs(got[differs] - wanted[differs].astype(float)).max(initial=0)), float(differs.any()))
+    with np.errstate(over="ignore"):
+        return np.nan_to_num(np.abs(got[differs] - wanted[differs]), nan=np.inf, posinf=np.inf).max(initial=0)
