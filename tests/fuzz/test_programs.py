@@ -32,6 +32,12 @@ CASES = {
     "deeper than Python recurses": Program(
         ((3, 3),), ("for _ in range(400): x0 = x0[None][0] * 1.001 + 0.001",), "x0", tracked=(0,)
     ),
+    "the gradients of slices that tile an axis, that overlap, and that leave a gap": Program(
+        ((5, 9), (5, 9), (5, 9)),
+        ("a, b, c = x0.split([2, 4, 3], 1)", "d = x1[:, :5].sin() * x1[:, 4:]", "e = x2[:, :4].sin() * x2[:, 5:]"),
+        "c.sin(), a * 2, b * b, d, e",
+        tracked=(0, 1, 2),
+    ),
     "arguments swap": Program(((5, 3), (5, 3)), ("a = x0.clone()", "x0.copy_(x1)", "x1.copy_(a)"), "a"),
     "an argument becomes its own transpose": Program(((17, 17),), ("x0.copy_(x0.T + x0)",), ""),
     "an argument loses its own first row": Program(((5, 40),), ("x0.copy_(x0 - x0[:1])",), ""),

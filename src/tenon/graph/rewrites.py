@@ -16,7 +16,9 @@ from tenon.prims.base import Composite, Elementwise
 from tenon.prims.creation import Fill
 from tenon.prims.fusing import is_number
 from tenon.prims.pointwise import Cast
-from tenon.prims.views import Expand, Paste, Permute, Reshape, Slice, Spread
+from tenon.prims.views import Concat, Expand, Paste, Permute, Reshape, Slice, Spread
+
+_MOST_JOINED = 8  # Each addition looks back over those before it.
 
 Rule = Callable[["Graph", Node], Node | None]
 
@@ -130,3 +132,25 @@ def accumulate_region(graph: Graph, node: Node) -> Node | None:
             if isinstance(addend.primitive, Spread) and total.spec == addend.spec:
                 return graph.add(Paste(addend.primitive.region, accumulate=True), total, *addend.inputs)
     return None
+
+
+@rewrite(Paste)
+def join_slices(graph: Graph, node: Node) -> Node | None:
+    """The gradients of slices that tile an axis, as those of `split` do, add up to their concatenation."""
+    parts: list[tuple[Any, Node]] = []
+    total: Any = node
+    while isinstance(total.primitive, Paste) and total.primitive.accumulate and len(parts) < _MOST_JOINED:
+        parts.append((total.primitive.region, total.inputs[1]))
+        total = total.inputs[0]
+    if not (parts and isinstance(total.primitive, Spread)):
+        return None
+    parts.append((total.primitive.region, total.inputs[0]))
+    if not all(isinstance(region, Slice) and region.axis == parts[0][0].axis for region, _ in parts):
+        return None
+    parts.sort(key=lambda part: part[0].start)
+    axis, covered = parts[0][0].axis, 0
+    for region, part in parts:
+        if (region.start, region.step) != (covered, 1) or part.spec.shape != region.shape(node.spec).shape:
+            return None
+        covered += region.size
+    return graph.add(Concat(axis), *(part for _, part in parts)) if covered == node.spec.shape[axis] else None
