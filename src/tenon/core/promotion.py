@@ -57,6 +57,11 @@ def result_type(*operands: Operand) -> DType:
     A 0-dim tensor changes the dtype of larger ones only if it is of a higher kind, and a number changes a tensor's
     only then too.
     """
+    if len(operands) == 2 and type(x := operands[0]) is Tensor:  # Most calls, in a fifth of the time.
+        y, dtype = operands[1], x._spec.dtype
+        is_weaker = type(y) in _KINDS and _KINDS[type(y)] <= dtype._kind
+        if is_weaker or (type(y) is Tensor and y._spec.dtype is dtype):
+            return dtype
     tiers: list[DType | None] = [None, None, None]
     for operand in operands:
         if isinstance(operand, Tensor):

@@ -22,6 +22,7 @@ from tenon.kernels.formula import Fused, is_kernel_dtype, is_loadable
 from tenon.kernels.memory import allocate
 from tenon.kernels.program import Program
 from tenon.prims.fusing import Loop, loop_of
+from tenon.prims.replay import Replay
 
 Order = tuple[int, ...] | None
 """Axes from the slowest in memory to the fastest. None is row-major."""
@@ -134,6 +135,12 @@ class Composite(Looped):
 
     def reference(self, *inputs: Any, **unused: Any) -> Any:
         return on_arrays(self.composite, *inputs)
+
+    def runner(self, inputs: Sequence[Spec], output: Any) -> Callable[..., Any]:
+        is_single, run = isinstance(output, Spec), super().runner(inputs, output)
+        is_small = self.work(inputs, [output] if is_single else output) < self.least_work
+        is_plain = type(self).reference is Composite.reference and self.is_inlined
+        return Replay(self.composite, run, inputs, is_single) if is_small and is_plain else run
 
     def __init_subclass__(cls) -> None:
         has_gradient = cls.gradient is not Primitive.gradient

@@ -29,6 +29,7 @@ from tenon.prims.views import reshape, transposed
 
 # OpenBLAS starts to share work between threads at about 2,300 multiplications (a matrix times a vector).
 _ALWAYS_SERIAL = 2048
+_SERIAL_GENERAL_PRODUCT = 1 << 17  # For two real matrices it starts at twice this.
 _blas_lock = threading.Lock()
 os.register_at_fork(before=_blas_lock.acquire, after_in_parent=_blas_lock.release, after_in_child=_blas_lock.release)
 
@@ -132,10 +133,19 @@ def serial_matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Return `a @ b` from one BLAS thread, since BLAS gives other bits on more. 16-bit floats sum in float32."""
     if a.itemsize == 2 and a.dtype.kind not in "iu":
         return serial_matmul(a.astype(np.float32), b.astype(np.float32)).astype(a.dtype)
-    if a.size * b.shape[-1] <= _ALWAYS_SERIAL:
+    work = a.size * b.shape[-1]
+    if work <= _ALWAYS_SERIAL or (work <= _SERIAL_GENERAL_PRODUCT and _is_general(a, b)):
         return np.matmul(a, b, order="C")
     with one_blas_thread():
         return np.matmul(a, b, order="C")
+
+
+def _is_general(a: np.ndarray, b: np.ndarray) -> bool:
+    """Return whether NumPy takes `a @ b` for a product of two real matrices: no vector, and no Gram matrix."""
+    if a.ndim < 2 or b.ndim < 2 or a.dtype.kind != "f":
+        return False
+    rows, columns = a.shape[-2], b.shape[-1]
+    return rows > 1 and columns > 1 and (rows != columns or not np.may_share_memory(a, b))
 
 
 @contextlib.contextmanager
