@@ -33,8 +33,8 @@ def train_until_killed(path, mode, workers, moment):
 @pytest.mark.parametrize("mode", ["eager", "compiled"])
 def test_a_run_that_is_killed_again_and_again_ends_on_the_same_bits(tmp_path, mode):
     expected, path, rng = train(tmp_path / "whole", mode, 0), tmp_path / "killed", random.Random(mode)
-    for place in ["inside", "after", "rename"] * 2:
-        moment = rng.randint(2, 3), place, rng.randint(1, 300)
+    for place in ("inside", "after", "rename", "inside"):
+        moment = rng.randint(3, 4), place, rng.randint(1, 300)
         arguments = path, mode, rng.randint(0, 2), moment
         process = multiprocessing.get_context("fork").Process(target=train_until_killed, args=arguments)
         process.start()

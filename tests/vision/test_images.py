@@ -38,6 +38,13 @@ def test_resizing_by_area_averages(backend):
     np.testing.assert_allclose(vision.resize_image(image, (1, 2), "area", backend=backend).numpy(), [[[2.5, 4.5]]])
 
 
+def test_torchvisions_spelling_keeps_the_stored_channels_unless_told(tmp_path):
+    grey = tenon.arange(6, dtype=tenon.uint8).reshape(1, 2, 3)
+    vision.io.write_png(grey, tmp_path / "a")
+    assert vision.io.read_image(tmp_path / "a").tolist() == grey.tolist()
+    assert vision.io.decode_image(vision.io.read_file(tmp_path / "a"), "RGB").tolist() == grey.tolist() * 3
+
+
 def test_normalising_scales_integers_and_follows_the_layout():
     image = tenon.tensor([[[0, 255, 51]]], dtype=tenon.uint8)
     result = vision.normalize_image(image, (0.5, 0.5, 0.1), (0.5, 0.25, 0.1), layout="hwc")

@@ -22,7 +22,7 @@ from tenon.data.worker import GRACE, Failure, WorkerInfo, serve
 _parent_ends: weakref.WeakSet[Connection] = weakref.WeakSet()
 
 
-class WorkerTimeout(OperationError, TimeoutError):  # type: ignore[misc]
+class WorkerTimeout(OperationError, TimeoutError):
     """No batch came in the time allowed."""
 
 

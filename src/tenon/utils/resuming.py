@@ -58,7 +58,8 @@ class TrainingState:
         rank, count = (distributed.get_rank(), distributed.get_world_size()) if _has_ranks() else (0, 1)
         if len(ranks) != count:
             raise ArgumentError(f"restore: {path} was saved by {len(ranks)} ranks, but this run has {count}")
-        own = dict(ranks[rank])
+        # Tensors of the other ranks that were merely equal have been stored as one.
+        own = _replaced(ranks[rank], Tensor, lambda x: x.clone()) if rank else dict(ranks[0])
         run = own.pop(_RUN)
         if own.keys() != self._parts.keys():
             raise ArgumentError(f"restore: {path} holds {sorted(own)}, but this state has {sorted(self._parts)}")

@@ -29,6 +29,7 @@ __all__ = [
     "deform_conv2d",
     "encode_image",
     "generalized_box_iou",
+    "io",
     "nms",
     "normalize_image",
     "ps_roi_align",
@@ -48,6 +49,6 @@ ops = sys.modules[f"{__name__}.ops"] = sys.modules[__name__]
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "transforms", "utils"):
+    if name in ("datasets", "io", "transforms", "utils"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -48,7 +48,7 @@ def opened(content: bytes, source: str) -> Any:
 
 def in_colour(image: Any) -> Any:
     """Return one of Pillow's images as RGB."""
-    return image if image.mode == "RGB" else _in_bytes(image).convert("RGB")
+    return image if image.mode == "RGB" else in_bytes(image).convert("RGB")
 
 
 def decode(content: Any, order: Order, mode: int = opencv.COLOR, source: str = "the buffer") -> np.ndarray:
@@ -56,7 +56,7 @@ def decode(content: Any, order: Order, mode: int = opencv.COLOR, source: str = "
     image = opened(bytes(content), source)
     if mode != opencv.AS_STORED:
         image = library("ImageOps").exif_transpose(image)
-        image = in_colour(image) if mode == opencv.COLOR else _in_bytes(image).convert("L")
+        image = in_colour(image) if mode == opencv.COLOR else in_bytes(image).convert("L")
     elif image.mode == "1":
         image = image.convert("L")
     elif image.mode not in ("L", "RGB", "RGBA", "I", "F") and not image.mode.startswith("I;16"):
@@ -94,7 +94,8 @@ def resize(image: np.ndarray, width: int, height: int, interpolation: int) -> np
     return np.dstack([plane.resize((width, height), images.Resampling[_FILTERS[interpolation]]) for plane in planes])
 
 
-def _in_bytes(image: Any) -> Any:
+def in_bytes(image: Any) -> Any:
+    """Return one of Pillow's images in a mode that it converts to any other without loss of meaning."""
     if image.mode.startswith("I;16"):  # Pillow's own conversion clips at 255.
         return library().fromarray((np.asarray(image) >> 8).astype(np.uint8))
     return image.convert("RGBA") if image.mode == "P" else image

@@ -37,7 +37,7 @@ class DataLoader(Loader, Generic[_Sample]):
     in order, and `pin_memory` has no accelerator to serve.
     """
 
-    _is_built = False
+    __initialized = False  # Under PyTorch's name, since subclasses clear it to swap the sampler.
 
     def __init__(
         self,
@@ -93,10 +93,10 @@ class DataLoader(Loader, Generic[_Sample]):
         self.prefetch_factor = 2 if num_workers and prefetch_factor is None else prefetch_factor
         self.persistent_workers, self.multiprocessing_context = persistent_workers, multiprocessing_context
         self.pin_memory, self.pin_memory_device, self.in_order = pin_memory, pin_memory_device, in_order
-        self._is_built = True
+        self.__initialized = True
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if self._is_built and name in _FIXED:
+        if self.__initialized and name in _FIXED:
             raise ArgumentError(f"DataLoader: {name} cannot be set after the loader is made; make another")
         super().__setattr__(name, value)
 

@@ -87,10 +87,10 @@ def get_image_num_channels(img: Image) -> int:
 
 def pair(size: Any, argument: str = "size") -> tuple[int, int]:
     """Return `(height, width)` from one number or two."""
-    sizes = [size] if isinstance(size, numbers.Number) else list(size)
+    sizes: list[Any] = [size] if isinstance(size, numbers.Number) else list(size)
     if len(sizes) not in (1, 2):
         raise ArgumentError(f"{argument} must be one number or two, but is {size!r}")
-    return int(sizes[0]), int(sizes[-1])  # type: ignore[call-overload]
+    return int(sizes[0]), int(sizes[-1])
 
 
 def white(image: Tensor) -> float:
