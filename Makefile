@@ -30,6 +30,11 @@ check-onnx: .venv-test/installed
 fuzz: .venv-oracle/installed
 	.venv-oracle/bin/python -m tests.fuzz.hunt $(or $(ARGS),0 100000)
 
+.PHONY: fuzz-formats
+# ARGS gives the seconds for each parser, 300 by default, and may then name parsers.
+fuzz-formats: .venv-fuzz/installed
+	.venv-fuzz/bin/python -m scripts.fuzz_formats $(ARGS)
+
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks $(ARGS)
 

@@ -13,6 +13,7 @@ import tenon
 from benchmarks import (
     accuracy,
     catalogue,
+    checkpoints,
     fma_peak,
     limits,
     loading,
@@ -29,6 +30,7 @@ from benchmarks.contenders import CONTENDERS, hero
 from benchmarks.race import Race, RaceError, import_seconds
 
 SUITES = {suite: [workload.name for workload in members] for suite, members in catalogue.SUITES.items()}
+SUITES["loading"] = list(checkpoints.FILES)
 SUITES["overhead"].append("import")
 SUITES["scaling"] += workloads.TENFOLD
 _SEARCHED = ("models", "kernels", "overhead", "operators")
@@ -111,6 +113,7 @@ _MEASURES = {
     "sparse": sparse.table,
     "loader": loading.table,
     "accuracy": accuracy.errors,
+    "loading": checkpoints.table,
 }
 
 

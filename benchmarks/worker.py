@@ -73,6 +73,10 @@ class _Worker:
         self.prepare(name)
         return before and memory.held() - before + memory.growth(self._call)
 
+    def call(self, function, *arguments):
+        """Return the result of a function that takes the library first."""
+        return function(self._torch, *arguments)
+
     def _set_up(self, name, **changes):
         changes |= {"is_tuned": self._contender.is_tuned, "is_mixed": self._contender.is_mixed}
         workload = dataclasses.replace(self._workloads[name], **changes)

@@ -75,6 +75,11 @@ def test_convert_goes_between_any_two_formats(command, source, target):
     assert repr(tenon.load(f"out{target}")["model"]) == repr(checkpoint()["model"])
 
 
+def test_convert_verifies_a_tensor_that_is_stored_in_parts(command):
+    tenon.save({"q": tenon.quantize_per_tensor(tenon.ones(4), 0.5, 1, tenon.qint8)}, "in.pt")
+    assert command("convert", "in.pt", "out.npz")[1].endswith("1 tensor, 4 B, verified\n")
+
+
 def test_convert_picks_an_entry_and_a_dtype(command):
     tenon.save(checkpoint(), "run.pt")
     assert command("convert", "run.pt", "out", "--format", "npz", "--key", "model", "--dtype", "float16")[0] == 0

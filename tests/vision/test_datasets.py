@@ -69,7 +69,7 @@ def test_cifar_in_each_form(tmp_path, form):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(pickle.dumps({"data": print}), "asks for builtins.print"), (cifar_batch(2)[:99], "damaged"), (b"", "empty")],
+    [(pickle.dumps({"data": print}), "needs builtins.print"), (cifar_batch(2)[:99], "truncated"), (b"", "empty")],
     ids=["code", "truncated", "empty"],
 )
 def test_a_bad_cifar_batch_is_named(tmp_path, content, cause):

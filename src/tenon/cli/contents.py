@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tenon.core.tensor import Tensor
+from tenon.formats import kinds
 
 Path = tuple[Any, ...]
 
@@ -43,8 +44,13 @@ def is_array(value: Any) -> bool:
     return isinstance(value, Tensor | np.ndarray)
 
 
+def is_encoded(value: Any) -> bool:
+    """Return whether `value` is a tensor that is stored in parts, as a sparse or a quantized one is."""
+    return isinstance(value, Tensor) and not kinds.is_dense(value)
+
+
 def stored_bytes(array: Tensor | np.ndarray) -> int:
     """Return the size of the elements of an array, or of the parts of a tensor that is not dense."""
-    if hasattr(array, "_to_file"):
-        return sum(stored_bytes(part) for _, part in leaves(array._to_file()) if is_array(part))
+    if is_encoded(array):
+        return sum(stored_bytes(part) for _, part in leaves(kinds.as_call(array, ())) if is_array(part))
     return array.nbytes

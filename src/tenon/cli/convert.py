@@ -16,7 +16,7 @@ import numpy as np
 
 from tenon.cli import to_onnx
 from tenon.cli.console import UsageError, counted, progress, size_text
-from tenon.cli.contents import dotted, entries, is_array, leaves, stored_bytes
+from tenon.cli.contents import dotted, entries, is_array, is_encoded, leaves, stored_bytes
 from tenon.core import dtypes
 from tenon.core.errors import OperationError
 from tenon.core.tensor import Tensor
@@ -96,8 +96,8 @@ def _verify(wanted: Any, found: Any, advance: Callable[[int], Any]) -> None:
 
 
 def _is_same(wanted: Any, found: Any, advance: Callable[[int], Any]) -> bool:
-    if hasattr(wanted, "_to_file") and hasattr(found, "_to_file") and is_array(wanted):
-        _verify(wanted._to_file(), found._to_file(), advance)
+    if all(is_encoded(each) or hasattr(each, "_to_file") for each in (wanted, found)):
+        _verify(kinds.as_call(wanted, ()), kinds.as_call(found, ()), advance)
         return True
     if not all(kinds.is_dense(each) or isinstance(each, np.ndarray) for each in (wanted, found)):
         wanted = wanted.item() if isinstance(wanted, np.generic) else wanted

@@ -13,6 +13,7 @@ from tenon.formats import kinds
 from tenon.formats.allowed import Maker, Stored, admit, with_attributes
 from tenon.formats.blocks import checked_shape
 from tenon.formats.source import Source
+from tenon.prims.strided import extent
 
 
 @admit("torch._utils._rebuild_tensor_v2", "torch._utils._rebuild_tensor")
@@ -46,12 +47,12 @@ def _tensor_of_dtype(
 
 def _flagged(tensor: Tensor, requires_grad: bool, flags: dict | None) -> Tensor:
     """PyTorch conjugates and negates lazily, and saves the elements as they were before."""
-    for flag, operation in (("conj", Tensor.conj), ("neg", Tensor.neg)):
+    for flag in ("conj", "neg") if flags and tensor.device != META else ():
         if flags and flags.get(flag) is True:
-            if 0 in tensor.stride() and tensor.numel() > 2**24:
+            if tensor.numel() > max(2**20, extent(tensor.shape, tensor.stride())):
                 raise ValueError(f"a large expanded tensor has the flag {flag!r}")
-            tensor = operation(tensor)
-    return tensor.requires_grad_(requires_grad)
+            tensor = getattr(tensor, flag)()
+    return tensor.requires_grad_() if requires_grad else tensor
 
 
 @admit("torch._utils._rebuild_qtensor")

@@ -11,12 +11,9 @@ from typing import Any
 import numpy as np
 
 from tenon.formats.sink import Sink, pieces
-from tenon.formats.source import FileError, Source
+from tenon.formats.source import INFLATES_TOO_FAR, FileError, Source, most_inflated
 
 MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
-
-INFLATED_FLOOR, INFLATED_RATIO = 256 << 20, 100
-"""The members that are read may grow to this many bytes, plus this many times the size of the archive."""
 
 _ALIGNMENT = 64
 _LOCAL_HEADER = 30
@@ -36,7 +33,7 @@ class Archive:
         except (zipfile.BadZipFile, ValueError, NotImplementedError, OSError, struct.error):
             raise source.error("is truncated or damaged: it starts as a zip archive, but lacks the directory") from None
         self._unread = source.size
-        self._allowance = INFLATED_FLOOR + INFLATED_RATIO * source.size
+        self._allowance = most_inflated(source.size)
 
     def locate(self, name: str) -> tuple[int | np.ndarray, int]:
         """Return where a member starts in the source, or its bytes if it was compressed, and its size."""
@@ -77,10 +74,7 @@ class Archive:
     def _inflated(self, member: zipfile.ZipInfo, start: int) -> np.ndarray:
         self._allowance -= member.file_size
         if self._allowance < 0:
-            raise self.source.error(
-                f"would decompress to more than the limit of {INFLATED_FLOOR >> 20} MiB plus {INFLATED_RATIO} times "
-                "its size; if you trust it, zip it again without compression"
-            )
+            raise self.source.error(f"{INFLATES_TOO_FAR}; if you trust it, zip it again without compression")
         content, filled = np.empty(member.file_size, np.uint8), 0
         inflater, end = zlib.decompressobj(-zlib.MAX_WBITS), start + member.compress_size
         try:

@@ -26,6 +26,9 @@ from tenon.prims.strided import Strided
 
 MOST_AXES = 64
 _STEP = 1 << 20
+_SEQUENCES = (tuple, list)
+
+_dense_strides = functools.lru_cache(maxsize=256)(dense_strides)
 
 
 class Block:
@@ -34,8 +37,8 @@ class Block:
     def __init__(self, source: Source, content: int | np.ndarray, nbytes: int, *, is_swapped: bool = False) -> None:
         self._source, self.nbytes, self._is_swapped = source, nbytes, is_swapped
         self._offset = content if source.is_mapped and isinstance(content, int) else None
+        self._skew = source.skew(content) if isinstance(content, int) else content.ctypes.data
         if isinstance(content, int):
-            source.require(content + nbytes)
             content = source.window(content, 0 if source.is_meta else nbytes)
         self._bytes, self._storage = content, Storage()
         self._vectors: dict[DType, np.ndarray] = {}
@@ -43,11 +46,12 @@ class Block:
     def tensor(self, dtype: DType, shape: Any, strides: Any = None, offset: Any = 0) -> Tensor:
         """Return a tensor on these bytes, by default row-major. `strides` and `offset` count elements."""
         shape = checked_shape(self._source, shape)
-        strides, offset = self._checked_place(dtype, shape, strides, offset)
-        spec = Spec(shape, dtype)
+        return self._made(Spec(shape, dtype), *self._checked_place(dtype, shape, strides, offset))
+
+    def _made(self, spec: Spec, strides: Shape | None, offset: int) -> Tensor:
         if self._source.is_meta:
             return wrap(MetaData(), spec)
-        if self._offset is not None and self._needs_copy(dtype) and dtype not in self._vectors:
+        if self._offset is not None and spec.dtype not in self._vectors and self._needs_copy(spec.dtype):
             tensor = _Unread.of(spec, self._storage, functools.partial(self._view, spec, strides, offset))
         else:
             tensor = self._view(spec, strides, offset)
@@ -66,13 +70,17 @@ class Block:
             return self._bytes[start : start + count]
         return self._source.copy(self._offset + start, count)
 
-    def _checked_place(self, dtype: DType, shape: Shape, strides: Any, offset: Any) -> tuple[Shape, int]:
+    def _checked_place(self, dtype: DType, shape: Shape, strides: Any, offset: Any) -> tuple[Shape | None, int]:
+        """Return the strides and the offset. The strides are None for all of the block in row-major order."""
+        dense = _dense_strides(shape)
         if strides is None:
-            strides = dense_strides(shape)
+            strides = dense
         elif not (_are_counts(strides) and len(strides) == len(shape) and is_count(offset)):
             raise self._source.damaged(f"a tensor of shape {shape} has impossible strides or an impossible offset")
+        if offset == 0 and tuple(strides) == dense and math.prod(shape) * dtype.itemsize == self.nbytes:
+            return None, 0
         if 0 in shape:
-            return dense_strides(shape), 0
+            return dense, 0
         end = offset + 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
         if end * dtype.itemsize > self.nbytes:
             raise self._source.damaged(
@@ -82,28 +90,26 @@ class Block:
         return tuple(min(stride, self.nbytes) for stride in strides), offset  # That of an axis of 1 may be anything.
 
     def _needs_copy(self, dtype: DType) -> bool:
-        return self._is_swapped or dtype is dtypes.bool_ or not self._raw(dtype).flags.aligned
-
-    def _raw(self, dtype: DType) -> np.ndarray:
-        return self._bytes[: self.nbytes - self.nbytes % dtype.itemsize].view(dtype._numpy)
+        return self._is_swapped or dtype is dtypes.bool_ or self._skew % dtype._numpy.alignment != 0
 
     def _vector(self, dtype: DType) -> np.ndarray:
         if dtype not in self._vectors:
-            vector = self._raw(dtype)
+            raw = self._bytes[:-spare] if (spare := self.nbytes % dtype.itemsize) else self._bytes
             if self._needs_copy(dtype):
-                check_still_there(vector)
-                vector = self._bytes != 0 if dtype is dtypes.bool_ else vector.copy()
+                check_still_there(raw)
+                raw = raw != 0 if dtype is dtypes.bool_ else raw.copy()
+            vector = raw.view(dtype._numpy)
             if self._is_swapped:
                 vector.view(f"u{dtypes.real_of(dtype).itemsize}").byteswap(inplace=True)
             self._vectors[dtype] = vector
         return self._vectors[dtype]
 
-    def _view(self, spec: Spec, strides: Shape, offset: int) -> Tensor:
+    def _view(self, spec: Spec, strides: Shape | None, offset: int) -> Tensor:
         vector = self._vector(spec.dtype)
+        if strides is None:
+            return wrap(vector.reshape(spec.shape), spec, self._storage)
         if spec.numel() == 0:
             return wrap(np.empty(spec.shape, vector.dtype), spec)
-        if spec.numel() == vector.size and strides == dense_strides(spec.shape):
-            return wrap(vector.reshape(spec.shape), spec, self._storage)
         with interpreting(None):
             return Strided(spec.shape, strides, offset).cut(wrap(vector, Spec(vector.shape, spec.dtype), self._storage))
 
@@ -156,9 +162,10 @@ def checked_shape(source: Source, shape: Any) -> Shape:
 
 def next_tensor(source: Source, dtype: DType, shape: Sequence[int]) -> Tensor:
     """Return the row-major tensor whose values come next in `source`."""
-    nbytes = math.prod(checked_shape(source, shape)) * dtype.itemsize
-    return Block(source, source.skip(nbytes), nbytes).tensor(dtype, shape)
+    spec = Spec(checked_shape(source, shape), dtype)
+    nbytes = math.prod(shape) * dtype.itemsize
+    return Block(source, source.skip(nbytes), nbytes)._made(spec, None, 0)
 
 
 def _are_counts(values: Any) -> bool:
-    return isinstance(values, tuple | list) and len(values) <= MOST_AXES and all(map(is_count, values))
+    return isinstance(values, _SEQUENCES) and len(values) <= MOST_AXES and all(map(is_count, values))

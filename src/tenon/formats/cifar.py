@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import io
 import math
-import pickle
 from typing import Any
 
 import numpy as np
 
 from tenon.core.errors import ArgumentError
+from tenon.formats.opcodes import read_program
 from tenon.formats.signatures import HEAD_SIZE, identify
+from tenon.formats.source import Source
+from tenon.formats.unpickling import Machine
 
 _PLANES = (3, 32, 32)
 _PIXELS = math.prod(_PLANES)
@@ -29,9 +31,9 @@ def read_pickled(content: bytes, source: object, label_key: str) -> tuple[np.nda
     """Return the `(n, 32, 32, 3)` images of a pickled batch, and the `(n,)` labels under `label_key`."""
     fields = read_fields(content, source)
     try:
-        rows, labels = np.asarray(fields["data"]), np.asarray(fields[label_key])
+        rows, labels = fields["data"], np.asarray(fields[label_key])
         is_whole = rows.dtype == np.uint8 and labels.dtype.kind in "iu" and rows.shape == (*labels.shape, _PIXELS)
-    except (LookupError, TypeError, ValueError):
+    except (LookupError, TypeError, ValueError, AttributeError):
         is_whole = False
     if not is_whole or labels.ndim != 1:
         raise ArgumentError(
@@ -42,11 +44,14 @@ def read_pickled(content: bytes, source: object, label_key: str) -> tuple[np.nda
 
 def read_fields(content: bytes, source: object) -> dict[str, Any]:
     """Return a pickled dict of plain values and arrays. Nothing that the pickle names is imported or called."""
-    try:
-        return {as_text(key): value for key, value in _Unpickler(io.BytesIO(content), encoding="bytes").load().items()}
-    except Exception as error:
-        kind = "damaged" if content[:1] in (b"\x80", b"(", b"}") else identify(content[:HEAD_SIZE])
-        raise ArgumentError(f"{source} is no pickled CIFAR file: it is {kind} ({error})") from None
+    if not content.startswith(b"\x80"):
+        raise ArgumentError(f"{source} is no pickled CIFAR file: it is {identify(content[:HEAD_SIZE])}")
+    file = Source(io.BytesIO(content), f"{source} is no pickled CIFAR file: it")
+    file.encoding = "latin1", "strict"
+    fields = Machine(file).load(read_program(file))
+    if not (isinstance(fields, dict) and all(isinstance(key, str | bytes) for key in fields)):
+        raise file.error("holds no dict of names")
+    return {as_text(key): value for key, value in fields.items()}
 
 
 def as_text(name: str | bytes) -> str:
@@ -56,36 +61,3 @@ def as_text(name: str | bytes) -> str:
 
 def _images(rows: np.ndarray) -> np.ndarray:
     return rows.reshape(-1, *_PLANES).transpose(0, 2, 3, 1)
-
-
-class _Recipe:
-    """Notes the arguments that NumPy would have made an array or a dtype from."""
-
-    state: Any = None
-
-    def __init__(self, *arguments: Any) -> None:
-        self.arguments = arguments
-
-    def __setstate__(self, state: Any) -> None:
-        self.state = state
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        if self.state is None:
-            content, element, shape, order = self.arguments
-        else:
-            _, shape, element, is_fortran, content = self.state
-            order = "F" if is_fortran else "C"
-        if not isinstance(element, _Recipe):
-            raise TypeError
-        return np.frombuffer(content, as_text(element.state[1]) + as_text(element.arguments[0])).reshape(
-            shape, order=order
-        )
-
-
-class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        if module.partition(".")[0] == "numpy" and name in ("ndarray", "dtype", "_reconstruct", "_frombuffer"):
-            return type(name, (_Recipe,), {})  # A class of its own, since a pickle can set attributes on it.
-        if (module, name) == ("_codecs", "encode"):
-            return lambda text, _: text.encode("latin-1")
-        raise pickle.UnpicklingError(f"it asks for {module}.{name}")

@@ -18,7 +18,6 @@ import pathlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tenon.core.device import META
 from tenon.core.errors import ArgumentTypeError
 from tenon.core.tensor import Tensor
 
@@ -48,7 +47,7 @@ def supplied(name: str) -> Any:
 
 def is_dense(value: Any) -> bool:
     """Return whether `value` is a tensor that its elements alone describe."""
-    return isinstance(value, Tensor) and value._detour is None and value.device != META
+    return isinstance(value, Tensor) and value._detour is None
 
 
 def as_call(value: Any, path: Sequence[Any]) -> Call:
@@ -58,9 +57,6 @@ def as_call(value: Any, path: Sequence[Any]) -> Call:
     match value:
         case Tensor() if value.is_quantized:
             return Call("tenon.quantized", stored_parts(value))
-        case Tensor() if value._detour is None:
-            arguments = value.dtype, tuple(value.shape), value.stride(), value.requires_grad
-            return Call("torch._utils._rebuild_meta_tensor_no_storage", arguments)
         case pathlib.PurePath():
             return Call("pathlib.PosixPath", (value.as_posix(),))
         case range() | slice():

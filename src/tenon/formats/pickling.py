@@ -16,12 +16,13 @@ from typing import Any
 import numpy as np
 
 from tenon.core import dtypes
-from tenon.core.device import Device
+from tenon.core.device import META, Device
 from tenon.core.errors import ArgumentTypeError
 from tenon.core.spec import Size
 from tenon.core.tensor import Tensor
 from tenon.formats import kinds, sharing
 from tenon.formats.allowed import STORAGE_NAMES
+from tenon.kernels.buffer import dense_strides
 
 _UNTYPED = (dtypes.uint16, dtypes.uint32, dtypes.uint64)
 """The dtypes that PyTorch has storage classes for in C++, but not in Python."""
@@ -74,12 +75,16 @@ class Pickler:
     def _compound(self, value: Any, path: Path) -> None:
         emit = self._parts.append
         match value:
+            case Tensor() if self._dialect == "libtorch":
+                emit(value)
+            case Tensor() if isinstance(value, kinds.supplied(kinds.PARAMETER)):
+                arguments = value.detach(), value.requires_grad, OrderedDict()
+                self._call("torch._utils._rebuild_parameter", arguments, path)
+            case Tensor() if value.device == META:
+                layout = value.dtype, tuple(value.shape), dense_strides(value.shape), value.requires_grad
+                self._call("torch._utils._rebuild_meta_tensor_no_storage", layout, path)
             case Tensor() if kinds.is_dense(value):
-                if self._dialect != "libtorch" and isinstance(value, kinds.supplied(kinds.PARAMETER)):
-                    arguments = value.detach(), value.requires_grad, OrderedDict()
-                    self._call("torch._utils._rebuild_parameter", arguments, path)
-                else:
-                    emit(value)
+                emit(value)
             case Tensor() if value.is_quantized:
                 self._quantized(value, path)
             case _ if hasattr(type(value), "_to_file"):

@@ -101,16 +101,18 @@ def write_tensors(tensors: Mapping[str, Tensor], noted: Mapping[str, str], sink:
 
 
 def _entry(source: Source, name: str, fields: Any) -> _Entry:
-    match fields:
-        case {"dtype": str(code), "shape": list(shape), "data_offsets": [start, end]} if is_count(start) and is_count(
-            end
-        ):
-            if code not in _DTYPES:
-                raise source.error(f"has the dtype {one_line(code)}, which Tenon lacks, in {one_line(repr(name))}")
-            if math.prod(checked_shape(source, shape)) * _DTYPES[code].itemsize == end - start:
-                return _Entry(start, end, name, _DTYPES[code], tuple(shape))
-            raise _damaged(source, f"{name!r} has {end - start} bytes, which do not fit the shape {tuple(shape)}")
-    raise _damaged(source, f"{name!r} lacks a dtype, a shape or two offsets")
+    try:
+        code, shape, (start, end) = fields["dtype"], fields["shape"], fields["data_offsets"]
+    except (TypeError, KeyError, ValueError):
+        raise _damaged(source, f"{name!r} lacks a dtype, a shape or two offsets") from None
+    if not (isinstance(code, str) and is_count(start) and is_count(end)):
+        raise _damaged(source, f"{name!r} has an impossible dtype or offset")
+    if code not in _DTYPES:
+        raise source.error(f"has the dtype {one_line(code)}, which Tenon lacks, in {one_line(repr(name))}")
+    shape = checked_shape(source, shape)
+    if math.prod(shape) * _DTYPES[code].itemsize != end - start:
+        raise _damaged(source, f"{name!r} has {end - start} bytes, which do not fit the shape {shape}")
+    return _Entry(start, end, name, _DTYPES[code], shape)
 
 
 def _damaged(source: Source, cause: str) -> FileError:

@@ -9,6 +9,7 @@ import mmap
 import os
 import struct
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -19,6 +20,8 @@ from tenon.core.tensor import Tensor
 
 MAPPED_FROM = 32 << 20
 """The size from which a file is mapped, unless the caller says otherwise."""
+
+INFLATES_TOO_FAR = "would decompress to more than the limit of 256 MiB plus 100 times its size"
 
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
 
@@ -122,7 +125,10 @@ class Source:
 
     def take(self, count: int) -> bytes:
         """Return the next `count` bytes. They are read, since touching a mapping would bring in the pages around."""
-        return self.copy(self.skip(count), count).tobytes()
+        offset = self.skip(count)
+        self._file.seek(self._start + offset)
+        content = self._file.read(count)
+        return content if len(content) == count else self.copy(offset, count).tobytes()  # A raw file may give less.
 
     def numbers(self, layout: str) -> tuple[Any, ...]:
         """Return the next little-endian numbers, which `layout` describes as `struct` does."""
@@ -146,6 +152,10 @@ class Source:
         self.require(offset + count)
         return np.frombuffer(self._pages[offset : offset + count], np.uint8)
 
+    def skew(self, offset: int) -> int:
+        """Return how far from an aligned address the `window` at `offset` starts."""
+        return self._start + offset if self.is_mapped else 0
+
     def json(self, text: bytes | str, what: str) -> Any:
         """Return the value of `text`, which is `what` in this file. A repeated key is refused."""
         try:
@@ -153,6 +163,11 @@ class Source:
         except (ValueError, RecursionError) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
             raise self.damaged(f"{what} is not valid JSON: {cause}") from None
+
+
+def most_inflated(size: int) -> int:
+    """Return how many bytes a compressed file of `size` may grow to."""
+    return (256 << 20) + 100 * size
 
 
 def one_line(text: object) -> str:
@@ -184,8 +199,6 @@ def check_still_there(array: np.ndarray) -> None:
 
 
 def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if found.setdefault(key, value) is not value:
-            raise ValueError(f"it has the key {key!r} twice")
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError(f"it has the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} twice")
     return found

@@ -14,10 +14,11 @@ from typing import Any
 from tenon.formats.allowed import StorageType, Stored
 from tenon.formats.archives import Archive, ArchiveWriter
 from tenon.formats.blocks import Block
+from tenon.formats.opcodes import read_program
 from tenon.formats.pickling import Pickler
 from tenon.formats.sink import Sink
 from tenon.formats.source import Source, is_count
-from tenon.formats.unpickling import Machine, instructions
+from tenon.formats.unpickling import Machine
 
 _MAGIC, _VERSION = 0x1950A86A20F9469CFC6C, 1001
 _SYSTEM = {"protocol_version": _VERSION, "little_endian": True, "type_sizes": {"short": 2, "int": 4, "long": 4}}
@@ -37,7 +38,7 @@ def read_zip(archive: Archive, folder: str, machine: Callable[..., Machine] = Ma
             raise source.damaged(f"the storage {key!r} has {blocks[key].nbytes} bytes but needs {nbytes}")
         return Stored(kind, blocks[key])
 
-    return machine(source, fetch).load(instructions(archive.opened(f"{folder}data.pkl")))
+    return machine(source, fetch).load(read_program(archive.opened(f"{folder}data.pkl")))
 
 
 def write_zip(value: Any, sink: Sink, protocol: int = 2) -> None:
@@ -59,14 +60,14 @@ def write_members(pickler: Pickler, sink: Sink, others: dict[str, bytes]) -> Non
 
 def read_legacy(source: Source) -> Any:
     """Return the value in a file of the legacy form."""
-    magic = Machine(source).load(instructions(source))
+    magic = Machine(source).load(read_program(source))
     if type(magic) is not int or magic != _MAGIC:
         raise source.error("is a plain pickle, and not a file that torch.save wrote")
-    version = Machine(source).load(instructions(source))
+    version = Machine(source).load(read_program(source))
     if type(version) is not int or version != _VERSION:
         raise source.damaged("it has an unknown version of PyTorch's legacy format")
-    instructions(source)  # A description of the machine that wrote it, which changes nothing.
-    program = instructions(source)
+    read_program(source)  # A description of the machine that wrote it, which changes nothing.
+    program = read_program(source)
 
     # Only the value's pickle tells how long each storage is in bytes, and so where the next one starts.
     sizes: dict[str, tuple[int, int]] = {}
@@ -76,7 +77,7 @@ def read_legacy(source: Source) -> Any:
         sizes.setdefault(key, (nbytes, kind.dtype.itemsize))
 
     _Skimmer(source, note).run(program)
-    keys = Machine(source).load(instructions(source))
+    keys = Machine(source).load(read_program(source))
     if not (isinstance(keys, list) and all(isinstance(key, str) for key in keys) and sorted(keys) == sorted(sizes)):
         raise source.damaged("its list of storages is not that of its tensors")
     blocks = {}

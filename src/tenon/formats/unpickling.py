@@ -1,91 +1,28 @@
 """Reads a pickle without running any of it.
 
-`pickletools` splits it into instructions, and the machine here follows them. Python's own machine is not safe even
-behind an allow-list: a file can make it set attributes on what is allowed, take any amount of memory, or overflow the
-C stack.
+Python's own machine is not safe even behind an allow-list: a file can make it set attributes on what is allowed, take
+any amount of memory, or overflow the C stack.
 """
 
 from __future__ import annotations
 
 import argparse
 import collections
-import pickletools
 import types
 from collections.abc import Callable
 from typing import Any
 
+from tenon.core.tensor import Tensor
 from tenon.formats import allowed
 from tenon.formats.allowed import Maker, Scaffold, Unfinished, as_key
 from tenon.formats.kinds import MAX_DEPTH
-from tenon.formats.source import FileError, Source
+from tenon.formats.opcodes import MOST_VALUES, Program
+from tenon.formats.source import Source
 
-Instructions = list[tuple[str, Any]]
-
-MOST_VALUES = 50_000_000
-"""How many instructions a pickle may have, and how many values it may make, a shared one counting each time."""
-
-_LITERALS = {
-    *("INT", "LONG", "BININT", "BININT1", "BININT2", "LONG1", "LONG4", "BINFLOAT", "NONE"),
-    *("BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8", "BINBYTES", "SHORT_BINBYTES", "BINBYTES8", "BYTEARRAY8"),
-}
-_FRESH: dict[str, Callable[[], Any]] = {
-    **{"EMPTY_LIST": list, "EMPTY_DICT": dict, "EMPTY_TUPLE": tuple, "EMPTY_SET": set},
-    **{"NEWTRUE": lambda: True, "NEWFALSE": lambda: False},
-}
-_TEXTUAL = {"STRING", "UNICODE", "FLOAT", "PUT", "GET", "PERSID", "INST"}
-_OPCODES = {opcode.code.encode("latin1"): opcode for opcode in pickletools.opcodes}
-_ATOMS = {str, int, float, bool, bytes, type(None)}
 _COPIED = (str, bytes, bytearray, tuple, list, dict)
-_AHEAD = 1 << 16
-
-
-def instructions(source: Source) -> Instructions:
-    """Return the names and arguments of the instructions in the pickle that comes next in `source`."""
-    stream = _Stream(source)
-    found: Instructions = []
-    while len(found) < MOST_VALUES:
-        opcode = _OPCODES.get(stream.read(1))
-        if opcode is None or opcode.name in _TEXTUAL:
-            raise source.damaged("its pickle has an instruction that is unknown, or of protocol 0")
-        if opcode.name == "STOP":
-            stream.close()
-            return found
-        try:
-            if opcode.name == "GLOBAL":  # The library's reader would follow escapes in it.
-                found.append(("GLOBAL", f"{stream.readline()[:-1].decode()}.{stream.readline()[:-1].decode()}"))
-            else:
-                found.append((opcode.name, opcode.arg and opcode.arg.reader(stream)))  # type: ignore[arg-type]
-        except FileError:
-            raise
-        except ValueError as error:
-            raise source.damaged(f"its pickle cannot be read: {error}") from None
-    raise source.error(f"has a pickle of more than {MOST_VALUES} instructions")
-
-
-class _Stream:
-    """Reads a `Source` in small steps, from bytes that it takes ahead."""
-
-    def __init__(self, source: Source) -> None:
-        self._source, self._held, self._at = source, b"", 0
-
-    def read(self, count: int) -> bytes:
-        if self._at + count > len(self._held):
-            self.close()
-            self._held = self._source.take(max(count, min(_AHEAD, self._source.size - self._source.position)))
-        self._at += count
-        return self._held[self._at - count : self._at]
-
-    def readline(self) -> bytes:
-        line = b""
-        while not line.endswith(b"\n"):
-            if len(line) > 1000:
-                raise ValueError("a name is too long")
-            line += self.read(max(self._held.find(b"\n", self._at, self._at + 1000) + 1 - self._at, 1))
-        return line
-
-    def close(self) -> None:
-        self._source.position -= len(self._held) - self._at
-        self._held, self._at = b"", 0
+_ATOMS = {str, int, float, bool, bytes, type(None), Tensor}
+_FRESH: dict[str, Callable[[], Any]] = {"EMPTY_LIST": list, "EMPTY_DICT": dict, "EMPTY_SET": set}
+_FILLED = {"SETITEMS": dict, "SETITEM": dict, "APPENDS": list, "APPEND": list, "ADDITEMS": set}
 
 
 class Machine:
@@ -93,28 +30,50 @@ class Machine:
 
     def __init__(self, source: Source, fetch: Callable[[Any], Any] | None = None) -> None:
         self.source, self._fetch = source, fetch
-        self._stack: list[Any] = []
-        self._marked: list[list[Any]] = []
-        self._memo: dict[int, Any] = {}
         self._credit = 0
 
-    def load(self, program: Instructions) -> Any:
+    def load(self, program: Program) -> Any:
         """Return the value that `program` makes, which holds only finished values, within the limits."""
         value = self.run(program)
         _Survey(self.source).measure(value, 0)
         return value
 
-    def run(self, program: Instructions) -> Any:
+    def run(self, program: Program) -> Any:
         """Return the value that `program` makes, unchecked."""
         # Calls copy their arguments, and a pickle can pass the same large one again and again.
-        self._credit = (1 << 20) + 16 * sum(len(each) if isinstance(each, _COPIED) else 1 for _, each in program)
+        self._credit = (1 << 20) + 16 * program.size
+        stack: list[Any] = []
+        marked: list[list[Any]] = []
+        memo: dict[int, Any] = {}
         with self.source.understanding("its pickle"):
-            for name, argument in program:
-                if name in _LITERALS:
-                    self._stack.append(argument)
+            for name, argument in program.instructions:  # The commonest come first.
+                if name == "PUSH":
+                    stack.append(argument)
+                elif name == "PUT":
+                    memo[len(memo) if argument is None else argument] = stack[-1]
+                elif name == "GET":
+                    value = memo[argument]
+                    stack.append(value.value if type(value) is Unfinished and value.value is not None else value)
+                elif name == "MARK":
+                    marked.append(stack)
+                    stack = []
+                elif name == "TUPLE":
+                    items, stack = (stack, marked.pop()) if argument is None else (_popped(stack, argument), stack)
+                    stack.append(tuple(items))
+                elif name == "CALL":
+                    arguments = stack.pop()
+                    stack[-1] = self.call(stack[-1], arguments)
+                elif name == "BINPERSID" and self._fetch:
+                    stack[-1] = self._fetch(stack[-1])
+                elif name in _FILLED:
+                    items, stack = (stack, marked.pop()) if argument is None else (_popped(stack, argument), stack)
+                    self.fill(stack[-1], items, _FILLED[name])
+                elif name == "FROZENSET":
+                    items, stack = stack, marked.pop()
+                    stack.append(frozenset(map(as_key, items)))
                 else:
-                    self._step(name, argument)
-            return self._stack.pop()
+                    self._step(stack, name, argument)
+            return stack.pop()
 
     def find(self, name: str) -> Any:
         """Return what stands for a class or function."""
@@ -149,53 +108,22 @@ class Machine:
         else:
             raise TypeError(f"it takes {type(target).__name__} for a {kind.__name__}")
 
-    def _step(self, name: str, argument: Any) -> None:
-        stack = self._stack
+    def _step(self, stack: list[Any], name: str, argument: Any) -> None:
         match name:
-            case "BINPUT" | "LONG_BINPUT" | "MEMOIZE":
-                self._memo[len(self._memo) if argument is None else argument] = stack[-1]
-            case "BINGET" | "LONG_BINGET":
-                value = self._memo[argument]
-                stack.append(value.value if type(value) is Unfinished and value.value is not None else value)
-            case "MARK":
-                self._marked.append(stack)
-                self._stack = []
-            case "TUPLE" | "FROZENSET":
-                items = self._since_mark()
-                self._stack.append(tuple(items) if name == "TUPLE" else frozenset(map(as_key, items)))
-            case "TUPLE1" | "TUPLE2" | "TUPLE3":
-                stack.append(tuple(self._popped(int(name[-1]))))
-            case "REDUCE" | "NEWOBJ":
-                stack.append(self.call(*self._popped(2)))
             case _ if name in _FRESH:
                 stack.append(_FRESH[name]())
-            case "BINPERSID" if self._fetch:
-                stack.append(self._fetch(stack.pop()))
-            case "SETITEMS" | "APPENDS" | "ADDITEMS":
-                items = self._since_mark()
-                self.fill(self._stack[-1], items, {"SETITEMS": dict, "APPENDS": list, "ADDITEMS": set}[name])
-            case "SETITEM" | "APPEND":
-                items = self._popped(2 if name == "SETITEM" else 1)
-                self.fill(stack[-1], items, dict if name == "SETITEM" else list)
             case "BUILD":
-                stack.append(self.build(*self._popped(2)))
-            case "GLOBAL" | "STACK_GLOBAL":
-                stack.append(self.find(".".join(self._popped(2)) if argument is None else argument))
-            case "SHORT_BINSTRING" | "BINSTRING":
-                stack.append(self._old_string(argument.encode("latin1")))
+                stack.append(self.build(*_popped(stack, 2)))
+            case "GLOBAL":
+                stack.append(self.find(".".join(_popped(stack, 2)) if argument is None else argument))
+            case "STRING":
+                stack.append(self._old_string(argument))
             case "POP":
                 stack.pop()
             case "PROTO" | "FRAME":
                 pass
             case _:
-                raise ValueError(f"it has the instruction {name}, which no checkpoint needs")
-
-    def _since_mark(self) -> list[Any]:
-        items, self._stack = self._stack, self._marked.pop()
-        return items
-
-    def _popped(self, count: int) -> list[Any]:
-        return [self._stack.pop() for _ in range(count)][::-1]
+                raise ValueError(f"it has the instruction {name} where no checkpoint needs it")
 
     def _old_string(self, content: bytes) -> str | bytes:
         """Python 2 had one type for text and bytes."""
@@ -205,9 +133,18 @@ class Machine:
             return content
 
     def _charge(self, arguments: tuple[Any, ...]) -> None:
-        self._credit -= len(arguments) + sum(len(each) for each in arguments if isinstance(each, _COPIED))
+        for each in arguments:
+            self._credit -= len(each) + 1 if isinstance(each, _COPIED) else 1
         if self._credit < 0:
             raise ValueError("it copies the same values over and over")
+
+
+def _popped(stack: list[Any], count: int) -> list[Any]:
+    items = stack[-count:]
+    if len(items) < count:
+        raise ValueError("it takes more values than it has made")
+    del stack[-count:]
+    return items
 
 
 class _Survey:
