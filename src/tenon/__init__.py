@@ -7,7 +7,7 @@
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
-from tenon import _late, _operators, autograd, cuda, nn, optim, sparse
+from tenon import _einops, _late, _operators, autograd, cuda, nn, optim, sparse
 from tenon._late import find as __getattr__  # noqa: F401
 from tenon._operators import *  # noqa: F403
 from tenon.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
@@ -42,6 +42,8 @@ if TYPE_CHECKING:  # `_late` loads these on first use.
     from tenon.amp import GradScaler as GradScaler, autocast as autocast
     from tenon.drawing import draw
     from tenon.shapes import check, checked, spec, summary
+
+_einops.install()
 
 newaxis = None
 

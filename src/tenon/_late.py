@@ -10,6 +10,7 @@ from tenon.ops.registry import OPERATORS
 MODULES = (
     "accelerator",
     "amp",
+    "array_api",
     "cpu",
     "backends",
     "random",

@@ -22,7 +22,6 @@ import tenon.ops.margin_losses
 import tenon.ops.multi_head
 import tenon.ops.padding
 import tenon.ops.pooling
-import tenon.ops.protocols
 import tenon.ops.registry
 import tenon.ops.special
 import tenon.ops.unfolding
@@ -104,6 +103,7 @@ from tenon.ops.positions import (
     argwhere, cartesian_prod, combinations, nonzero_static, tril_indices, triu_indices, unravel_index,
 )
 from tenon.ops.products import addbmm, addmm, addmv, addr, baddbmm, bmm, dot, outer as ger, matmul, mm, mv, outer, vdot
+from tenon.ops.protocols import to_dlpack
 from tenon.ops.quantized_parts import (
     dequantize, int_repr, q_per_channel_axis, q_per_channel_scales, q_per_channel_zero_points, q_scale, q_zero_point,
 )
@@ -202,10 +202,10 @@ __all__ = [
     "sparse_csc", "sparse_csc_tensor", "sparse_csr", "sparse_csr_tensor", "split", "split_copy", "split_with_sizes",
     "split_with_sizes_copy", "sqrt", "square", "squeeze", "squeeze_copy", "sspaddmm", "stack", "std", "std_mean",
     "stft", "strided", "sub", "subtract", "sum", "svd", "svd_lowrank", "swapaxes", "swapdims", "t", "t_copy", "take",
-    "take_along_dim", "tan", "tanh", "tensor", "tensor_split", "tensordot", "threshold", "tile", "to_mat", "topk",
-    "trace", "transpose", "transpose_copy", "trapezoid", "trapz", "triangular_solve", "tril", "tril_indices", "triu",
-    "triu_indices", "true_divide", "trunc", "typename", "unbind", "unbind_copy", "unflatten", "unfold_copy", "unique",
-    "unique_consecutive", "unravel_index", "unsafe_chunk", "unsafe_split", "unsafe_split_with_sizes", "unsqueeze",
-    "unsqueeze_copy", "vander", "var", "var_mean", "vdot", "view_as_complex", "view_as_real", "view_copy", "vsplit",
-    "vstack", "where", "xlogy", "zeros", "zeros_like",
+    "take_along_dim", "tan", "tanh", "tensor", "tensor_split", "tensordot", "threshold", "tile", "to_dlpack", "to_mat",
+    "topk", "trace", "transpose", "transpose_copy", "trapezoid", "trapz", "triangular_solve", "tril", "tril_indices",
+    "triu", "triu_indices", "true_divide", "trunc", "typename", "unbind", "unbind_copy", "unflatten", "unfold_copy",
+    "unique", "unique_consecutive", "unravel_index", "unsafe_chunk", "unsafe_split", "unsafe_split_with_sizes",
+    "unsqueeze", "unsqueeze_copy", "vander", "var", "var_mean", "vdot", "view_as_complex", "view_as_real", "view_copy",
+    "vsplit", "vstack", "where", "xlogy", "zeros", "zeros_like",
 ]

@@ -62,7 +62,9 @@ def test_views_share_memory_and_int_repr_does_not():
     assert q.dequantize()[:, 0].tolist() == [4.0, 4.0]
 
 
-@pytest.mark.parametrize("view", ["x.t()", "x.view(2, 1, 3)", "x[None].expand(4, 2, 3)", "x.T[1:, 1]", "x[:0]"])
+@pytest.mark.parametrize(
+    "view", ["x.t()", "x.view(-1)", "x.view(2, 1, 3)", "x[None].expand(4, 2, 3)", "x.T[1:, 1]", "x[:0]"]
+)
 def test_a_view_keeps_each_channel_with_its_scale(view):
     for c in (per_channel(), per_channel(zero_points=(0.5, 1.5))):
         assert tenon.equal(eval(view, {"x": c}).dequantize(), eval(view, {"x": c.dequantize()}))
@@ -96,7 +98,7 @@ def test_a_scale_that_float32_cannot_divide_by_is_refused(scale):
         "x.add_(q)",
         "x.copy_(q)",
         "q.view(tenon.uint8)",
-        "c.view(-1)",
+        "c.view(3,2)",
         "c.relu()",
         "c.q_scale()",
         "x.to(tenon.qint8)",

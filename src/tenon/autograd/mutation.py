@@ -20,7 +20,7 @@ from tenon.core.tensor import Tensor
 from tenon.prims.creation import copy, zeros_like
 from tenon.prims.pointwise import cast
 from tenon.prims.views import expand, follow, replace
-from tenon.prims.writes import store
+from tenon.prims.writes import READ_ONLY, store
 
 
 class _Overwrite(Node):
@@ -123,7 +123,7 @@ def check_writable(target: Tensor) -> None:
     data = target._data
     if isinstance(data, np.ndarray):
         if not data.flags.writeable:
-            raise OperationError("this tensor shares a read-only NumPy array; clone() it first")
+            raise OperationError(READ_ONLY)
         if 0 not in data.strides:
             return
     layout = target._layout()

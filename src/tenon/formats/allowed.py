@@ -28,12 +28,14 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _MOST_KEY_PARTS = 256
 
-STORAGE_NAMES = {
+STORAGE_NAMES: dict[DType, str] = {
     **{dtypes.bool_: "Bool", dtypes.uint8: "Byte", dtypes.int8: "Char", dtypes.int16: "Short", dtypes.int32: "Int"},
     **{dtypes.int64: "Long", dtypes.uint16: "UInt16", dtypes.uint32: "UInt32", dtypes.uint64: "UInt64"},
     **{dtypes.float16: "Half", dtypes.bfloat16: "BFloat16", dtypes.float32: "Float", dtypes.float64: "Double"},
     **{dtypes.complex64: "ComplexFloat", dtypes.complex128: "ComplexDouble"},
-    **{dtypes.quint8: "QUInt8", dtypes.qint8: "QInt8", dtypes.qint32: "QInt32"},
+    dtypes.quint8: "QUInt8",
+    dtypes.qint8: "QInt8",
+    dtypes.qint32: "QInt32",
 }
 
 

@@ -140,7 +140,8 @@ class Recorder(Interpreter):
             value = select(self.veto, target, value)
         written, source = self.data_of(target), self.data_of(value)
         cell = written.cell
-        if cell.is_read_only:
+        outside = None if cell.tensor is None else cell.tensor._data
+        if cell.is_read_only or (isinstance(outside, np.ndarray) and not outside.flags.writeable):
             self.interrupt("it writes to the memory of a NumPy array")
             return
         inputs = [cell.value, self.value_of(source)]

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from tenon.core import dtypes
+from tenon.core import dlpack, dtypes
 from tenon.core.dims import Symbolic
 from tenon.core.dispatch import run_quietly
 from tenon.core.dtypes import DType, Kind, default_of, from_numpy_dtype, promote_types
@@ -29,11 +29,11 @@ _RAGGED = "data is ragged: the sequences at one depth must all have the same len
 
 @operator(method=False, out=False)
 def tensor(data: Any, *, dtype: DType | None = None, **placement: Unpack[Placement]) -> Tensor:
-    """Return a copy of `data`: a number, a NumPy array, a tensor, or nested sequences of these.
+    """Return a copy of `data`: a number, a NumPy array, a tensor, nested sequences of these, or a DLPack exporter.
 
     Python floats take the default dtype and Python ints `int64`; arrays and tensors keep theirs.
     """
-    survey = _Survey(data)
+    survey = _Survey(data := from_dlpack(data) if _is_foreign(data) else data)
     dtype = survey.dtype() if dtype is None else as_dtype(dtype)
     return placed(_stacked(data, dtype) if survey.has_tensors else _converted(data, dtype), **placement)
 
@@ -41,9 +41,7 @@ def tensor(data: Any, *, dtype: DType | None = None, **placement: Unpack[Placeme
 @operator(method=False, out=False)
 def as_tensor(data: Any, dtype: DType | None = None, device: Place = None) -> Tensor:
     """Return `data` as a tensor. Unlike `tensor`, it shares memory and keeps history where it can."""
-    if isinstance(data, np.ndarray):
-        data = from_numpy(data)
-    if not isinstance(data, Tensor):
+    if not isinstance(data := _shared(data), Tensor):
         return tensor(data, dtype=dtype, device=device)
     return placed(cast(data, as_dtype(dtype, data.dtype)), device)
 
@@ -79,11 +77,13 @@ def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, r
 
 
 @operator(method=False, out=False)
-def from_dlpack(ext_tensor: Any) -> Tensor:
-    """Return a tensor on the memory of another library's array, which supports the DLPack protocol."""
-    if not hasattr(ext_tensor, "__dlpack__"):
-        raise OperationError(f"{type(ext_tensor).__name__} does not support the DLPack protocol")
-    return ext_tensor.detach() if isinstance(ext_tensor, Tensor) else from_numpy(np.from_dlpack(ext_tensor))
+def from_dlpack(ext_tensor: Any, *, device: Place = None, copy: bool | None = None) -> Tensor:
+    """Return a tensor on the memory of another library's array or of a DLPack capsule, or with `copy` on a copy.
+
+    A read-only array, such as any of JAX's, gives a tensor that refuses writes.
+    """
+    result = ext_tensor.detach() if isinstance(ext_tensor, Tensor) else from_numpy(dlpack.to_array(ext_tensor))
+    return placed(Cast(result.dtype)(result) if copy else result, device)
 
 
 @operator(method=False, out=False)
@@ -96,9 +96,7 @@ def asarray(
     requires_grad: bool | None = None,
 ) -> Tensor:
     """Return `as_tensor`, which also reads Python buffers. `copy` True always copies, and False refuses to."""
-    if isinstance(obj, np.ndarray):
-        obj = from_numpy(obj)
-    elif isinstance(obj, bytes | bytearray | memoryview | typed_arrays.array):
+    if isinstance(obj := _shared(obj), bytes | bytearray | memoryview | typed_arrays.array):
         obj = frombuffer(obj, dtype=as_dtype(dtype))
     result = as_tensor(obj, dtype, device)
     if result is not obj and copy is False:
@@ -116,6 +114,17 @@ def asarray(
 def new_tensor(input: Tensor, data: Any, *, dtype: DType | None = None, **placement: Unpack[Placement]) -> Tensor:
     """Return `tensor(data)`, by default in this tensor's dtype."""
     return tensor(data, dtype=as_dtype(dtype, input.dtype), **placement)
+
+
+def _shared(data: Any) -> Any:
+    """Return any library's array as a tensor on its memory, and anything else as it is."""
+    if isinstance(data, np.ndarray):
+        return from_numpy(data)
+    return from_dlpack(data) if _is_foreign(data) else data
+
+
+def _is_foreign(data: Any) -> bool:
+    return not isinstance(data, Tensor | np.ndarray) and (hasattr(data, "__dlpack__") or dlpack.is_capsule(data))
 
 
 class _Survey:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon.core import dlpack
 from tenon.core.dtypes import Kind
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError
 from tenon.core.printing import describe
@@ -15,6 +16,8 @@ from tenon.core.state import Encoded
 from tenon.core.tensor import Tensor, from_array
 from tenon.ops import arithmetic, comparison, products, rearranging, splitting, subscripts, unary
 from tenon.ops.registry import OPERATORS, attach
+
+__all__ = ["to_dlpack"]
 
 _WITHOUT_SIGNS = {
     "pow": arithmetic.pow,
@@ -134,12 +137,21 @@ def __format__(input: Tensor, format_spec: str) -> str:
 
 @attach
 def __dlpack__(input: Tensor, **options: Any) -> Any:
-    return input.numpy().__dlpack__(**options)
+    if input.requires_grad:
+        raise BufferError("__dlpack__: this tensor requires grad; use tensor.detach()")
+    return dlpack.to_capsule(input.numpy(), **options)
 
 
 @attach
 def __dlpack_device__(input: Tensor) -> tuple[int, int]:
-    return np.empty(0).__dlpack_device__()
+    return dlpack.CPU_DEVICE
+
+
+def to_dlpack(tensor: Tensor) -> Any:
+    """Return a DLPack capsule on a tensor's memory, or on a copy if that is read-only or runs backwards."""
+    if not isinstance(tensor, Tensor):
+        raise ArgumentTypeError(f"to_dlpack: expected a tensor, but got {type(tensor).__name__}")
+    return dlpack.to_capsule(tensor.numpy(force=True))
 
 
 @attach

@@ -14,6 +14,7 @@ from tenon.codegen.jit import shared_library
 from tenon.codegen.target import current_target
 from tenon.core import dtypes
 from tenon.core.dispatch import run_quietly
+from tenon.core.errors import OperationError
 from tenon.core.spec import Spec
 from tenon.core.state import Encoded, MetaData, thread
 from tenon.core.tensor import Tensor
@@ -22,6 +23,8 @@ from tenon.kernels.buffer import Buffer
 from tenon.kernels.executable import Executable
 from tenon.kernels.program import Program
 from tenon.prims.base import Native, can_lower
+
+READ_ONLY = "this tensor shares a read-only array; clone() it first"
 
 
 class Editing(Native):
@@ -69,7 +72,9 @@ def store(target: Tensor, value: Tensor) -> None:
         if thread.interpreter is not None:
             thread.interpreter.write(target, value)
         if thread.interpreter is None and type(target._data) is not MetaData:  # It may just have stepped aside.
-            np.copyto(target._array("a write"), value._array("a write"))
+            if not (array := target._array("a write")).flags.writeable:
+                raise OperationError(READ_ONLY)
+            np.copyto(array, value._array("a write"))
     count_write(target)
 
 

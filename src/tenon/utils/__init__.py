@@ -1,6 +1,6 @@
 """Helpers around training."""
 
-from tenon.utils import checkpoint, data, hooks
+from tenon.utils import checkpoint, data, dlpack, hooks
 from tenon.utils.resuming import TrainingState
 
-__all__ = ["TrainingState", "checkpoint", "data", "hooks"]
+__all__ = ["TrainingState", "checkpoint", "data", "dlpack", "hooks"]

@@ -38,20 +38,10 @@ def from_numpy(ndarray: np.ndarray, zero_copy: bool = True) -> NDArray:
         return NDArray(from_data.from_numpy(ndarray if zero_copy else ndarray.copy()))
 
 
-class _Exported:
-    """A DLPack capsule, as the object that NumPy expects to get one from."""
-
-    def __init__(self, capsule: Any) -> None:
-        self._capsule = capsule
-
-    def __dlpack__(self, **options: Any) -> Any:
-        return self._capsule
-
-
 def from_dlpack(dlpack: Any) -> NDArray:
-    """Return an array on the memory of a DLPack exporter or capsule. One without a version can only be read."""
+    """Return an array on the memory of a DLPack exporter or capsule."""
     with blaming("from_dlpack"):
-        return NDArray(from_data.from_dlpack(dlpack if hasattr(dlpack, "__dlpack__") else _Exported(dlpack)))
+        return NDArray(from_data.from_dlpack(dlpack))
 
 
 to_dlpack_for_read = to_dlpack_for_write = NDArray.to_dlpack_for_write
