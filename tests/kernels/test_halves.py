@@ -11,6 +11,7 @@ from tenon.codegen.target import TARGETS, runnable_with
 from tenon.core import dtypes
 from tenon.core.dispatch import run_quietly
 from tenon.prims import pointwise
+from tenon.prims.attention import Attention, AttentionGrad
 from tenon.prims.biased import Biased
 from tenon.prims.convolution import Convolution, ConvolutionInputGrad, ConvolutionWeightGrad
 from tenon.prims.indexing import Put, Take
@@ -150,6 +151,24 @@ def test_convolution_and_both_gradients(name, dtype, target):
     check_rounded_once(forward, [x, weight], dtype, target, True)
     check_rounded_once(ConvolutionInputGrad(forward, x_shape), [grad, weight], dtype, target, True)
     check_rounded_once(ConvolutionWeightGrad(forward, weight_shape), [grad, x], dtype, target, True)
+
+
+@both_dtypes
+@pytest.mark.parametrize("queries", [1, 70])
+def test_attention_and_its_gradient(queries, dtype):
+    query, key, value, grad = (
+        normal(*shape).astype(dtype) for shape in [(2, queries, 9), (101, 9), (101, 5), (2, queries, 5)]
+    )
+    shared = [np.broadcast_to(x, (2, *x.shape)) for x in (key, value)]
+    inputs, mask = [query, *shared, np.array(0.3, np.float32)], normal(queries, 101).astype(dtype)
+    passes = {Attention(False, queries > 1): [*inputs, mask]}
+    if queries > 1:
+        passes[AttentionGrad(False)] = [*inputs, grad, *Attention(False, True).reference(*inputs, mask), mask]
+    for primitive, arrays in passes.items():
+        exact = primitive.reference(*[x.astype(np.float64) for x in arrays])
+        for got, wanted in zip(run_kernel(primitive, arrays, FULLEST, False), exact, strict=True):
+            place = 2.0**-7 if dtype == BF16 else 2.0**-10  # The gradient reads the rounded output.
+            np.testing.assert_allclose(got.astype(np.float64), wanted, atol=place * np.abs(wanted).max())
 
 
 def test_max_pooling_and_its_gradient():

@@ -26,6 +26,7 @@ from tenon.kernels.attention_sheets import (
     Sheets,
     Span,
     factor_for,
+    for_broadcasts,
     masked,
     one_head,
     prepare,
@@ -40,11 +41,12 @@ _FEW_QUERIES = 3
 
 def attend(program: Program, heads: Heads, scale: Buffer, is_causal: bool) -> None:
     """Append the step that fills `heads.out`, whose rows are contiguous, and any `peaks` and `factors`."""
-    plan, heads, _ = prepare(program, heads, is_causal)
     *batch, queries, _ = heads.query.shape
     has_rows = all(x.strides[-1] == 1 for x in (heads.query, heads.key, heads.value))
     # The gradient must find the very scores that the peaks came from, and it sums them as `_block_task` does.
-    if queries <= _FEW_QUERIES and has_rows and heads.peaks is None:
+    is_by_query = queries <= _FEW_QUERIES and has_rows and heads.peaks is None
+    plan, heads, _ = prepare(program, heads if is_by_query else for_broadcasts(program, heads), is_causal)
+    if is_by_query:
         program.launch(_query_task, math.prod(batch) * queries, plan, heads, scale)
     else:
         program.launch(_block_task, math.prod(batch) * ceil_div(queries, QUERY_BLOCK), plan, heads, scale)

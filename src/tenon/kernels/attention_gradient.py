@@ -16,6 +16,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from tenon.codegen.halves import HALVES, computed
 from tenon.codegen.language import Pointer, part
 from tenon.codegen.values import Index, ceil_div, greatest, least, multiply_add
 from tenon.kernels import loops
@@ -27,6 +28,7 @@ from tenon.kernels.attention_sheets import (
     Plan,
     Sheets,
     Span,
+    for_broadcasts,
     one_head,
     prepare,
 )
@@ -49,13 +51,18 @@ def attend_backward(
     """Append the steps that fill `results`, whose rows are contiguous, for the query, the key and the value."""
     (*batch, queries, _), (query_grad, *summed) = heads.query.shape, results
     parts = max(min(_ENOUGH_TASKS // math.prod(batch), _MOST_PARTS, queries // (QUERY_BLOCK * _LEAST_TASK_BLOCKS)), 1)
-    partials = [Buffer.dense((parts, *x.shape), x.dtype) if parts > 1 else x.expand((1, *x.shape)) for x in summed]
+    is_direct = parts == 1 and grad.dtype not in HALVES
+    partials = [
+        x.expand((1, *x.shape)) if is_direct else Buffer.dense((parts, *x.shape), computed(x.dtype)) for x in summed
+    ]
     by_head = (x.permute([*range(1, len(batch) + 1), 0, -2, -1]) for x in partials)
-    plan, heads, others = prepare(program, heads, is_causal, grad, query_grad, *by_head)
+    plan, heads, others = prepare(program, for_broadcasts(program, heads), is_causal, grad, query_grad, *by_head)
     program.launch(_task, math.prod(batch) * parts, plan, heads, scale, others)
-    if parts > 1:
-        for partial, total in zip(partials, summed, strict=True):
+    for partial, total in zip(partials, summed, strict=True):
+        if parts > 1:
             loops.evaluate(program, Fused.storing(total.expand(partial.shape)).feeding(partial, "sum"), axes=(0,))
+        elif not is_direct:
+            loops.copy(program, partial.select(0, 0), total)
 
 
 def _task(k: Task, plan: Plan, heads: Heads, scale: Operand, others: Sequence[Operand]) -> None:

@@ -17,6 +17,7 @@ from tenon.codegen.language import Pointer, part
 from tenon.codegen.values import BOOL, I8, Index, Type, Value, ceil_div, is_constant, least, select
 from tenon.kernels.buffer import Buffer, merge_axes
 from tenon.kernels.inner import product_of
+from tenon.kernels.pairs import widened
 from tenon.kernels.program import Operand, Program, Task, unravel
 from tenon.kernels.relayout import copy_block
 from tenon.kernels.tiles import Stream, Tile, choose_tile
@@ -68,6 +69,11 @@ def prepare(program: Program, heads: Heads, is_causal: bool, *others: Buffer) ->
     tile = choose_tile(program.target, program.lanes(heads.query.dtype), KEY_BLOCK, KEY_BLOCK, queries, is_exact=False)
     plan = Plan(tile, features, heads.value.shape[-1], len(leading[0].shape), is_causal)
     return plan, Heads(*(x and next(merged) for x in heads)), list(merged)
+
+
+def for_broadcasts(program: Program, heads: Heads) -> Heads:
+    """Return `heads` with keys and values that sheets can broadcast: 16-bit floats would be widened one by one."""
+    return heads._replace(key=widened(program, heads.key), value=widened(program, heads.value))
 
 
 def one_head(plan: Plan, operands: Sequence[Operand | None], number: Index) -> list[Any]:

@@ -44,8 +44,9 @@ def widened(program: Program, x: Buffer) -> Buffer:
     """Return `x`, or if it holds 16-bit floats a copy in float32."""
 
     def widen() -> Buffer:
-        loops.copy(program, x, wide := Buffer.dense(x.shape, F32, x.order))
-        return wide
+        distinct = x.restride((size if step else 1 for size, step in zip(x.shape, x.strides, strict=True)), x.strides)
+        loops.copy(program, distinct, wide := Buffer.dense(distinct.shape, F32, x.order))
+        return wide.expand(x.shape) if x.is_broadcast else wide
 
     return program.derive(x, "widened", widen) if x.dtype in HALVES else x
 

@@ -51,21 +51,20 @@ def scaled_dot_product_attention(
     if attn_mask is not None:
         _check_mask(attn_mask, query, keys)
 
-    dtype, query, key, value = query.dtype, widen(query), widen(key), widen(value)
     needs_scores = dropout_p or isinstance(scale, Tensor) or (attn_mask is not None and is_differentiating([attn_mask]))
     is_tiled = not needs_scores and _suits_kernel(query._spec, value._spec)
     is_grouped = enable_gqa and is_tiled and key.shape[-3] == value.shape[-3] != query.shape[-3]
     if enable_gqa and not is_grouped:
         key, value = (_repeated_heads(x, query.shape[-3]) for x in (key, value))
     if not is_tiled:
-        weights = weights_of(scores_of(query, key, scale, is_causal, attn_mask))
-        return cast(MatMul()(dropout(weights, dropout_p), value), dtype)
+        weights = weights_of(scores_of(widen(query), widen(key), scale, is_causal, attn_mask))
+        return cast(MatMul()(dropout(weights, dropout_p), widen(value)), value.dtype)
 
-    inputs = [query, key, value, cast(scale, query.dtype), *([] if attn_mask is None else [widen(attn_mask)])]
+    inputs = [query, key, value, cast(scale, dtypes.widened(query.dtype)), *([] if attn_mask is None else [attn_mask])]
     if not is_grouped:
-        return cast(_attend(inputs, is_causal), dtype)
+        return _attend(inputs, is_causal)
     out = _attend([_grouped(x, key.shape[-3]) for x in inputs], is_causal)
-    return cast(reshape(out, (*out.shape[:-4], query.shape[-3], *out.shape[-2:])), dtype)
+    return reshape(out, (*out.shape[:-4], query.shape[-3], *out.shape[-2:]))
 
 
 def _suits_kernel(query: Spec, value: Spec) -> bool:

@@ -17,7 +17,7 @@ from tenon.kernels.attention_gradient import attend_backward
 from tenon.kernels.attention_sheets import MOST_FEATURES, Heads
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.program import Program
-from tenon.prims.arithmetic import where
+from tenon.prims.arithmetic import where, widen
 from tenon.prims.base import Composite, Order
 from tenon.prims.creation import positions
 from tenon.prims.matmul import MatMul
@@ -52,7 +52,7 @@ def multiplications(query: Spec, value: Spec) -> Dim:
 class _Attending(Composite):
     """Its first inputs are the query, the key and the value, with the same leading axes, and the 0-dim scale.
 
-    The last may be a mask, which broadcasts.
+    The last may be a mask, which broadcasts. With 16-bit floats, the scale and all that is computed are float32.
     """
 
     is_causal: bool
@@ -64,7 +64,7 @@ class _Attending(Composite):
 
     def has_kernel(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> bool:
         fits = all(x.shape[-1] <= MOST_FEATURES for x in inputs[:3])
-        return fits and outputs[0].dtype in (dtypes.float32, dtypes.float64)
+        return fits and outputs[0].dtype.is_floating_point
 
     def eager_order(self, output: Spec, inputs: Sequence[Buffer]) -> Order:
         """Results lie as the query does, so that heads which were cut from one projection merge with no copy."""
@@ -88,12 +88,12 @@ class Attention(_Attending):
         return (*range(len(wanted)), OUTPUT)
 
     def shape(self, query: Spec, key: Spec, value: Spec, scale: Spec, *mask: Spec) -> list[Spec]:
-        rows = Spec(query.shape[:-1], query.dtype)
+        rows = Spec(query.shape[:-1], scale.dtype)
         return [Spec((*rows.shape, value.shape[-1]), query.dtype), *[rows, rows] * self.is_differentiable]
 
     def composite(self, query: Tensor, key: Tensor, value: Tensor, scale: Tensor, *mask: Tensor) -> tuple[Tensor, ...]:
-        scores, axes = scores_of(query, key, scale, self.is_causal, *mask), (query.ndim - 1,)
-        out = MatMul()(weights_of(scores), value)
+        scores, axes = scores_of(widen(query), widen(key), scale, self.is_causal, *mask), (query.ndim - 1,)
+        out = cast(MatMul()(weights_of(scores), widen(value)), value.dtype)
         if not self.is_differentiable:
             return (out,)
         is_hidden = (highest := Max(axes)(scores)) == -math.inf
@@ -125,11 +125,12 @@ class AttentionGrad(_Attending):
     def shape(self, *inputs: Spec) -> list[Spec]:
         return list(inputs[:3])
 
-    def composite(self, *inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        query, key, value, scale, grad, _, _, _, *mask = inputs
+    def composite(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        (query, key, value, scale, grad), mask = map(widen, inputs[:5]), inputs[8:]
         weights = weights_of(scores_of(query, key, scale, self.is_causal, *mask))
         slopes = SoftmaxGrad(query.ndim - 1)(MatMul()(grad, transposed(value)), weights) * scale
-        return MatMul()(slopes, key), MatMul()(transposed(slopes), query), MatMul()(transposed(weights), grad)
+        factors = (slopes, key), (transposed(slopes), query), (transposed(weights), grad)
+        return tuple(cast(MatMul()(*pair), inputs[0].dtype) for pair in factors)
 
     def lower(self, program: Program, outputs: Sequence[Buffer], *inputs: Any) -> None:
         query, key, value, scale, grad, out, peaks, factors, *mask = inputs
