@@ -20,12 +20,10 @@ from tenon.prims.pointwise import cast
 
 
 @with_settings
-class Biased(Producer, Composite):
+class Biased(Bilinear, Producer, Composite):
     """`product(a, b) + bias`, where `product` is a matrix product or a convolution."""
 
     product: Any
-    saves = Bilinear.saves
-    least_work = Bilinear.least_work
     is_inlined = False
 
     def shape(self, a: Spec, b: Spec, bias: Spec) -> Spec:
@@ -43,7 +41,7 @@ class Biased(Producer, Composite):
         return *self.product.gradient(grad, Call(call.inputs[:2], call.output, call.wanted[:2])), grad
 
     def saved_for(self, wanted: Sequence[bool]) -> Sequence[int]:
-        return self.product.saved_for(wanted[:2]) if any(wanted[:2]) else ()
+        return super().saved_for(wanted[:2]) if any(wanted[:2]) else ()
 
     def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
         return self.product.work(inputs[:2], outputs)
