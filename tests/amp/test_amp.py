@@ -73,6 +73,24 @@ def test_an_optimizer_with_python_state_is_skipped_eagerly():
     assert Counting.steps == len({tuple(weights) for _, weights in expected}) - 1
 
 
+def test_a_hook_that_reads_a_value_does_not_let_an_overflow_through():
+    def with_hook(parameters):
+        optimizer = tenon.optim.Adam(parameters, lr=0.1)
+        optimizer.register_step_pre_hook(lambda own, *_: own.param_groups[0]["params"][0].grad.tolist() and None)
+        return optimizer
+
+    with pytest.warns(tenon.CompileWarning):
+        trail = scaled_training(tenon, with_hook, tenon.compile)
+    assert_alike(trail, EXPECTED["steps_that_overflow_are_skipped"]["Adam"])
+
+
+def test_sparse_gradients_are_unscaled():
+    table, scaler = nn.Embedding.from_pretrained(tenon.zeros(3, 1), freeze=False, sparse=True), tenon.GradScaler("cpu")
+    scaler.scale(table(tenon.tensor([1, 1, 2])).sum()).backward()
+    scaler.step(tenon.optim.SGD(table.parameters(), lr=1))
+    assert table.weight.flatten().tolist() == [0, -2, -1]
+
+
 def test_a_compiled_step_follows_the_settings_of_its_scaler():
     x, scaler = tenon.ones(1, requires_grad=True), tenon.GradScaler("cpu", 4.0, growth_interval=1)
     optimizer = tenon.optim.SGD([x], lr=1)

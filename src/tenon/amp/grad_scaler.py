@@ -102,7 +102,7 @@ class GradScaler:
             self.unscale_(optimizer)
         if (found := self._found[id(optimizer)]) is None:
             raise ExpectationError("GradScaler.step: none of the optimizer's parameters has a gradient")
-        result = step_unless(found, optimizer.step, args, kwargs)
+        result = step_unless(found, optimizer, args, kwargs)
         self._stepped.append(id(optimizer))
         return result
 

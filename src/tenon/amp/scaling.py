@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from tenon.autograd.modes import no_grad
@@ -63,14 +63,16 @@ def update_scale(
         return assign(scale, where(has_failed, shrunk, where(is_due & _is_finite(grown), grown, now)))
 
 
-def step_unless(found_inf: Tensor, step: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def step_unless(found_inf: Tensor, optimizer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Call an optimizer's `step` unless `found_inf`.
 
     A recording cannot branch, so there the step is always taken, and its writes keep the old values if need be. That is
-    the same only for Tenon's own optimizers, whose state is all in tensors. For any other, `found_inf` is read.
+    the same only for Tenon's own optimizers, whose state is all in tensors. If the step would run any of the user's
+    code, as a hook or a closure is, `found_inf` is read.
     """
-    recorder = thread.interpreter
-    if recorder is None or not str(getattr(step, "__module__", "")).startswith("tenon.optim."):
+    recorder, step = thread.interpreter, optimizer.step
+    is_own = str(getattr(step, "__module__", "")).startswith("tenon.optim.") and not (optimizer._hooks or args)
+    if recorder is None or not is_own:
         return None if found_inf.item() else step(*args, **kwargs)
     recorder.veto = found_inf != 0
     try:

@@ -51,8 +51,9 @@ _blocks, _USUAL = _Blocks(), Settings()
 
 def enter_block(device_type: str, dtype: DType, enabled: bool, cache_enabled: bool) -> None:
     """Change the settings until `leave_block`."""
+    switched, dtypes = _switched(device_type, enabled), _with_dtype(device_type, dtype)
     _blocks.earlier.append(thread.autocast)
-    _change(enabled=_switched(device_type, enabled), dtypes=_with_dtype(device_type, dtype), is_caching=cache_enabled)
+    _change(enabled=switched, dtypes=dtypes, is_caching=cache_enabled)
 
 
 def leave_block() -> None:
