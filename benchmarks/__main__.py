@@ -15,6 +15,7 @@ from benchmarks import (
     catalogue,
     checkpoints,
     fma_peak,
+    int8,
     limits,
     loading,
     plot,
@@ -114,6 +115,7 @@ _MEASURES = {
     "loader": loading.table,
     "accuracy": accuracy.errors,
     "loading": checkpoints.table,
+    "int8": int8.table,
 }
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 
-from benchmarks import loading, operators, precision, sparse, workloads
+from benchmarks import int8, loading, operators, precision, sparse, workloads
 from benchmarks.kinds import Training
 
 _MODELS = {workload.name: workload for workload in [*workloads.MODELS, workloads.TINY]}
@@ -23,5 +23,6 @@ SUITES = {
     "sparse": sparse.WORKLOADS,
     "loader": loading.WORKLOADS,
     "accuracy": workloads.MODELS,
+    "int8": int8.WORKLOADS,
 }
 BY_NAME = {workload.name: workload for workload in itertools.chain(*SUITES.values(), *workloads.TENFOLD.values())}

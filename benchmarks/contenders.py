@@ -37,7 +37,9 @@ def _onnx_runtime(torch, workload, function):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    session = onnxruntime.InferenceSession(exported.getvalue(), options, providers=["CPUExecutionProvider"])
+    options.add_session_config_entry("session.x64quantprecision", "1")  # Or without VNNI, its int8 sums saturate.
+    model = workload.for_onnx_runtime(exported.getvalue())
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
     def run(*arrays):
         outputs = session.run(None, dict(zip(names, arrays, strict=True)))
@@ -62,16 +64,17 @@ class Contender:
 
 _MODELS = ("Training", "Inference", "Decoding")
 _MIXED = ("MixedTraining",)
+_EXPORTED = ("Inference", "Decoding", "Kernel", "Stream", "Quantized")
 _EAGER = (*_MODELS, "Kernel", "Operation", "Operator", "Loading", "SparseProduct", "Bags", "EmbeddingStep")
 
 CONTENDERS = {
-    "tenon": Contender("Tenon compiled", "tenon", _tenon_compiled, (*_MODELS, *_MIXED, "Kernel", "Stream")),
+    "tenon": Contender("Tenon compiled", "tenon", _tenon_compiled, ("Training", *_MIXED, *_EXPORTED)),
     "tenon-eager": Contender("Tenon eager", "tenon", _eager, _EAGER),
     "torch": Contender("PyTorch eager", "torch", _eager, _EAGER),
     "torch-tuned": Contender("PyTorch tuned", "torch", _eager, _MODELS, is_tuned=True),
     "torch-compile": Contender("torch.compile", "torch", _torch_compiled, (*_MODELS, "Kernel"), is_tuned=True),
     "scipy": Contender("SciPy", "tenon", _on_arrays, ("SparseProduct",)),
-    "onnxruntime": Contender("ONNX Runtime", "torch", _onnx_runtime, ("Inference", "Decoding", "Kernel", "Stream")),
+    "onnxruntime": Contender("ONNX Runtime", "torch", _onnx_runtime, _EXPORTED),
     "tenon-bf16": Contender("Tenon bfloat16", "tenon", _tenon_compiled, _MIXED, is_mixed=True),
     "torch-bf16": Contender("PyTorch autocast", "torch", _eager, _MIXED, is_tuned=True, is_mixed=True),
     "torch-compile-bf16": Contender("torch.compile autocast", "torch", _torch_compiled, _MIXED, True, is_mixed=True),

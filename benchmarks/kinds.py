@@ -69,6 +69,10 @@ class Workload:
         """Return the tensors that the function is first called with."""
         return self.tensors()
 
+    def for_onnx_runtime(self, exported):
+        """Return the bytes of the model that ONNX Runtime is to run, from those that PyTorch has exported."""
+        return exported
+
 
 @dataclass(frozen=True)
 class Inference(Workload):

@@ -15,6 +15,7 @@ from tenon import nn
 
 BATCH_SIZE = 64
 LEARNING_RATE = 3e-3
+CALIBRATION_IMAGES = 256
 
 
 def bundled_digits():
@@ -83,6 +84,7 @@ def main():
     parser.add_argument("--epochs", type=int, help="passes over the training images (default: from 4 to 30, by size)")
     parser.add_argument("--seed", type=int, default=0, help="for the weights, the order and dropout (default: 0)")
     parser.add_argument("--bfloat16", action="store_true", help="train in mixed precision (default: in float32)")
+    parser.add_argument("--int8", action="store_true", help="also print the accuracy of the network in int8")
     options = parser.parse_args()
     if options.epochs is not None and options.epochs < 1:
         parser.error("--epochs must be at least 1")
@@ -108,6 +110,11 @@ def main():
     train(model, *as_tensors(*training), epochs, options.bfloat16)
     correct, total = count_correct(model, *as_tensors(*held_out)), len(held_out[1])
     print(f"Accuracy on held-out images: {correct / total:.2%} ({correct:,} of {total:,})")
+    if options.int8:
+        samples, _ = as_tensors(*(part[:CALIBRATION_IMAGES] for part in training))
+        for kind, calibration in (("dynamic", None), ("static", samples)):
+            correct = count_correct(tenon.quantize(model, calibration), *as_tensors(*held_out))
+            print(f"In {kind} int8: {correct / total:.2%} ({correct:,} of {total:,})")
 
 
 if __name__ == "__main__":

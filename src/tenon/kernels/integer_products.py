@@ -14,7 +14,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tenon.codegen.language import Pointer, Variable, part
-from tenon.codegen.values import I32, Index, Type, ceil_div, is_constant, least
+from tenon.codegen.pages import CACHE_LINE
+from tenon.codegen.values import I8, I32, Index, Type, ceil_div, is_constant, least
 from tenon.kernels import integer_sliding
 from tenon.kernels.buffer import Buffer, merge_axes
 from tenon.kernels.convolution import channels_last
@@ -29,6 +30,7 @@ _TASK_WORK = 1 << 23  # Multiplications: some tens of microseconds.
 _SMALLEST_TASK = 1 << 18
 _ENOUGH_TASKS = 32
 _UNROLLED_STEPS = 4
+_FEW_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class _Nest:
     dot: Dot
     tile: Tile
     row_rank: int
+    fetch_bytes: int
+    """How much of the next panel each step in depth asks for, where so few rows use a panel that it would come late."""
 
 
 def linear(program: Program, x: Buffer, weight: Buffer, zero_point: Buffer, epilogue: Fused) -> None:
@@ -95,11 +99,14 @@ def _contract(program: Program, dot: Dot, a: Buffer, weight: Buffer, epilogue: F
     task_panels = _even_share(panels.shape[0], max(share // (min(tiles, 4) if is_cached else tiles), 1))
     task_tiles = _even_share(tiles, max(share // task_panels, 1))
 
+    is_cold = program.specialise and rows.size <= _FEW_ROWS
+    fetch_bytes = min(ceil_div(tile.width * dot.depth, tiles), CACHE_LINE) if is_cold else 0
+
     store_rows = merge_axes(epilogue.operands, row_axes)
     program.launch(
         _task,
         groups * ceil_div(panels.shape[0], task_panels) * ceil_div(tiles, task_tiles),
-        _Nest(dot, tile, len(rows.shape)),
+        _Nest(dot, tile, len(rows.shape), fetch_bytes),
         a.restride((groups, *rows.shape, *depth.shape[:-1]), (a.strides[0], *rows.strides, *depth.strides[:-1])),
         panels,
         epilogue.over(
@@ -138,7 +145,9 @@ def _task(k: Task, nest: _Nest, a: Operand, b: Operand, store: Fused, task_panel
         sums = [[k.variable(k.constant(0, Type(I32, tile.lanes))) for _ in range(tile.vectors)] for _ in starts]
         with k.loop(lines) as line:
             offset = a.offset(unravel(line, line_shape), 1 + nest.row_rank)
-            _add_line(k, nest, sums, [start + offset for start in starts], b.at(panel, group, line), steps)
+            coming = Pointer(k, b.at(panel + 1, group).name, I8)
+            coming += ((first_tile + tile_number) * lines + line) * steps * nest.fetch_bytes
+            _add_line(k, nest, sums, [start + offset for start in starts], b.at(panel, group, line), coming, steps)
         spilled = k.scratch(I32)
         for place, total in enumerate(total for own in sums for total in own):
             (spilled + place * tile.lanes).store(total.value)
@@ -147,7 +156,13 @@ def _task(k: Task, nest: _Nest, a: Operand, b: Operand, store: Fused, task_panel
 
 
 def _add_line(
-    k: Task, nest: _Nest, sums: Sequence[Sequence[Variable]], rows: Sequence[Pointer], panel: Pointer, steps: Index
+    k: Task,
+    nest: _Nest,
+    sums: Sequence[Sequence[Variable]],
+    rows: Sequence[Pointer],
+    panel: Pointer,
+    coming: Pointer,
+    steps: Index,
 ) -> None:
     dot, tile = nest.dot, nest.tile
 
@@ -157,6 +172,8 @@ def _add_line(
             activations = dot.activations(row + step * dot.depth, tile.lanes)
             for weight, total in zip(weights, own, strict=True):
                 total.value = dot.add(total.value, activations, weight)
+        if nest.fetch_bytes:
+            (coming + step * nest.fetch_bytes).prefetch()
         k.keep_order()
 
     # Where adding is an instruction of its own, LLVM would regroup an unrolled loop's sums and run out of registers.
