@@ -4,14 +4,17 @@ import numpy as np
 import pytest
 
 from tenon.codegen.jit import assembly
-from tenon.codegen.target import TARGETS, runnable_with
+from tenon.codegen.target import TARGETS, current_target, runnable_with
 from tenon.core.errors import DTypeError, ShapeError
 from tenon.core.tensor import from_array
+from tenon.prims.cells import GRU, LSTM
 from tenon.prims.convolution import Convolution
 from tenon.prims.integer import MOST_TERMS, ByteMaxPool, IntegerConvolution, IntegerLinear
+from tenon.prims.integer_recurrent import IntegerRecurrence
 from tenon.prims.pooling import MaxPool
+from tenon.prims.recurrent import Recurrence
 from tenon.prims.windows import Window
-from tests.kernels.harness import check_kernel, lower, run_kernel
+from tests.kernels.harness import check_kernel, lower, normal, run_kernel
 
 VARIANTS = runnable_with("avx512vnni", "avxvnni", "dotprod")
 
@@ -85,6 +88,16 @@ def test_the_largest_products_do_not_saturate(variant):
     weight = np.repeat(np.array([[-128], [127]], "i1"), MOST_TERMS, 1)
     (result,) = run_kernel(IntegerLinear(), [x, weight, np.array([[0], [255]], "i4")], variant, specialise=False)
     assert result.tolist() == [[sign * 255 * w * MOST_TERMS for w in (-128, 127)] for sign in (1, -1)]
+
+
+@pytest.mark.parametrize("cell", [LSTM, GRU], ids=str)
+def test_a_recurrence_is_that_of_the_floats_to_within_the_rounding_of_its_states(cell):
+    codes, scale = draw("i1", cell.weighted * 18, 18), np.abs(normal(cell.weighted * 18)) / 500
+    projected, h = normal(4, 3, cell.gates * 18), normal(3, 18)
+    expected = Recurrence(cell).reference(projected, h, h, codes * scale[:, None])[:2]
+    results = run_kernel(IntegerRecurrence(cell), [projected, codes, scale, h, h], current_target(), specialise=False)
+    for result, wanted in zip(results, expected, strict=True):
+        np.testing.assert_allclose(result, wanted, atol=0.02)
 
 
 @pytest.mark.parametrize(("kernel", "padding"), [((3, 2), (1, 1)), ((8, 7), (0, 0))])

@@ -193,6 +193,11 @@ def test_children_and_other_methods_can_be_called():
         quantized.head.weight * 2
 
 
+def test_shapes_and_products_are_counted_as_in_the_original():
+    model, x = Tied(nn.LSTM), tokens(2, 4)
+    assert tenon.summary(tenon.quantize(model), x).flops == tenon.summary(model, x).flops
+
+
 def test_a_model_may_branch_on_its_data():
     class Branching(nn.Linear):
         def forward(self, x):

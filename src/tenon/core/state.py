@@ -33,6 +33,10 @@ class Placeholder:
         """Return whether the array would be dense and row-major, as it is taken to be if its strides are unknown."""
         return self.layout is None or self.layout.is_dense()
 
+    def refusal(self) -> Exception | None:
+        """Return the error for what needs an array, if there is more to say than that there is none."""
+        return None
+
 
 class MetaData(Placeholder):
     """The data of a tensor on the "meta" device, which never has any."""

@@ -286,7 +286,7 @@ ESCAPED = (
 
 def no_array(data: Placeholder) -> Exception:
     """Return the error for reading `data` as an array."""
-    return data.refusal() if isinstance(data, Encoded) else OperationError(ESCAPED)
+    return data.refusal() or OperationError(ESCAPED)
 
 
 def wrap(data: Any, spec: Spec, storage: Storage | None = None) -> Tensor:

@@ -21,12 +21,12 @@ import numpy as np
 from tenon.autograd.tape import next_sequence
 from tenon.core.dispatch import Primitive, View
 from tenon.core.dtypes import float64
-from tenon.core.errors import CompileError, GradientError, OperationError, TenonError
+from tenon.core.errors import CompileError, GradientError, TenonError
 from tenon.core.node import Constant, Given, Node, Pick, trace
 from tenon.core.spec import Spec
 from tenon.core.state import Interpreter, Placeholder, interpreting, thread
 from tenon.core.storage import LITERALS
-from tenon.core.tensor import ESCAPED, Tensor, wrap
+from tenon.core.tensor import Tensor, no_array, wrap
 from tenon.graph.effects import Effects, user_line
 from tenon.graph.guards import Guards
 from tenon.graph.late import Late, LateFloats
@@ -114,7 +114,7 @@ class Recorder(Interpreter):
         if isinstance(data, Traced) and data.recorder is self:
             return data
         if isinstance(data, Placeholder):
-            raise OperationError(ESCAPED)
+            raise no_array(data)
         if tensor._storage is LITERALS:
             return self._with_data(self.graph.add(Constant.of(data)), data)
         if tensor not in self.outside:

@@ -30,7 +30,9 @@ from tenon.prims.windows import Windowed
 MOST_TERMS = 2**31 // (255 * 128)
 
 
-class _IntegerProduct(Producer):
+class IntegerProduct(Producer):
+    """A primitive of `(x, weight, zero_point)` that sums `(x - zero_point) * weight`."""
+
     least_work = 1 << 17
 
     def has_kernel(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> bool:
@@ -41,7 +43,7 @@ class _IntegerProduct(Producer):
 
 
 @with_settings
-class IntegerLinear(_IntegerProduct):
+class IntegerLinear(IntegerProduct):
     """`(x - zero_point) @ weight.T` for `(..., k)` and `(n, k)`. The zero point is one number, or `(..., 1)`."""
 
     def shape(self, x: Spec, weight: Spec, zero_point: Spec) -> Spec:
@@ -60,7 +62,7 @@ class IntegerLinear(_IntegerProduct):
 
 
 @with_settings
-class IntegerConvolution(_IntegerProduct, Windowed):
+class IntegerConvolution(IntegerProduct, Windowed):
     """`convolution` of `x - zero_point` with `weight`. The zero point is one number, or one for each sample."""
 
     convolution: Convolution

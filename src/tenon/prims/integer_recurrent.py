@@ -45,6 +45,9 @@ class IntegerRecurrence(Composite):
             hiddens.append(h)
         return reshape(Concat(0)(*hiddens), (len(hiddens), *h.shape)), Concat(0)(c)
 
+    def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
+        return outputs[0].numel() * inputs[1].shape[0]
+
     def has_kernel(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> bool:
         return True
 

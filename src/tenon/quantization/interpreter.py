@@ -5,7 +5,7 @@ It sits in front of whatever would have had the call: the compiler, the shape ch
 
 from __future__ import annotations
 
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,8 @@ def run(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any
 
 
 class _Integers(Interpreter):
+    """All that it does not answer itself goes to the `outer` interpreter."""
+
     def __init__(self, rules: Rules) -> None:
         self._rules, self.outer = rules, thread.interpreter
 
@@ -74,29 +76,14 @@ class _Integers(Interpreter):
     def data_of(self, tensor: Tensor) -> Any:
         return tensor._data if isinstance(tensor._data, Coded) else self._ask("data_of", tensor)
 
-    def constant(self, array: np.ndarray, is_shared: bool) -> Tensor | None:
-        return self._ask("constant", array, is_shared)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.outer, name)
 
-    def unknown_size(self, source: Tensor, question: str) -> Any:
-        return self._ask("unknown_size", source, question)
 
-    def is_own(self, tensor: Tensor) -> bool:
-        return self._ask("is_own", tensor)
+def _passing_on(question: str) -> Callable[..., Any]:
+    return lambda self, *arguments: self._ask(question, *arguments)
 
-    def grad_of(self, tensor: Tensor) -> Tensor | None:
-        return self._ask("grad_of", tensor)
 
-    def set_grad(self, tensor: Tensor, grad: Tensor | None) -> None:
-        self._ask("set_grad", tensor, grad)
-
-    def hooks_of(self, tensor: Tensor) -> Any:
-        return self._ask("hooks_of", tensor)
-
-    def enter_tape(self, sequence: int) -> None:
-        self._ask("enter_tape", sequence)
-
-    def setting(self, settings: MutableMapping[str, Any], key: str) -> Any:
-        return self._ask("setting", settings, key)
-
-    def adopt(self, container: object) -> None:
-        self._ask("adopt", container)
+for _name in vars(Interpreter).keys() - vars(_Integers).keys():
+    if not _name.startswith("_"):
+        setattr(_Integers, _name, _passing_on(_name))

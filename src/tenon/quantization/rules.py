@@ -26,7 +26,7 @@ from tenon.prims.affine_codes import Decode, Encode, EncodeByRange, Scale
 from tenon.prims.convolution import Convolution
 from tenon.prims.creation import Fill
 from tenon.prims.indexing import Take
-from tenon.prims.integer import MOST_TERMS, ByteMaxPool, IntegerConvolution, IntegerLinear
+from tenon.prims.integer import MOST_TERMS, ByteMaxPool, IntegerConvolution, IntegerLinear, IntegerProduct
 from tenon.prims.integer_recurrent import IntegerRecurrence
 from tenon.prims.matmul import Linear, MatMul
 from tenon.prims.normalization import Affine
@@ -127,7 +127,7 @@ class Rules:
                 return run_packed(IntegerRecurrence(cell), projected, weight, scale, h, c) * 2  # None reads the rest.
         return None
 
-    def _product(self, product: IntegerLinear | IntegerConvolution, x: Tensor, weight: Coded) -> Tensor | None:
+    def _product(self, product: IntegerProduct, x: Tensor, weight: Coded) -> Tensor | None:
         scale, is_linear = weight.scale(), isinstance(product, IntegerLinear)
         if not 0 < math.prod(weight.layout.shape[1:]) <= MOST_TERMS or 0 in x._spec.shape:
             return None

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import collections
 import copy
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -107,5 +107,6 @@ class Coded(Placeholder):
         layout: Any = step.locate(self.layout)
         return wrap(Coded(self.buffers, self.key, (*self.steps, step), layout, self.workspace), Spec.of(layout))
 
-    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise OperationError(f"{self.key} is kept as int8; outside its model's methods, use {self.key}.dequantize()")
+    def refusal(self) -> Exception:
+        """Return the error for a use outside the int8 rules."""
+        return OperationError(f"{self.key} is kept as int8; outside its model's methods, use {self.key}.dequantize()")

@@ -23,6 +23,8 @@ from tenon.core.state import MetaData, Placeholder
 from tenon.core.storage import Storage
 from tenon.core.tensor import Tensor, wrap
 from tenon.prims.attention import Attention
+from tenon.prims.integer import IntegerProduct
+from tenon.prims.integer_recurrent import IntegerRecurrence
 from tenon.prims.matmul import Bilinear
 from tenon.prims.recurrent import Recurrence
 from tenon.shapes.matching import origin
@@ -73,7 +75,7 @@ class Checker(ShapesOnly):
         outputs = [output] if isinstance(output, Spec) else output
         order = order_after(primitive, specs, [getattr(x._data, "order", None) for x in inputs], outputs[0])
         self.steps += 1
-        if isinstance(primitive, Bilinear | Attention):
+        if isinstance(primitive, Bilinear | Attention | IntegerProduct | IntegerRecurrence):
             self.multiplications += primitive.work(specs, outputs)
         elif isinstance(primitive, Recurrence):
             self.multiplications += outputs[0].numel() * specs[-1].shape[0]
