@@ -11,6 +11,7 @@ import tenon
 import tenon.mx as mx
 from tenon import nn
 from tenon.nn import functional as F
+from tenon.utils.data import DataLoader, TensorDataset
 
 
 def normal(*shape, seed=0):
@@ -228,7 +229,7 @@ def test_every_form_of_calibration_gives_the_same_ranges():
         ((part,) for part in x.split(4)),
         [(x, labels)],
         [{"input": x}],
-        [[x[:4], labels[:4]], [x[4:], labels[4:]]],  # As a DataLoader yields them.
+        DataLoader(TensorDataset(x, labels), batch_size=4),
         mx.io.NDArrayIter(x.numpy(), labels.numpy(), batch_size=4),
     ]
     expected = tenon.quantize(model, x)

@@ -19,7 +19,8 @@ from tenon.codegen.values import I8, I32, Index, Type, ceil_div, is_constant, le
 from tenon.kernels import integer_sliding
 from tenon.kernels.buffer import Buffer, merge_axes
 from tenon.kernels.convolution import channels_last
-from tenon.kernels.formula import Fused, feed
+from tenon.kernels.formula import Fused
+from tenon.kernels.hoisting import feeder
 from tenon.kernels.integer_dots import Dot
 from tenon.kernels.integer_staging import converted, corrected, margins_of, packed, padded, shift, windows_of
 from tenon.kernels.lines import MOST_UNROLLED_TAPS, Slides, tap_count
@@ -191,7 +192,9 @@ def _finish(k: Task, tile: Tile, store: Fused, sums: Pointer, group: Index, row:
     """Emit the epilogue over one tile's `sums`."""
     _, *row_shape, filters = store.outputs[0].shape
     rows, (column, width) = math.prod(row_shape), part(filters, tile.width, panel)
-    with k.loop(tile.rows if is_constant(rows % tile.rows, 0) else least(rows - row, tile.rows)) as i:
-        indices = [group, *unravel(row + i, row_shape)]
-        for j, count in k.spans(width, tile.lanes, is_even=is_constant(filters % tile.lanes, 0)):
-            feed(k, store, (sums + (i * tile.width + j)).load(tile.lanes), [*indices, column + j], count)
+    height = tile.rows if is_constant(rows % tile.rows, 0) else least(rows - row, tile.rows)
+    store = store.select(group)
+    for j, count in k.spans(width, tile.lanes, is_even=is_constant(filters % tile.lanes, 0)):
+        feed = feeder(k, store, column + j, tile.lanes, count)
+        with k.loop(height) as i:
+            feed((sums + (i * tile.width + j)).load(tile.lanes), unravel(row + i, row_shape))

@@ -13,7 +13,8 @@ from tenon.codegen.language import part
 from tenon.codegen.values import I32, Index, Type, ceil_div, greatest
 from tenon.kernels import loops
 from tenon.kernels.buffer import Buffer
-from tenon.kernels.formula import Fused, feed
+from tenon.kernels.formula import Fused
+from tenon.kernels.hoisting import feeder
 from tenon.kernels.integer_dots import U8, Dot
 from tenon.kernels.integer_staging import margins_of, padded, windows_of
 from tenon.kernels.lines import MOST_UNROLLED_TAPS, Slides, tap_count
@@ -56,12 +57,13 @@ def _depthwise_task(
         indices = unravel(first_line + line, outer)
         for channel, count in k.spans(channels, lanes):
             weights = [dot.alone(weight.at(*tap, channel).load(lanes, count), is_weight=True) for tap in taps]
+            feed = feeder(k, epilogue.select(*indices), channel, lanes, count)
             with k.loop(width) as column:
                 total, corner = k.constant(0, Type(I32, lanes)), windows.at(*indices, column) + channel
                 for tap, own in zip(taps, weights, strict=True):
                     seen = (corner + windows.offset(tap, len(outer) + 1)).load(lanes)
                     total = dot.add(total, dot.alone(seen, is_weight=False), own)
-                feed(k, epilogue, total, [*indices, column, channel], count)
+                feed(total, [column])
 
 
 def _max_pool_task(k: Task, slides: Slides, windows: Operand, result: Operand, task_lines: Index) -> None:
