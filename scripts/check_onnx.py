@@ -14,10 +14,13 @@ import numpy as np
 import onnxruntime
 
 import tenon
-from tests.ops.cases import families, table
+from tests.mx import cases as mxnet_tables
+from tests.ops.cases import Data, families, table
 from tests.ops.outcomes import is_accepted, leaves
 
 _TOLERANCES = {"float16": 1e-2, "float32": 2e-4, "float64": 1e-6}
+_NOT_GROWN = ("searchsorted", "bucketize", "multinomial", "gumbel_softmax")
+"""Repeating part of an input leaves it unsorted, or a draw that was certain open."""
 
 
 def check_row(case, opset=None):
@@ -48,10 +51,40 @@ def check_row(case, opset=None):
             yield "no kernel", str(error)
             return
         yield _compare(case, session, names, tensors, real, size)
-        if size is not None:
+        if size is not None and not any(word in str(case) for word in _NOT_GROWN):
             larger = [_grown(x, listed) for x, listed in zip(tensors, axes, strict=True)]
             if results := _eagerly(model, larger):
                 yield _compare(case, session, names, larger, results, f"{size} grown")
+
+
+class MXNetRow:
+    """A row of MXNet's tables, as one of PyTorch's."""
+
+    slack = 1.0
+
+    def __init__(self, case, family):
+        self.case, self.family, self.is_random = case, family, case.check is not None
+        self.data = [Data(None, array.dtype.name, array.shape) for array in case.inputs]
+
+    def __str__(self):
+        return str(self.case)
+
+    def inputs(self, library):
+        """Return the row's tensors."""
+        return [library.tensor(array) for array in self.case.inputs]
+
+    def call(self, library, *tensors):
+        """Run its symbol."""
+        variables = {f"x{position}": x for position, x in enumerate(tensors)}
+        return self.case.symbol(library.mx)._evaluate(variables, self.case.is_training)
+
+
+def rows(family):
+    """Return the rows of a family that the real library accepts. MXNet's families start with "mx."."""
+    if family.startswith("mx."):
+        cases = mxnet_tables.cases_of(family.removeprefix("mx."))
+        return [MXNetRow(case, family) for case in cases if "sym" in case.fronts and not case.is_refused]
+    return [case for case in table(family) if is_accepted(case) and not case.needs_contiguous]
 
 
 def _storable(x):
@@ -108,13 +141,12 @@ def _compare(case, session, names, tensors, real, size):
 def main():
     """Check the rows, and return the exit status."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="*", default=families())
+    parser.add_argument("families", nargs="*", default=[*families(), *(f"mx.{x}" for x in mxnet_tables.families())])
     parser.add_argument("--opset", type=int)
     options, counts = parser.parse_args(), collections.Counter()
-    for case in (case for family in options.families for case in table(family)):
+    for case in (case for family in options.families for case in rows(family)):
         # ONNX Runtime's recurrent layers abort the process on an empty batch.
-        is_fatal = case.family == "recurrent" and any(0 in data.shape for data in case.data)
-        if not is_accepted(case) or case.needs_contiguous or is_fatal:
+        if case.family.endswith("recurrent") and any(0 in data.shape for data in case.data):
             continue
         try:
             outcomes = list(check_row(case, options.opset))

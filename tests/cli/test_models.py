@@ -73,7 +73,8 @@ def test_draw(command):
         ("run net x.npy x.npy", 2, "there are 2 files, but the inputs are data"),
         ("run net x.npy --bgr", 2, "are for images"),
         ("run net x.npy --epoch 7", 1, "net-0007.params"),
-        ("draw x.npy -o new.dot", 1, "x.npy"),
+        ("draw x.npy -o new.dot", 1, "x.npy: it is not JSON, but a NumPy .npy file"),
+        ("convert pointer new.onnx", 1, "pointer-symbol.json: it is not JSON, but a Git LFS pointer"),
         ("draw net --shape 1,three", 2, "must be positive sizes"),
         ("convert odd new.onnx --shape 1,2", 1, "cannot express gammaln in the layer 'odd'"),
         ("convert net new.onnx --key a", 2, "--key does not apply"),
@@ -84,6 +85,7 @@ def test_a_failure_is_one_line_and_leaves_no_file(command, arguments, status, ca
     pytest.importorskip("onnx")
     np.save("x.npy", np.ones((1, 2, 4, 4)))
     mx.model.save_checkpoint("odd", 0, mx.sym.gammaln(mx.sym.var("data"), name="odd"), {}, {})
+    Path("pointer-symbol.json").write_text("version https://git-lfs.github.com/spec/v1\n")
     before = os.listdir()
     found, _, errors = command(*arguments.split())
     assert (found, errors.count("\n"), os.listdir()) == (status, 1, before)

@@ -258,3 +258,13 @@ def test_the_ways_to_store_weights(tmp_path):
 def test_bad_arguments(options, cause):
     with pytest.raises(tenon.TenonError, match=f"onnx.export: .*{cause}"):
         export(lambda x: x + 1, tenon.ones(2, 3), **options)
+
+
+@pytest.mark.parametrize("is_calibrated", [False, True])
+def test_a_quantized_model_multiplies_integers(is_calibrated):
+    layers = nn.Conv2d(3, 8, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(32, 4)
+    x = tenon.randn(2, 3, 4, 4)
+    model = tenon.quantize(nn.Sequential(*layers).eval(), *[[x]] * is_calibrated)
+    exported = dynamic(model, x, [0])
+    assert "MatMulInteger" in operators(exported)
+    assert_matches(exported, model, tenon.randn(3, 3, 4, 4))

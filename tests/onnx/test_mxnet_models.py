@@ -78,3 +78,10 @@ def test_a_block_with_deferred_parameters_still_runs_afterwards():
     net, x = nn.Dense(2), mx.nd.ones((3, 4))
     net.initialize()
     assert_close(run(export(net, x), x.asnumpy())[0], net(x).asnumpy())
+
+
+def test_a_first_state_takes_the_batch_size_of_the_data():
+    state = mx.sym.zeros((0, 3))
+    net = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=3, no_bias=True, name="fc") + state + 1
+    exported = export((net, {"fc_weight": mx.nd.ones((3, 2))}), mx.nd.ones((1, 2)), dynamic_axes={"data": [0]})
+    assert run(exported, np.ones((4, 2), "float32"))[0].tolist() == [[3] * 3] * 4

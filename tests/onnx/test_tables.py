@@ -3,15 +3,13 @@
 import pytest
 
 from tests.onnx.runtime import onnxruntime  # noqa: F401  (It skips without that.)
-from tests.ops.cases import table
-from tests.ops.outcomes import is_accepted
 
 
-@pytest.mark.parametrize("family", ["binary", "diagonals", "indexing", "scans"])
+@pytest.mark.parametrize("family", ["binary", "diagonals", "indexing", "scans", "mx.shape"])
 def test_no_row_is_wrong_in_the_runtime(family):
-    from scripts.check_onnx import check_row
+    from scripts.check_onnx import check_row, rows
 
-    firsts = {case.name: case for case in reversed(table(family)) if is_accepted(case)}
+    firsts = {str(case).partition(":")[0]: case for case in reversed(rows(family))}
     outcomes = [(str(case), *outcome) for case in firsts.values() for outcome in check_row(case)]
     assert [each for each in outcomes if each[1] == "wrong"] == []
     assert sum(each[1] == "right" for each in outcomes) > len(firsts)

@@ -10,6 +10,7 @@ import argparse
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -101,12 +102,12 @@ def _save(outputs: dict[str, Tensor], path: str) -> None:
     if os.path.splitext(path)[1] != ".npy":
         save(outputs, path)
     elif len(outputs) == 1:
-        save(*outputs.values(), path)
+        save(next(iter(outputs.values())), path)
     else:
         raise UsageError(f"a .npy file holds one array, but the model has {len(outputs)} outputs; use .npz")
 
 
-def _describe(output: np.ndarray, top: int, labels: list[str] | None) -> None:
+def _describe(output: Any, top: int, labels: list[str] | None) -> None:
     if not output.size:
         return
     if output.ndim < 2 or output.size != output.shape[0] * output.shape[1]:

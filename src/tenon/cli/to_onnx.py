@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -58,15 +57,18 @@ def run(options: argparse.Namespace) -> int:
     print(printable(f"{options.target}: ONNX, {summary}"))
     for condition in graph.conditions:
         print(f"  it needs {condition}")
+    if not options.shape:
+        print(f"  the shape {shapes[model.inputs[0]]} was found to fit; --shape gives another")
     return 0
 
 
 def _shapes(model: Checkpoint, options: argparse.Namespace) -> dict[str, Shape]:
     given = by_name(options.shape, model.inputs, "shape")
+    if not model.inputs:
+        raise OperationError(f"{options.source} has no inputs: its parameters give every variable a value")
     if len(given) == len(model.inputs):
         return {name: parse_sizes(given[name]) for name in model.inputs}
     if len(model.inputs) == 1 and (shape := next(model.likely_shapes(), None)):
-        print(f"took {shape}, which fits, for the input's shape; --shape chooses another", file=sys.stderr)
         return {model.inputs[0]: shape}
     raise UsageError(f"give a --shape for each of {', '.join(model.inputs[:8])}, as in --shape 1,3,224,224")
 

@@ -48,6 +48,7 @@ def find_checkpoint(path: Any, params: Any = None) -> tuple[Any, Params, Params]
     Files that are not named for one prefix belong together if each is the only one of its kind in their folder.
     """
     symbol = find_symbol(path)
+    loaded = symbols.load(str(symbol))
     if params is None and Path(path).suffix == ".params":
         params = path
     if params is None:
@@ -57,7 +58,7 @@ def find_checkpoint(path: Any, params: Any = None) -> tuple[Any, Params, Params]
         if not epochs and not len(nearby) == len(list(symbol.parent.glob("*.json"))) == 1:
             raise MXNetError(f"cannot tell which .params file belongs to {symbol}")
         params = epochs[max(epochs)] if epochs else nearby[0]
-    return symbols.load(str(symbol)), *read_params(str(params))
+    return loaded, *read_params(str(params))
 
 
 def find_symbol(path: Any) -> Path:

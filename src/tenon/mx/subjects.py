@@ -62,10 +62,11 @@ class _SymbolSubject(Subject):
     ) -> None:
         given = unmarked(*parameters)
         self._weights = {name: _tensor(given[name]) for name in symbol.list_inputs() if name in given}
-        if len(args) == 1 and isinstance(args[0], Mapping):
-            args, kwargs = (), {**args[0], **kwargs}
-        elif len(args) == 1 and isinstance(args[0], list):
-            args = args[0]
+        match args:
+            case [Mapping() as named]:
+                args, kwargs = (), {**named, **kwargs}
+            case [list() as listed_arrays]:
+                args = listed_arrays
         names = data_names(symbol, self._weights)
         fed = dict(zip(names, args, strict=False)) | dict(kwargs)
         if len(args) + len(kwargs) != len(names) or fed.keys() != set(names):

@@ -104,9 +104,10 @@ def draw_symbol(model: Any, args: Any, kwargs: Mapping[str, Any]) -> Any:
     symbol = model[0] if isinstance(model, tuple | list) else getattr(model, "symbol", model)
     if not isinstance(symbol, Symbol):
         return None
-    given = args if isinstance(args, tuple) else (args,)
-    if len(given) == 1 and isinstance(given[0], Mapping):
-        given, kwargs = (), {**given[0], **kwargs}
+    given: Sequence[Any] = args if isinstance(args, tuple) else (args,)
+    match given:
+        case [Mapping() as named]:
+            given, kwargs = (), {**named, **kwargs}
     examples = dict(zip(likely_inputs(symbol), given, strict=False)) | dict(kwargs)
     return plot_network(symbol, save_format="svg", shape={name: getattr(x, "shape", x) for name, x in examples.items()})
 

@@ -31,6 +31,7 @@ Rule = Callable[..., Any]
 
 _RULES: dict[tuple[Hashable, bool], list[Rule]] = collections.defaultdict(list)
 _SMALL = 1024
+"""So many elements are always worth storing as a constant."""
 _PREDICATES = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}
 
 
@@ -55,6 +56,11 @@ def decomposition(*kinds: type | str, is_complex: bool = False) -> Callable[[Rul
         return function
 
     return register
+
+
+def primitive_of(node: Node) -> Any:
+    """Return the primitive of `node`, whose class a rule knows."""
+    return node.primitive
 
 
 def specs_of(node: Node) -> list[Spec]:
@@ -181,6 +187,8 @@ class Builder:
 
     def _translate(self, node: Node) -> Any:
         is_fixed, reason = self.constants.is_fixed(node), ""
+        if isinstance(node.spec, Spec) and any(type(size) is int and size == 0 for size in node.spec.shape):
+            return self._empty(node.spec)
         if is_fixed and self._is_worth_folding(node):
             return self._fold(node)
         for each in self._rules_for(node):
@@ -196,6 +204,11 @@ class Builder:
             return self._fold(node)
         refused = [self.refusal(node, spec.dtype, reason) for spec in specs_of(node)]
         return refused[0] if isinstance(node.spec, Spec) else refused
+
+    def _empty(self, spec: Spec) -> Value:
+        """Many operators refuse an empty result, or read a size of 0 as something else."""
+        zero = self.constant(0, dtypes.real_of(spec.dtype))
+        return self.op("Expand", zero, shape=(*spec.shape, *[2] * spec.dtype.is_complex))
 
     def refusal(self, node: Node, dtype: DType, reason: str = "") -> Value:
         """Return a result of `node` that stops the export if it is needed."""

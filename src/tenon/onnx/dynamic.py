@@ -79,7 +79,7 @@ class Needs(Inquiry):
         self.assume(condition if truth else opposite)
         return truth
 
-    def as_real(self, size: Symbolic) -> Any:
+    def as_real(self, size: Dim) -> Any:
         return _Real(lambda: cast(size, dtypes.float64), (size, 1))
 
     def holds(self, condition: Condition) -> bool | None:

@@ -53,9 +53,8 @@ class Assembly:
         constants = sorted((value for value in sources if value.array), key=lambda value: value.name is None)
         self._arrays = {self._name(value, value.name or "constant"): value.array() for value in constants}  # type: ignore[misc]
 
-        graph = helper.make_graph(
-            list(map(self._node, steps)), "main", *(list(map(_info, x)) for x in (inputs, outputs))
-        )
+        nodes = list(map(self._node, steps))
+        graph = helper.make_graph(nodes, "main", list(map(_info, inputs)), list(map(_info, outputs)))
         opsets = [helper.make_opsetid("", opset)]
         self._model = helper.make_model(
             graph,

@@ -45,7 +45,7 @@ def as_dynamic_axes(dynamic_shapes: Any, defaults: Sequence[str], names: Sequenc
     """Return `dynamic_shapes`, which has an entry for each input or is keyed by their `defaults`, as `dynamic_axes`."""
     if isinstance(dynamic_shapes, Mapping):
         given = dict(zip(defaults, names, strict=True))
-        entries = [(given.get(key, key), axes) for key, axes in dynamic_shapes.items()]
+        entries: list[tuple[Any, Any]] = [(given.get(key, key), axes) for key, axes in dynamic_shapes.items()]
     elif isinstance(dynamic_shapes, list | tuple) and len(dynamic_shapes) == len(names):
         entries = list(zip(names, dynamic_shapes, strict=True))
     else:

@@ -117,7 +117,7 @@ class profile:
             sums = EventList(each for each in self.key_averages() if each.category in categories)
             if KERNEL not in categories:
                 self._count_kernels_in(sums)
-            tables.append(sums.table(sort_by, row_limit, **{"header": title} | layout))
+            tables.append(f"{title}\n{sums.table(sort_by, row_limit, **layout)}")
         return "\n".join(tables)
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:

@@ -12,6 +12,7 @@ from tenon.core.dims import Dim, Symbolic
 from tenon.core.dispatch import run_quietly
 from tenon.core.node import Given, Node, Pick, ancestry
 from tenon.core.spec import Spec
+from tenon.prims.effects import Effect
 from tenon.prims.random import RandomBits
 from tenon.prims.sampling import Sampler
 
@@ -25,12 +26,12 @@ class Constants:
         self._values: dict[Node, Any] = {}
 
     def is_fixed(self, node: Node) -> bool:
-        """Return whether `node` depends on no input, no symbolic size and no random draw."""
+        """Return whether `node` depends on no input, no symbolic size, no random draw and no other process."""
         for each in ancestry([node], self._is_fixed.__contains__):
             if each in self._is_fixed:
                 continue
             primitive = each.primitive
-            if isinstance(primitive, Given | RandomBits | Sampler):
+            if isinstance(primitive, Given | RandomBits | Sampler | Effect):
                 self._is_fixed[each] = each in self.weights
             else:
                 self._is_fixed[each] = all(map(self._is_fixed.get, each.inputs)) and not is_symbolic(primitive)
@@ -61,7 +62,7 @@ def with_sizes(setting: Any, replace: Callable[[Symbolic], Dim]) -> Any:
         parts, rebuild = list(setting), getattr(setting, "_make", tuple)
     elif dataclasses.is_dataclass(setting) and not isinstance(setting, type):
         parts = [getattr(setting, field.name) for field in dataclasses.fields(setting)]
-        rebuild = lambda fields: type(setting)(*fields)  # type: ignore[operator]  # noqa: E731
+        rebuild = lambda fields: type(setting)(*fields)  # noqa: E731
     else:
         return setting
     replaced = [with_sizes(part, replace) for part in parts]

@@ -19,7 +19,7 @@ from tenon.prims.pointwise import cast
 @mxnet_operator("_full")
 def filled(*, shape: tuple[int, ...] = (), ctx: Context | None = None, dtype: DType = float32, value: float) -> Tensor:
     """Return an array that holds `value` throughout. In a symbol, a size of 0 is found by inference."""
-    if min(shape, default=0) < 0:
+    if any(size < 0 for size in shape):
         raise MXNetError(f"shape {shape} has a negative size")
     return full(shape, value, dtype)
 

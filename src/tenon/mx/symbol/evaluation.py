@@ -6,6 +6,7 @@ import collections
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tenon.core.dims import collecting_conditions
 from tenon.core.errors import CompileError, TenonError
 from tenon.core.state import thread
 from tenon.core.tensor import Tensor
@@ -55,7 +56,8 @@ def evaluate(graph: Graph, inputs: Mapping[str, Tensor | None], is_training: boo
 def _sized_sources(graph: Graph, inputs: Mapping[str, Tensor | None]) -> dict[Node, dict[str, Any]]:
     present = {name: tensor for name, tensor in inputs.items() if tensor is not None}
     shapes, types = {key: x.shape for key, x in present.items()}, {key: x.dtype for key, x in present.items()}
-    specs = infer_specs(graph, shapes, types)
+    with collecting_conditions():  # They would be in inference's own names, and the run itself meets them too.
+        specs = infer_specs(graph, shapes, types)
     sized = {}
     for node in graph.open_sources:
         if 0 in (shape := specs[Entry(node, 0)].shape):

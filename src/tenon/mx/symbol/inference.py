@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 from tenon.core import dtypes
 from tenon.core.abstract import ShapesOnly, hollow
-from tenon.core.dims import Dim, Shape, Symbolic, symbol
+from tenon.core.dims import Dim, Shape, Symbolic, names_in, symbol, terms_of
 from tenon.core.dtypes import DType
 from tenon.core.errors import CompileError, TenonError
 from tenon.core.spec import Spec
@@ -82,7 +82,7 @@ def _spread(node: Node, operator: Operator, found: dict[Key, DType]) -> DType | 
 
 
 def infer_specs(graph: Graph, shapes: Mapping[str, Any], types: Mapping[str, DType]) -> dict[Key, Spec]:
-    """Return the shapes and dtypes that follow from those given. A size that stays unknown is 0."""
+    """Return the shapes and dtypes that follow from those given, which may be symbolic. An unknown size is 0."""
     return _Inference(graph, shapes, types).solve()
 
 
@@ -106,6 +106,14 @@ _remembered_attempt = functools.lru_cache(maxsize=1 << 14)(_attempt)
 """Networks repeat their layers, and programs their input sizes."""
 
 
+class _Unknown(str):
+    """The name of a size that inference is to find. Any other name is the caller's, and counts as known."""
+
+
+def _is_unknown(size: Dim) -> bool:
+    return isinstance(size, Symbolic) and _Unknown in map(type, names_in(size))
+
+
 class _Inference:
     def __init__(self, graph: Graph, shapes: Mapping[str, Any], types: Mapping[str, DType]) -> None:
         self._graph = graph
@@ -115,13 +123,13 @@ class _Inference:
         self._dtypes: dict[Key, DType] = dict(last[1])
         self._shapes: dict[Key, Shape] = {}
         self._solved: dict[Any, Dim] = {}
-        self._unknowns = (symbol(f"size{number}") for number in itertools.count())
+        self._unknowns = (symbol(_Unknown(f"size{number}")) for number in itertools.count())
         self._finished: set[Node] = set()
         for name, node in graph.variables.items():
             shape = shapes.get(name)
             shape = node.attributes.get("__shape__", ()) if shape is None else shape
             try:
-                sizes = _parse_shape(shape)
+                sizes = shape if isinstance(shape, tuple) and Symbolic in map(type, shape) else _parse_shape(shape)
             except (ValueError, TypeError):
                 raise MXNetError(f"the shape of {name} must be a tuple of integers, but is {shape!r}") from None
             if sizes:
@@ -144,7 +152,7 @@ class _Inference:
                             self._shapes.setdefault(node.inputs[0].key, self._shapes[Entry(node, 0)])
         finally:
             equating.reset(token)
-        sizes = {key: [0 if isinstance(size, Symbolic) else size for size in self._shape(key)] for key in self._shapes}
+        sizes = {key: [0 if _is_unknown(size) else size for size in self._shape(key)] for key in self._shapes}
         return {key: Spec(tuple(shape), self._dtypes[key]) for key, shape in sizes.items()}
 
     def _visit(self, node: Node, operator: Operator) -> None:
@@ -193,10 +201,9 @@ class _Inference:
     def _equate(self, left: Dim, right: Dim) -> None:
         """Solve for one unknown, if the equation is linear."""
         gap = self._substituted(left) - self._substituted(right)
-        if isinstance(gap, Symbolic) and all(
-            len(term) < 2 and all(type(x) is str for x in term) for term in gap._terms
-        ):
-            (name,), factor = max((term, factor) for term, factor in gap._terms.items() if term)
-            rest = gap - factor * symbol(str(name))
+        terms = {term: factor for term, factor in terms_of(gap).items() if _is_unknown(Symbolic({term: 1}))}
+        if terms and all(len(term) == 1 and type(term[0]) is _Unknown for term in terms):
+            (name,), factor = max(terms.items())
+            rest = gap - factor * symbol(name)
             if rest % factor == 0 and (isinstance(solution := -rest // factor, Symbolic) or solution > 0):
                 self._solved[name] = solution

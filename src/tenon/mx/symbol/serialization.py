@@ -8,6 +8,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from tenon.formats.signatures import HEAD_SIZE, identify
 from tenon.mx.base import MXNetError, blaming
 from tenon.mx.registry import all_operators, resolve
 from tenon.mx.symbol.graph import SHORT_KEYS, Entry, Graph, Node, is_annotation, stored_key
@@ -67,7 +68,10 @@ def read_document(text: str | bytes) -> dict[str, Any]:
     try:
         document = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
     except (ValueError, RecursionError) as error:
-        raise MXNetError(f"it is truncated, or not JSON: {error}" if text else "it is empty") from None
+        head = text[:HEAD_SIZE].encode(errors="replace") if isinstance(text, str) else text[:HEAD_SIZE]
+        is_json = head.lstrip().startswith((b"{", b"["))
+        cause = f"truncated, or not JSON: {error}" if is_json else f"not JSON, but {identify(head)}"
+        raise MXNetError(f"it is {cause if text else 'empty'}") from None
     if not (isinstance(document, dict) and all(isinstance(document.get(key), list) for key in ("nodes", "heads"))):
         raise MXNetError("it is JSON, but not a symbol: it must have the lists 'nodes' and 'heads'")
     if not document["heads"]:

@@ -2,9 +2,9 @@
 
 # isort: off
 from tenon.onnx.rules import dtypes, layers, recurrent, windows, resampling, elementwise, views, indexing, reductions
-from tenon.onnx.rules import random, complex_numbers, detection
+from tenon.onnx.rules import random, complex_numbers, detection, integer
 
 __all__ = [
-    "complex_numbers", "detection", "dtypes", "elementwise", "indexing", "layers", "random", "recurrent", "reductions",
-    "resampling", "views", "windows",
+    "complex_numbers", "detection", "dtypes", "elementwise", "indexing", "integer", "layers", "random", "recurrent",
+    "reductions", "resampling", "views", "windows",
 ]  # fmt: skip

@@ -11,7 +11,7 @@ from tenon.core import dtypes
 from tenon.core.node import Node
 from tenon.core.spec import broadcast
 from tenon.core.tensor import Tensor
-from tenon.onnx.builder import Builder, decomposition, rule
+from tenon.onnx.builder import Builder, decomposition, primitive_of, rule
 from tenon.onnx.rules.views import reshaped, selection, slicing
 from tenon.prims import pointwise as p
 from tenon.prims.arithmetic import where
@@ -109,13 +109,13 @@ def reshaping(g: Builder, node: Node, z: Node) -> Any:
 @complex_rule(Permute)
 def permutation(g: Builder, node: Node, z: Node) -> Any:
     """The last axis stays."""
-    return g.op("Transpose", z, perm=(*node.primitive.axes, z.spec.ndim))  # type: ignore[attr-defined]
+    return g.op("Transpose", z, perm=(*primitive_of(node).axes, z.spec.ndim))
 
 
 @complex_rule(Fourier)
 def transform(g: Builder, node: Node, x: Node) -> Any:
     """DFT along each axis in turn. Its inverse divides by the length, and it wants a batch axis first."""
-    fourier: Any = node.primitive
+    fourier = primitive_of(node)
     value = g.op("Unsqueeze", g.expand(lambda x: cast(x, node.spec.dtype), x), axes=[0])
     for axis in fourier.axes:
         along = axis + 1 if g.opset < 20 else g.constant(axis + 1)

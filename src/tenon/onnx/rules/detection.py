@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from tenon.core import dtypes
 from tenon.core.node import Node
 from tenon.core.tensor import Tensor
-from tenon.onnx.builder import Builder, rule
+from tenon.onnx.builder import Builder, primitive_of, rule
+from tenon.onnx.rules.views import flat
 from tenon.prims import pointwise
 from tenon.prims.arithmetic import binary, where
 from tenon.prims.creation import Iota, full
@@ -31,10 +34,9 @@ def region_pooling(g: Builder, node: Node, x: Node, regions: Node) -> Any:
     match node.primitive:
         case RegionMean(Regions(Interpolated(scale, samples, is_aligned), (height, width), (1, 1))):
             corners = "half_pixel" if is_aligned else "output_half_pixel" if g.opset >= 16 else None
-            settings = {"output_height": height, "output_width": width, "coordinate_transformation_mode": corners}
-            pooled = g.op(
-                "RoiAlign", x, boxes, images, spatial_scale=float(scale), sampling_ratio=max(samples, 0), **settings
-            )
+            settings: dict[str, Any] = {"output_height": height, "output_width": width, "spatial_scale": float(scale)}
+            settings |= {"sampling_ratio": max(samples, 0), "coordinate_transformation_mode": corners}
+            pooled = g.op("RoiAlign", x, boxes, images, **settings)
         case RegionMax(Regions(WholePixels(scale, "closed"), counts, (1, 1)), False):
             numbers = g.op("Unsqueeze", g.cast(images, x.spec.dtype), axes=[1])
             rows = g.op("Concat", numbers, boxes, axis=1)
@@ -47,21 +49,24 @@ def region_pooling(g: Builder, node: Node, x: Node, regions: Node) -> Any:
 @rule(Survivors)
 def suppression(g: Builder, node: Node, boxes: Node, groups: Node, is_eligible: Node) -> Any:
     """NonMaxSuppression. Each group is a class, in which the others' boxes score nothing, and earlier ones more."""
-    rule: Any = node.primitive
-    if rule.is_inclusive or not 0 <= rule.threshold <= 1:
+    survivors = primitive_of(node)
+    threshold = np.float32(survivors.threshold)
+    if survivors.is_inclusive:
+        threshold = np.nextafter(threshold, np.float32(-1))
+    if threshold < 0:
         return None
     (batch, count), single = node.spec.shape, dtypes.float32
 
     def ranks(is_eligible: Tensor) -> Tensor:
         return reshape(where(is_eligible, cast(count - Iota(count)(), single), 0), (batch, 1, count))
 
-    labels = g.op(
-        "Reshape", g.op("Where", is_eligible, g.cast(groups, single), g.constant(0, single), gives=single), shape=[-1]
+    labels = g.expand(
+        lambda groups, is_eligible: flat(where(is_eligible, cast(groups, single), 0)), groups, is_eligible
     )
     classes = g.op("Unsqueeze", g.op("Unique", labels), axes=[1])
     is_member = g.op("Equal", g.op("Unsqueeze", g.cast(groups, single), axes=[1]), classes)
     scores = g.op("Mul", g.cast(is_member, single), g.expand(ranks, is_eligible))
-    limits = g.sizes([count if rule.most is None else rule.most]), [rule.threshold], [0.5]
+    limits = g.sizes([count if survivors.most is None else survivors.most]), [min(float(threshold), 1.0)], [0.5]
     chosen = g.op("NonMaxSuppression", g.cast(boxes, single), scores, *limits, gives=dtypes.int64)
     places = g.op("Gather", chosen, g.constant([0, 2]), axis=1)
     ones = g.op("Add", g.op("Mul", g.op("Gather", chosen, g.constant(0), axis=1), 0), 1)

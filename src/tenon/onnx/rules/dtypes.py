@@ -7,7 +7,7 @@ from typing import Any
 from tenon.core import dtypes
 from tenon.core.node import Node
 from tenon.core.tensor import Tensor
-from tenon.onnx.builder import Builder, rule, specs_of
+from tenon.onnx.builder import Builder, primitive_of, rule, specs_of
 from tenon.prims.pointwise import Pointwise, cast
 
 _CARRIERS = {
@@ -21,7 +21,7 @@ _LOGIC = {"and": "And", "or": "Or", "xor": "Xor", "not": "Not"}
 @rule(*_LOGIC)
 def logic(g: Builder, node: Node, *inputs: Node) -> Any:
     """Booleans have operators of their own."""
-    name = _LOGIC[node.primitive.name]  # type: ignore[attr-defined]
+    name = _LOGIC[primitive_of(node).name]
     return g.op(name if node.spec.dtype is dtypes.bool_ else f"Bitwise{name}", *inputs)
 
 

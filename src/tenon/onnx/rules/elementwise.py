@@ -10,7 +10,7 @@ from tenon.core import dtypes
 from tenon.core.limits import finfo
 from tenon.core.node import Node, Pick, SizeOf
 from tenon.core.tensor import Tensor
-from tenon.onnx.builder import Builder, decomposition, rule
+from tenon.onnx.builder import Builder, decomposition, primitive_of, rule
 from tenon.onnx.rules.dtypes import is_single_or_half
 from tenon.prims import activation, piecewise
 from tenon.prims import pointwise as p
@@ -100,10 +100,16 @@ _FORMULAS: dict[str, Callable[..., Tensor]] = {
 }
 
 
+@rule("add")
+def adding_zero(g: Builder, node: Node, x: Node, y: Node) -> Any:
+    """Leave it out. Runtimes do so too, and ONNX Runtime can break the graph in doing it."""
+    return x if x.spec == node.spec and not y.spec.shape and g.array(y) == 0 else None
+
+
 @rule(Pointwise)
 def pointwise(g: Builder, node: Node, *inputs: Node) -> Any:
     """Use the operator of the same meaning."""
-    name, is_float = node.primitive.name, inputs[0].spec.dtype.is_floating_point  # type: ignore[attr-defined]
+    name, is_float = primitive_of(node).name, inputs[0].spec.dtype.is_floating_point
     if name in _OPERATORS:
         return g.op(_OPERATORS[name], *inputs)
     match name, is_float:
@@ -144,13 +150,13 @@ def conversion(g: Builder, node: Node, x: Node) -> Any:
 @rule(SizeOf)
 def size(g: Builder, node: Node) -> Any:
     """Compute the size from the inputs' shapes."""
-    return g.cast(g.scalar(node.primitive.size), node.spec.dtype)  # type: ignore[attr-defined]
+    return g.cast(g.scalar(primitive_of(node).size), node.spec.dtype)
 
 
 @rule(Pick)
 def one_result(g: Builder, node: Node, source: Node) -> Any:
     """Take one of several results."""
-    return g.value(source)[node.primitive.position]  # type: ignore[attr-defined]
+    return g.value(source)[primitive_of(node).position]
 
 
 @rule(activation.Activation)

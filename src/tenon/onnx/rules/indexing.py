@@ -10,7 +10,7 @@ from tenon.core.dims import names_in
 from tenon.core.node import Node
 from tenon.core.polynomials import Count
 from tenon.core.tensor import Tensor
-from tenon.onnx.builder import Builder, decomposition, rule
+from tenon.onnx.builder import Builder, decomposition, primitive_of, rule
 from tenon.onnx.errors import Inexpressible
 from tenon.onnx.rules.views import flat, zero_padded
 from tenon.prims.arithmetic import binary, where
@@ -38,7 +38,7 @@ def checked(check: CheckIndex, index: Tensor) -> Tensor:
 @rule(Take, is_complex=True)
 def taking(g: Builder, node: Node, x: Node, index: Node) -> Any:
     """Gather, along the axes made one."""
-    take: Any = node.primitive
+    take = primitive_of(node)
     return g.op("Gather", g.expand(lambda x: _merged(x, take), x), index, axis=take.axis)
 
 
@@ -60,13 +60,13 @@ def _merged(x: Tensor, take: Take) -> Tensor:
 @rule(Gather)
 def gathering(g: Builder, node: Node, x: Node, index: Node) -> Any:
     """GatherElements."""
-    return g.op("GatherElements", x, index, axis=node.primitive.axis)  # type: ignore[attr-defined]
+    return g.op("GatherElements", x, index, axis=primitive_of(node).axis)
 
 
 @rule(Scatter)
 def scattering(g: Builder, node: Node, x: Node, index: Node, values: Node) -> Any:
     """ScatterElements. Half-precision floats meet in float32, and round once."""
-    scatter: Any = node.primitive
+    scatter = primitive_of(node)
     (reduction, since), wide = _REDUCTIONS[scatter.combine], dtypes.widened(node.spec.dtype)
     if g.opset < since:
         raise Inexpressible(f"ScatterElements with {reduction!r} needs opset_version {since}")
@@ -90,8 +90,6 @@ def ravelled(ravel: Ravel, *indices: Tensor) -> Tensor:
 def unravelled(unravel: Unravel, position: Tensor) -> Tensor:
     """Divide by each axis's stride."""
     sizes, column = unravel.sizes, reshape(position, (*position.shape, 1))
-    if not sizes:
-        return expand(column, (*position.shape, 0))
     wholes = (binary(floor_divide, column, math.prod(sizes[axis + 1 :])) for axis in range(len(sizes)))
     return Concat(position.ndim)(*(binary(remainder, whole, size) for whole, size in zip(wholes, sizes, strict=True)))
 

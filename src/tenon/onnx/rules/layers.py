@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from tenon.core.dims import Shape
+from tenon.core.dtypes import float16
 from tenon.core.node import Node, Pick
 from tenon.core.tensor import Tensor
-from tenon.onnx.builder import Builder, decomposition, rule
+from tenon.onnx.builder import Builder, decomposition, primitive_of, rule
 from tenon.onnx.rules.dtypes import is_single_or_half
 from tenon.prims import pointwise
 from tenon.prims.attention import Attention, scores_of
+from tenon.prims.biased import Biased
 from tenon.prims.creation import full
 from tenon.prims.matmul import Linear, MatMul
 from tenon.prims.normalization import Affine, NeighbourSum, Standardize
@@ -41,6 +43,12 @@ def dense_layer(g: Builder, node: Node, product: Node, bias: Node) -> Any:
     if product.spec != node.spec or any(x.spec.ndim != 2 for x in product.inputs) or not g.is_private(product):
         return None
     return g.op("Gemm", *product.inputs, bias, transB=int(isinstance(product.primitive, Linear)))
+
+
+@decomposition(Biased)
+def biased(layer: Biased, a: Tensor, b: Tensor, bias: Tensor) -> Tensor | None:
+    """A runtime's layers take float16 as it is, so the weights stay that small."""
+    return layer.product(a, b) + bias if a.dtype is float16 else None
 
 
 @rule(Linear)
@@ -123,7 +131,7 @@ def neighbour_sum(primitive: NeighbourSum, x: Tensor) -> Tensor:
 @rule(Softmax, LogSoftmax)
 def softmax(g: Builder, node: Node, x: Node) -> Any:
     """Softmax or LogSoftmax. Before opset 13 they run over all the axes from `axis` on."""
-    primitive: Any = node.primitive
+    primitive = primitive_of(node)
     if g.opset < 13 and primitive.axis != x.spec.ndim - 1:
         return None
     result = g.op(type(primitive).__name__, x, axis=primitive.axis)
@@ -136,7 +144,7 @@ def softmax(g: Builder, node: Node, x: Node) -> Any:
 @rule(Attention)
 def attention(g: Builder, node: Node, query: Node, key: Node, value: Node, scale: Node, *mask: Node) -> Any:
     """Without a mask every query sees a key, so the softmax is the plain one. Opset 23 has the whole operator."""
-    primitive: Any = node.primitive
+    primitive = primitive_of(node)
     if mask or primitive.is_differentiable:
         return None
     factor = g.array(scale)

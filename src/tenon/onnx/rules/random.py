@@ -6,7 +6,7 @@ from typing import Any
 
 from tenon.core import dtypes
 from tenon.core.node import Node
-from tenon.onnx.builder import Builder, rule
+from tenon.onnx.builder import Builder, primitive_of, rule
 from tenon.onnx.steps import Value
 from tenon.prims.creation import full
 from tenon.prims.random import RandomBits
@@ -29,7 +29,7 @@ def distribution(g: Builder, node: Node, *words: Node) -> Any:
 @rule("Drop")
 def dropout(g: Builder, node: Node, x: Node, bits: Node) -> Any:
     """Keep what draws at least `p`."""
-    drop: Any = node.primitive
+    drop = primitive_of(node)
     is_kept = g.op("Not", g.op("Less", _draw(g, "RandomUniformLike", bits.spec.shape), drop.p))
     wide = g.cast(x, dtypes.widened(x.spec.dtype))
     return g.cast(g.op("Mul", wide, g.op("Mul", g.cast(is_kept, wide.dtype), 1 / (1 - drop.p))), x.spec.dtype)

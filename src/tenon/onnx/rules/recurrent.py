@@ -10,7 +10,8 @@ from typing import Any
 
 from tenon.core.node import Node
 from tenon.core.tensor import Tensor
-from tenon.onnx.builder import Builder, rule
+from tenon.onnx.builder import Builder, primitive_of, rule
+from tenon.onnx.rules.dtypes import is_single_or_half
 from tenon.prims import pointwise
 from tenon.prims.cells import GRU, LSTM, RNN_RELU
 from tenon.prims.creation import Iota, full
@@ -26,7 +27,9 @@ _GATE_ORDERS = {LSTM: (0, 3, 1, 2), GRU: (1, 0, 2)}
 @rule(Recurrence)
 def recurrence(g: Builder, node: Node, projected: Node, h: Node, c: Node, weight: Node) -> Any:
     """One layer in one direction."""
-    cell = node.primitive.cell  # type: ignore[attr-defined]
+    cell = primitive_of(node).cell
+    if not is_single_or_half(node) and type(projected.spec.shape[0]) is int:
+        return None  # Runtimes have no recurrent layers in this dtype, but can run the steps.
     if (feed := _gru_feed(g, projected) if cell is GRU else _feed(g, projected)) is None:
         return None
     (x, *parameters), dtype, order = feed, projected.spec.dtype, _GATE_ORDERS.get(cell, (0,))

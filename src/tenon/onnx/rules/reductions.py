@@ -11,7 +11,7 @@ from tenon.core import dtypes
 from tenon.core.dims import Dim
 from tenon.core.node import Node, SizeOf
 from tenon.core.tensor import Tensor
-from tenon.onnx.builder import Builder, decomposition, rule
+from tenon.onnx.builder import Builder, decomposition, primitive_of, rule
 from tenon.onnx.rules.dtypes import is_single_or_half
 from tenon.prims import scans
 from tenon.prims.arithmetic import where
@@ -27,21 +27,21 @@ from tenon.prims.views import Concat, Slice, expand
 @rule(Reduction)
 def reduction(g: Builder, node: Node, x: Node) -> Any:
     """ReduceSum and its kin. To them, no axes would mean all."""
-    reduce: Any = node.primitive
+    reduce = primitive_of(node)
     return g.op(f"Reduce{reduce.name.title()}", x, axes=reduce.axes) if reduce.axes else x
 
 
 @rule(Total)
 def total(g: Builder, node: Node, x: Node) -> Any:
     """ReduceSum, without the axes."""
-    axes = node.primitive.axes  # type: ignore[attr-defined]
+    axes = primitive_of(node).axes
     return g.op("ReduceSum", x, axes=axes, keepdims=0) if axes and is_single_or_half(node) else None
 
 
 @rule(Length)
 def length(g: Builder, node: Node, x: Node) -> Any:
     """ReduceL2."""
-    axes = node.primitive.axes  # type: ignore[attr-defined]
+    axes = primitive_of(node).axes
     return g.op("ReduceL2", x, axes=axes) if axes and is_single_or_half(node) else None
 
 
@@ -76,14 +76,14 @@ def shared(g: Builder, node: Node, x: Node, value: Node) -> Any:
 @rule(ArgExtreme)
 def arg_extreme(g: Builder, node: Node, x: Node) -> Any:
     """ArgMax or ArgMin."""
-    find: Any = node.primitive
+    find = primitive_of(node)
     return g.op("ArgMax" if find.largest else "ArgMin", x, axis=find.axis, gives=dtypes.int64)
 
 
 @rule(ArgSort)
 def sorting(g: Builder, node: Node, x: Node) -> Any:
     """TopK, which also keeps equal elements in their order."""
-    sort: Any = node.primitive
+    sort = primitive_of(node)
     stop = sort.skipped + node.spec.shape[sort.axis]
     gives = (x.spec.dtype, dtypes.int64)
     _, order = g.op("TopK", x, K=[stop], axis=sort.axis, largest=int(sort.descending), gives=gives)
@@ -100,7 +100,7 @@ def determinant(g: Builder, node: Node, x: Node) -> Any:
 def running_sum(g: Builder, node: Node, x: Node) -> Any:
     """CumSum."""
     wide = g.cast(x, dtypes.widened(x.spec.dtype))
-    return g.cast(g.op("CumSum", wide, g.constant(node.primitive.axis)), x.spec.dtype)  # type: ignore[attr-defined]
+    return g.cast(g.op("CumSum", wide, g.constant(primitive_of(node).axis)), x.spec.dtype)
 
 
 @decomposition(scans.CumProd)

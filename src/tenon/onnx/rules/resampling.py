@@ -13,7 +13,7 @@ import numpy as np
 from tenon.core import dtypes
 from tenon.core.node import Node
 from tenon.core.tensor import Tensor, from_array
-from tenon.onnx.builder import Builder, decomposition, rule
+from tenon.onnx.builder import Builder, decomposition, primitive_of, rule
 from tenon.onnx.errors import Inexpressible
 from tenon.onnx.rules.reductions import holds_size
 from tenon.prims import pointwise
@@ -29,6 +29,9 @@ from tenon.prims.stencils import Boxes, Cover, Filtered, Nearest
 from tenon.prims.views import Select, expand, permute, reshape
 from tenon.prims.warping import Sample, ToPixels
 from tenon.tracing.constants import is_symbolic
+
+_FAR_OUTSIDE = 64.0
+_LONGEST_SIDE = 1 << 14
 
 
 def _chain(g: Builder, node: Node, kinds: Any) -> tuple[Node, dict[int, Any]]:
@@ -82,33 +85,48 @@ def sum_pool(g: Builder, node: Node, x: Node) -> Any:
 
 
 @rule(Resample)
-def resize(g: Builder, node: Node, _: Node) -> Any:
-    """Resize. To the nearest input only by whole factors, since otherwise rounding decides which one is read."""
-    is_nearest = isinstance(node.primitive.stencil, Nearest)  # type: ignore[attr-defined]
-    x, stencils = _chain(g, node, Nearest if is_nearest else Filtered)
-    if not stencils or min(stencils) < 2 or node.spec.dtype is not dtypes.float32:
+def enlarging(g: Builder, node: Node, _: Node) -> Any:
+    """Resize to the nearest input, if each input is repeated evenly: otherwise rounding decides which one is read."""
+    x, stencils = _chain(g, node, Nearest)
+    scales = _scales(node, stencils)
+    if scales is None or not all(map(_repeats_evenly, scales)):
         return None
-    first, scales = next(iter(stencils.values())), [1.0] * x.spec.ndim
-    for axis, stencil in stencils.items():
-        scales[axis] = _exact_scale(stencil)
-    by_scales = None not in scales and {"scales": g.constant(scales, dtypes.float32)}
-    if is_nearest:
-        if not by_scales or any(scale % 1 for scale in scales):
-            return None
-        settings = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
-    else:
-        forms = {
-            (each.filter, each.aligns_corners, each.antialiases, each.is_fixed_point) for each in stencils.values()
-        }
-        if forms != {(first.filter, first.aligns_corners, False, False)} or first.filter == "lanczos":
-            return None
-        if not by_scales and not first.aligns_corners and any(each.scale for each in stencils.values()):
-            return None
-        corners = "align_corners" if first.aligns_corners else "half_pixel"
-        settings = {"mode": first.filter, "coordinate_transformation_mode": corners}
-        by_scales = not first.aligns_corners and by_scales
-    unused = [g.constant([], dtypes.float32)] * (g.opset < 13) * (1 if by_scales else 2)
-    return g.op("Resize", x, *unused, **(by_scales or {"sizes": node.spec.shape}), **settings)
+    return _resized(g, node, x, scales, "nearest", "asymmetric", nearest_mode="floor")
+
+
+def _repeats_evenly(scale: float) -> bool:
+    inputs = np.arange(_LONGEST_SIDE, dtype=np.float32)
+    return scale % 1 == 0 and bool((inputs * np.float32(scale) * np.float32(1 / scale) >= inputs).all())
+
+
+@rule(Resample)
+def interpolating(g: Builder, node: Node, _: Node) -> Any:
+    """Resize with a linear or a cubic filter."""
+    x, stencils = _chain(g, node, Filtered)
+    forms = {(each.filter, each.aligns_corners, each.antialiases, each.is_fixed_point) for each in stencils.values()}
+    match list(forms):
+        case [("linear" | "cubic" as mode, True, False, False)]:
+            return _resized(g, node, x, None, mode, "align_corners")
+        case [("linear" | "cubic" as mode, False, False, False)]:
+            scales = _scales(node, stencils)
+            if scales or not any(each.scale for each in stencils.values()):
+                return _resized(g, node, x, scales, mode, "half_pixel")
+    return None
+
+
+def _resized(g: Builder, node: Node, x: Node, scales: list[float] | None, mode: str, grid: str, **settings: Any) -> Any:
+    """Return Resize by `scales`, or else to the shape of `node`."""
+    if node.spec.dtype is not dtypes.float32 or node.spec.shape[:2] != x.spec.shape[:2]:
+        return None
+    settings |= {"scales": g.constant(scales, dtypes.float32)} if scales else {"sizes": node.spec.shape}
+    unused = [] if g.opset >= 13 else [g.constant([], dtypes.float32)] * (1 if scales else 2)
+    return g.op("Resize", x, *unused, mode=mode, coordinate_transformation_mode=grid, **settings)
+
+
+def _scales(node: Node, stencils: dict[int, Any]) -> Any:
+    """Return the exact factor along each axis, if there are stencils and they all have one."""
+    scales = [_exact_scale(stencils[axis]) if axis in stencils else 1.0 for axis in range(node.spec.ndim)]
+    return scales if stencils and None not in scales else None
 
 
 def _exact_scale(stencil: Any) -> float | None:
@@ -160,12 +178,14 @@ def _by_dynamic_taps(step: Resample, x: Tensor) -> Tensor:
 @rule(Sample)
 def grid_sample(g: Builder, node: Node, x: Node, *coordinates: Node) -> Any:
     """GridSample, if the coordinates are the two columns of one grid."""
-    mode = node.primitive.filter.mode  # type: ignore[attr-defined]
+    mode = primitive_of(node).filter.mode
     match coordinates:
         case [Node(ToPixels(padding, aligns), [Node(Select(2, 1), [grid]), _]), Node(ToPixels(), [across, _])]:
             if mode == "bicubic" or across.inputs != (grid,) or node.spec.dtype is not dtypes.float32:
                 return None
             rows = g.op("Unsqueeze", grid, axes=[1])
+            if padding == "zeros":  # A runtime's integer position could wrap around, and land in the image.
+                rows = g.op("Clip", rows, -_FAR_OUTSIDE, _FAR_OUTSIDE)
             mode = "linear" if mode == "bilinear" and g.opset >= 20 else mode
             sampled = g.op("GridSample", x, rows, mode=mode, padding_mode=padding, align_corners=int(aligns))
             return g.op("Squeeze", sampled, axes=[2])
@@ -179,11 +199,11 @@ _ON_TENSORS = SimpleNamespace(rint=pointwise.round_even, floor=pointwise.floor, 
 def sample_by_taps(sample: Sample, x: Tensor, *coordinates: Tensor) -> Any:
     """Gather each corner, and weigh it."""
     (batch, points), sizes = coordinates[0].shape, x.shape[2:]
-    planes, total = reshape(x, (*x.shape[:2], math.prod(sizes))), 0
+    planes, total = reshape(x, (*x.shape[:2], math.prod(sizes))), cast(0, x.dtype)
     lines = (reshape(each, (batch, 1, points)) for each in coordinates)
     axes = (sample.filter.taps(at, line, cast(sizes[at], x.dtype), _ON_TENSORS) for at, line in enumerate(lines))
     for corner in itertools.product(*axes):
-        index, is_inside, weight = 0, True, 1.0
+        index, is_inside, weight = cast(0, dtypes.int64), cast(True, dtypes.bool_), cast(1, x.dtype)
         for size, (place, is_within, share) in zip(sizes, corner, strict=True):
             index, is_inside, weight = index * size + cast(place, dtypes.int64), is_within & is_inside, weight * share
         total = total + where(is_inside, Gather(2)(planes, expand(index, (*x.shape[:2], points))), 0) * weight

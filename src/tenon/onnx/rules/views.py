@@ -9,7 +9,7 @@ from tenon.core import dtypes
 from tenon.core.dims import Dim, Shape, Symbolic, known
 from tenon.core.node import Node
 from tenon.core.tensor import Tensor
-from tenon.onnx.builder import Builder, decomposition, rule
+from tenon.onnx.builder import Builder, decomposition, primitive_of, rule
 from tenon.onnx.steps import Value
 from tenon.prims.creation import Fill, Iota, full, positions
 from tenon.prims.indexing import Put, Take
@@ -22,8 +22,6 @@ _FAR = 2**63 - 1
 
 def reshaped(g: Builder, x: Node, old: Shape, new: Shape) -> Value:
     """Return `x`, which has the shape `old`, under `new`. The target is a constant wherever 0 and -1 can say it."""
-    if any(type(size) is int and size == 0 for size in new):
-        return g.op("Expand", g.constant(0, g.value(x).dtype), shape=new)  # To Reshape, a 0 means "keep".
     is_kept = [isinstance(size, Symbolic) and axis < len(old) and size == old[axis] for axis, size in enumerate(new)]
     target = [0 if kept else size for size, kept in zip(new, is_kept, strict=True)]
     if not known(math.prod(new) > 0):  # Beside a size of 0, a -1 is undecided.
@@ -58,7 +56,7 @@ def reshaping(g: Builder, node: Node, x: Node) -> Any:
 @rule(Permute)
 def permutation(g: Builder, node: Node, x: Node) -> Any:
     """Transpose."""
-    return g.op("Transpose", x, perm=node.primitive.axes)  # type: ignore[attr-defined]
+    return g.op("Transpose", x, perm=primitive_of(node).axes)
 
 
 @rule(Expand, Fill)
@@ -78,7 +76,7 @@ def _movable(x: Node) -> dtypes.DType:
 @rule(Slice)
 def slicing(g: Builder, node: Node, x: Node) -> Any:
     """Slice. Counted from the end where they can be, its bounds are constants though the size is not."""
-    cut: Any = node.primitive
+    cut = primitive_of(node)
     length, start, stop = x.spec.shape[cut.axis], cut.start, cut.start + cut.size * cut.step
     if cut.size == 0:
         return g.op("Slice", x, starts=[0], ends=[0], axes=[cut.axis])
@@ -95,7 +93,7 @@ def _is_near_end(position: Dim, length: Dim) -> bool:
 @rule(Select)
 def selection(g: Builder, node: Node, x: Node) -> Any:
     """Gather, at one index."""
-    cut: Any = node.primitive
+    cut = primitive_of(node)
     length = x.spec.shape[cut.axis]
     index = cut.index - length if _is_near_end(cut.index, length) else cut.index
     return g.op("Gather", x, g.scalar(index), axis=cut.axis)
@@ -105,7 +103,7 @@ def selection(g: Builder, node: Node, x: Node) -> Any:
 @rule(Concat, is_complex=True)
 def joining(g: Builder, node: Node, *parts: Node) -> Any:
     """Concat."""
-    return parts[0] if len(parts) == 1 else g.op("Concat", *parts, axis=node.primitive.axis)  # type: ignore[attr-defined]
+    return parts[0] if len(parts) == 1 else g.op("Concat", *parts, axis=primitive_of(node).axis)
 
 
 @rule(Iota)
@@ -118,7 +116,7 @@ def counting(g: Builder, node: Node) -> Any:
 @rule(Pad)
 def bordering(g: Builder, node: Node, x: Node) -> Any:
     """Pad, which wraps around only from opset 19."""
-    pad: Any = node.primitive
+    pad = primitive_of(node)
     if pad.mode == "circular" or not node.spec.dtype.is_floating_point or node.spec.dtype is dtypes.bfloat16:
         return None
     widths = [width for side in zip(*pad.widths, strict=True) for width in side]

@@ -12,7 +12,7 @@ from tenon.core.dims import Shape
 from tenon.core.node import Node
 from tenon.core.tensor import Tensor, from_array
 from tenon.kernels.maxima import lowest
-from tenon.onnx.builder import Builder, decomposition, rule
+from tenon.onnx.builder import Builder, decomposition, primitive_of, rule
 from tenon.onnx.errors import Inexpressible
 from tenon.onnx.rules.dtypes import is_single_or_half
 from tenon.onnx.rules.layers import per_channel
@@ -34,7 +34,8 @@ from tenon.prims.windows import Window
 from tenon.tracing.constants import is_symbolic
 
 
-def _geometry(window: Window, kernel: Shape) -> dict[str, Any]:
+def geometry(window: Window, kernel: Shape) -> dict[str, Any]:
+    """Return the attributes that convolutions and poolings share."""
     pads = [width for side in zip(*window.padding, strict=True) for width in side]
     return {"kernel_shape": None if is_symbolic(kernel) else kernel, "strides": window.stride, "pads": pads}
 
@@ -49,7 +50,7 @@ def convolution(g: Builder, node: Node, x: Node, weight: Node, bias: Node | None
     """Conv or ConvTranspose."""
     forward: Any = getattr(node.primitive, "forward", node.primitive)
     window, kernel = forward.window, weight.spec.shape[2:]
-    settings = _geometry(window, kernel) | {"dilations": window.dilation, "group": forward.groups}
+    settings = geometry(window, kernel) | {"dilations": window.dilation, "group": forward.groups}
     if forward is node.primitive:
         return g.op("Conv", x, weight, bias, **settings)
     least = transposed_sizes(window, x.spec.shape[2:], kernel)
@@ -73,8 +74,8 @@ def mean_by_convolution(g: Builder, node: Node, sums: Node, count: Node) -> Any:
         case Node(Convolution(window, groups), [x, Node(Fill((filters, 1, *kernel)), [one])]):
             is_pool = groups == filters and max(window.dilation) == 1 and holds_size(g, one, 1)
             if is_pool and is_single_or_half(node) and holds_size(g, count, math.prod(kernel)):
-                settings = _geometry(window, kernel := tuple(kernel))
-                if settings["kernel_shape"] and _has_narrow_padding(window, kernel):
+                settings = geometry(window, tuple(kernel))
+                if settings["kernel_shape"] and _has_narrow_padding(window, tuple(kernel)):
                     return g.op("AveragePool", x, count_include_pad=1, **settings)
     return None
 
@@ -82,7 +83,7 @@ def mean_by_convolution(g: Builder, node: Node, sums: Node, count: Node) -> Any:
 @rule(MaxPool)
 def max_pool(g: Builder, node: Node, x: Node) -> Any:
     """MaxPool, whose positions run through the whole tensor rather than through a plane."""
-    pool: Any = node.primitive
+    pool = primitive_of(node)
     window, kernel, (shape, dtype) = pool.window, pool.kernel, x.spec
     no_places = g.refusal(node, dtypes.int32, "MaxPool cannot give the positions for these windows")
     if is_symbolic(kernel):
@@ -91,7 +92,7 @@ def max_pool(g: Builder, node: Node, x: Node) -> Any:
         return [g.op("GlobalMaxPool", x), no_places]
     # Runtimes pool floats alone, and float64 holds all integers of up to 53 bits.
     wide = g.cast(x, dtype if is_single_or_half(x) else dtypes.float32 if dtype.itemsize < 4 else dtypes.float64)
-    settings = _geometry(window, kernel) | {"dilations": window.dilation}
+    settings = geometry(window, kernel) | {"dilations": window.dilation}
     if not _has_narrow_padding(window, kernel):
         pads, rank = settings.pop("pads"), len(kernel)
         floor = g.constant(lowest(dtype._numpy), wide.dtype)
@@ -105,7 +106,7 @@ def max_pool(g: Builder, node: Node, x: Node) -> Any:
 @rule(BoxMax)
 def sliding_boxes(g: Builder, node: Node, x: Node, *bounds: Node) -> Any:
     """Boxes that slide evenly, as those of `max_pool3d` do, are the windows of a `MaxPool`."""
-    gaps = node.primitive.gaps  # type: ignore[attr-defined]
+    gaps = primitive_of(node).gaps
     slides = [_slide(g, stops) for stops in bounds[1::2]]
     if None in slides:
         return None
@@ -150,8 +151,8 @@ def fixed_boxes(g: Builder, node: Node, x: Node, *bounds: Node) -> Any:
     ends: list[Any] = [g.array(row) if row.spec.ndim < 2 else None for row in rows]
     if any(end is None for end in ends) or is_symbolic(sizes):
         raise Inexpressible("its windows are not fixed, since they depend on a dynamic size or are drawn at random")
-    places = np.zeros((1,) * 6, np.int64)  # Three axes of boxes, then three of taps.
-    for axis, (gap, size) in enumerate(zip(node.primitive.gaps, sizes, strict=True)):  # type: ignore[attr-defined]
+    places: np.ndarray = np.zeros((1,) * 6, np.int64)  # Three axes of boxes, then three of taps.
+    for axis, (gap, size) in enumerate(zip(primitive_of(node).gaps, sizes, strict=True)):
         starts, stops = (end.reshape(-1, 1).clip(0, size) for end in ends[2 * axis : 2 * axis + 2])
         lasts = (stops - starts - 1) // gap
         taps = starts + np.minimum(np.arange(lasts.max(initial=0) + 1), lasts) * gap
