@@ -51,7 +51,7 @@ def test_a_file_cut_anywhere_is_refused():
         (b"", "empty"),
         (b'{"nodes": []}', "JSON"),
         (holding(struct.pack("<3Iq", 0xF993FAC9, 0, 1, 2**50) + TAIL), "truncated"),
-        (holding(struct.pack("<2I", 0xF993FAC9, 2)), "csr"),
+        (holding(struct.pack("<2I", 0xF993FAC9, 3)), "unknown storage type 3"),
     ],
 )
 def test_a_bad_file_is_refused_by_name(tmp_path, content, cause):

@@ -180,7 +180,6 @@ def test_blocks_in_a_plain_list_are_pointed_out():
 
 
 REFUSALS = {
-    "row_sparse": lambda: nn.Embedding(2, 2, sparse_grad=True),
     "backend": lambda: nn.Dense(1).hybridize(backend="MKLDNN"),
     "dist_async": lambda: gluon.Trainer([], "sgd", kvstore="dist_async"),
     "num_devices": lambda: gluon.contrib.nn.SyncBatchNorm(num_devices=2),

@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import json
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,9 @@ from tenon.mx.registry import all_operators
 from tests.mx.cases import cases_of, families
 
 with (Path(__file__).parent / "inventory.tsv").open() as file:
-    ROWS = [row for row in csv.DictReader(file, delimiter="\t") if row["family"] != "sparse"]
+    ROWS = list(csv.DictReader(file, delimiter="\t"))
+SPARSE = json.loads((Path(__file__).parent / "scenarios" / "sparse.json").read_text())["inventory"]
+"""The sparse rows are called on every storage type by a scenario."""
 
 
 def operator_at(path):
@@ -33,4 +36,4 @@ def test_a_row_exists_and_has_a_case(row):
         assert callable(functools.reduce(getattr, path.split("."), module))
     operator = all_operators()[row["name"]]
     assert operator is all_operators()[row["alias_of"] or row["name"]]
-    assert operator in covered(), "it has no case"
+    assert row["name"] in SPARSE if row["family"] == "sparse" else operator in covered(), "it has no case"

@@ -4,6 +4,7 @@ import copy
 import pickle
 import re
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -199,3 +200,22 @@ def test_a_compiled_function_falls_back_and_stays_right():
     with pytest.warns(tenon.CompileWarning, match="sparse"):
         results = [compiled(graph, x) for graph in graphs]
     assert_close(results, [(graph.to_dense() @ layer(x)).relu() for graph in graphs])
+
+
+@pytest.mark.parametrize("suffix", [".pt", ".safetensors", ".params"])
+def test_files(tmp_path, suffix):
+    tensors = {str(layout): small().to_sparse(layout=layout) for layout in LAYOUTS}
+    for value in (tensors, {"rows": tenon.eye(3).to_sparse(1), "matrix": tensors["tenon.sparse_csr"]}):
+        tenon.save(value, path := tmp_path / f"tensors{suffix}")
+        assert repr(tenon.load(path)) == repr(value)
+
+
+def test_files_go_to_and_from_pytorch(tmp_path):
+    torch = pytest.importorskip("torch")
+    ours = [small(), nn.Parameter(small().to_sparse_csr()), tenon.ones(2, 2, 2).to_sparse(1)]
+    tenon.save(ours, tmp_path / "ours.pt")
+    with warnings.catch_warnings(action="ignore"):
+        theirs = torch.load(tmp_path / "ours.pt")
+    assert [x.to_dense().tolist() for x in theirs] == [x.to_dense().tolist() for x in ours]
+    torch.save(theirs, tmp_path / "theirs.pt")
+    assert repr(tenon.load(tmp_path / "theirs.pt")) == repr(ours)

@@ -12,8 +12,11 @@ from tenon.core.tensor import Tensor, wrap
 from tenon.formats import kinds
 from tenon.formats.allowed import Maker, Stored, admit, with_attributes
 from tenon.formats.blocks import checked_shape
-from tenon.formats.source import Source
+from tenon.formats.source import Source, one_line
+from tenon.ops.attributes import is_tensor
+from tenon.ops.layouts import Layout, sparse_coo
 from tenon.prims.strided import extent
+from tenon.sparse.creation import sparse_compressed_tensor, sparse_coo_tensor
 
 
 @admit("torch._utils._rebuild_tensor_v2", "torch._utils._rebuild_tensor")
@@ -83,6 +86,30 @@ def _quantized(source: Source, integers: Tensor, parameters: tuple | list) -> Te
 @admit("torch._utils._rebuild_meta_tensor_no_storage")
 def _meta_tensor(source: Source, dtype: DType, shape: tuple, strides: tuple, requires_grad: bool) -> Tensor:
     return wrap(MetaData(), Spec(checked_shape(source, shape), dtype)).requires_grad_(requires_grad)
+
+
+@admit("torch._utils._rebuild_sparse_tensor", "torch._utils._rebuild_sparse_csr_tensor")
+def _sparse_tensor(source: Source, layout: Layout, parts: tuple) -> Tensor:
+    """The parts are the index tensors, the values and the size. What follows says if COO indices are coalesced."""
+    count = 2 if layout is sparse_coo else 3
+    *indices, values = tensors = parts[:count]
+    if len(parts) <= count or not all(map(kinds.is_dense if not source.is_meta else is_tensor, tensors)):
+        raise TypeError("a sparse tensor is not made of dense tensors and a size")
+    shape = checked_shape(source, parts[count])
+    if source.is_meta:
+        return wrap(MetaData(), Spec(shape, values.dtype))
+    if any(0 in each.stride() and each.numel() > 2**24 for each in indices):
+        raise ValueError("a sparse tensor has large expanded indices")
+    if layout is sparse_coo:
+        return sparse_coo_tensor(*tensors, shape, is_coalesced=parts[3:] and parts[3] is True)
+    return sparse_compressed_tensor(*tensors, shape, layout=layout, check_invariants=False)
+
+
+@admit("torch.serialization._get_layout")
+def _layout(source: Source, name: str) -> Layout:
+    if name.removeprefix("torch.") not in Layout.__members__:
+        raise source.error(f"has the layout {one_line(name)}, which Tenon lacks")
+    return Layout[name.removeprefix("torch.")]
 
 
 @admit("torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state", kinds.PARAMETER)

@@ -20,6 +20,9 @@ from typing import Any, NamedTuple
 
 from tenon.core.errors import ArgumentTypeError
 from tenon.core.tensor import Tensor
+from tenon.ops.layouts import Layout
+from tenon.sparse.attributes import parts_of
+from tenon.sparse.stored import is_sparse
 
 PARAMETER = "torch.nn.parameter.Parameter"
 
@@ -57,6 +60,11 @@ def as_call(value: Any, path: Sequence[Any]) -> Call:
     match value:
         case Tensor() if value.is_quantized:
             return Call("tenon.quantized", stored_parts(value))
+        case Tensor() if is_sparse(value):
+            parts = *parts_of(value).values(), value.shape, *[value.is_coalesced()] * value.is_sparse
+            return Call("torch._utils._rebuild_sparse_tensor", (value.layout, parts))
+        case Layout():
+            return Call("torch.serialization._get_layout", (f"torch.{value.name}",))
         case pathlib.PurePath():
             return Call("pathlib.PosixPath", (value.as_posix(),))
         case range() | slice():

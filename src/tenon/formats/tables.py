@@ -1,4 +1,4 @@
-"""Tables in text: CSV files of numbers, and MXNet's image lists and record indexes.
+"""Tables in text: CSV files of numbers, LibSVM files, and MXNet's image lists and record indexes.
 
 They are read as people save them. A byte-order mark, any line ending, blank lines, comments, a header and any usual
 separator change nothing. What is ambiguous, such as a decimal comma, is refused by its line.
@@ -11,7 +11,9 @@ import contextlib
 import csv
 import os
 import re
-from collections.abc import Callable, Iterator
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -66,6 +68,33 @@ def read_index(path: FilePath, key_type: Callable[[str], Any] = int) -> dict[Any
     return offsets
 
 
+def read_libsvm(path: FilePath, width: int) -> tuple[np.ndarray, ...]:
+    """Return the labels, and the CSR edges, columns and values, of lines such as `1 0:0.5 7:2`. A `qid:` is skipped."""
+    table = _Table(path)
+    labels, edges, columns, values = array("d"), array("q", [0]), array("q"), array("d")
+    for line, text in table.lines.items():
+        label, *pairs = text.partition("#")[0].split() or [""]
+        del pairs[: bool(pairs) and pairs[0].startswith("qid:")]
+        if not label:
+            continue
+        if ":" in label:
+            raise table.refusal(line, f"it must start with a label, but starts with {label!r}")
+        labels.append(table.parse(line, label, float))
+        found, _, texts = zip(*(pair.partition(":") for pair in pairs), strict=True) if pairs else ((), (), ())
+        if "" in texts:
+            raise table.refusal(line, f"{pairs[texts.index('')]!r} is not of the form column:value")
+        own = table.parse_all(line, found, int)
+        if own and not 0 <= min(own) <= max(own) < width:
+            wrong = max(own) if max(own) >= width else min(own)
+            raise table.refusal(line, f"the column {wrong} is out of range: there are {width}, counted from 0")
+        if len(set(own)) < len(own):
+            raise table.refusal(line, f"the column {Counter(own).most_common(1)[0][0]} is there twice")
+        columns.extend(own)
+        values.extend(table.parse_all(line, texts, float))
+        edges.append(len(columns))
+    return tuple(map(np.asarray, (labels, edges, columns, values)))
+
+
 class _Table:
     """The lines of a file that hold data, by their numbers."""
 
@@ -105,6 +134,12 @@ class _Table:
         except ValueError:
             hint = "; write it with a decimal point and no thousands separator" if "," in field else ""
             raise self.refusal(line, f"{field!r} is not a {'whole ' * (convert is _whole)}number{hint}") from None
+
+    def parse_all(self, line: int, fields: Sequence[str], convert: Callable[[str], Any]) -> list[Any]:
+        try:
+            return list(map(convert, fields))
+        except ValueError:
+            return [self.parse(line, field, _whole if convert is int else convert) for field in fields]
 
     def refusal(self, line: int, cause: str) -> ArgumentError:
         return ArgumentError(f"{self.path}, line {line}: {cause}")

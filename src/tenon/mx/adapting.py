@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from tenon.autograd.mutation import assign, rebase
+from tenon.autograd.mutation import rebase
 from tenon.autograd.tape import Node, save, unpack
 from tenon.core.abstract import hollow
 from tenon.core.dims import Dim, Shape, Symbolic
@@ -17,6 +17,7 @@ from tenon.core.spec import Spec
 from tenon.core.state import thread
 from tenon.core.tensor import Tensor
 from tenon.mx.base import MXNetError
+from tenon.mx.storage import put
 from tenon.ops.registry import OPERATORS
 from tenon.prims.base import is_differentiating
 
@@ -108,7 +109,7 @@ def overwrite(state: Tensor, value: Tensor) -> None:
     """Write `value`, cast and broadcast, into `state`. As in MXNet, gradients take no notice."""
     was_enabled, thread.grad_enabled = thread.grad_enabled, False  # `no_grad` would cost as much as a small write.
     try:
-        assign(state.data, value)
+        put(state.data, value)
     finally:
         thread.grad_enabled = was_enabled
 

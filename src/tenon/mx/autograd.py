@@ -16,6 +16,7 @@ from tenon.mx.base import MXNetError, blaming
 from tenon.mx.modes import is_recording, is_training, modes, switched
 from tenon.mx.ndarray import history
 from tenon.mx.ndarray.ndarray import NDArray
+from tenon.mx.storage import as_stype
 from tenon.prims.creation import copy, zeros_like
 
 __all__ = [
@@ -105,7 +106,8 @@ def grad(
         results = []
         for array in arrays:
             gradient = found[array._tensor]
-            results.append(NDArray(zeros_like(array._tensor) if gradient is None else gradient, array.context).copy())
+            gradient = zeros_like(array._tensor) if gradient is None else as_stype(gradient, array.stype)
+            results.append(NDArray(gradient, array.context).copy())
     return results
 
 

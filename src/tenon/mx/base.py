@@ -21,6 +21,10 @@ class MXNetError(TenonError, RuntimeError):
     """An operator, a graph or a file is refused."""
 
 
+class NotSupportedForSparseNDArray(MXNetError):
+    """A method needs a dense array."""
+
+
 def blame(error: TenonError, culprit: str) -> TenonError:
     """Return `error` as an `MXNetError` that starts with `culprit`. The compiler's own signal passes as it is."""
     if isinstance(error, CompileError):

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from tenon import distributed
+from tenon.core.detours import flat
 from tenon.mx.autograd import pause
-from tenon.mx.base import MXNetError
+from tenon.mx.base import MXNetError, blaming
 from tenon.mx.checkpoints import read_states, write_states
 from tenon.mx.ndarray import NDArray
 from tenon.mx.optimizer import Optimizer, Updater
+from tenon.mx.storage import retained
 
 __all__ = ["KVStore", "create"]
 
@@ -58,11 +61,27 @@ class KVStore:
                     self._updater(name, total, self._stored[name])
 
     def pull(self, key: Any, out: Any = None, priority: int = 0, ignore_sparse: bool = True) -> None:
-        """Copy the stored array into each of `out`."""
+        """Copy the stored array into each of `out`. With `ignore_sparse`, sparse ones are left to `row_sparse_pull`."""
         with pause():
             for name, arrays in self._known("pull", key, out).items():
                 for array in arrays:
-                    self._stored[name].copyto(array)
+                    if array.stype == "default" or not ignore_sparse:
+                        self._stored[name].copyto(array)
+
+    def row_sparse_pull(self, key: Any, out: Any = None, priority: int = 0, row_ids: Any = None) -> None:
+        """Give each row-sparse array of `out` the stored rows at `row_ids`: one array for all, or one for each."""
+        groups = self._known("row_sparse_pull", key, out)
+        targets = [(name, array) for name, arrays in groups.items() for array in arrays]
+        rows = list(flat(row_ids)) if isinstance(row_ids, list | tuple) else [row_ids]
+        if len(rows) not in (1, len(targets)) or not all(isinstance(each, NDArray) for each in rows):
+            raise MXNetError(f"row_sparse_pull: row_ids must be an NDArray, or a list of {len(targets)}")
+        if any(array.stype != "row_sparse" or self._stored[name].stype == "csr" for name, array in targets):
+            raise MXNetError("row_sparse_pull: out must be row_sparse, and what is stored row_sparse or dense")
+        with pause(), blaming("row_sparse_pull"):
+            pairs = zip(targets, itertools.cycle(rows))
+            parts = [retained(self._stored[name]._tensor, ids.asnumpy()) for (name, _), ids in pairs]
+            for (_, array), part in zip(targets, parts, strict=True):
+                NDArray(part).copyto(array)
 
     def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
         """Do `push`, and then `pull` into `out`, or into `value` itself."""
@@ -133,14 +152,17 @@ class _SynchronousStore(KVStore):
 
     def _take_first_workers(self, arrays: list[NDArray]) -> None:
         for array in arrays:
-            distributed.broadcast(array._tensor, 0)
+            dense = array if array.stype == "default" else array.tostype("default")
+            distributed.broadcast(dense._tensor, 0)
+            if dense is not array:
+                dense.copyto(array)
 
     def _summed_over_workers(self, arrays: list[NDArray]) -> list[NDArray]:
-        totals = [array.detach().copy() for array in arrays]
+        totals = [array.detach().tostype("default") for array in arrays]  # Sparse ones travel dense.
         for work in [distributed.all_reduce(total._tensor, async_op=True) for total in totals]:
             assert work is not None
             work.wait()
-        return totals
+        return [x if own.stype == "default" else x.tostype(own.stype) for x, own in zip(totals, arrays, strict=True)]
 
 
 def create(name: str = "local") -> KVStore:

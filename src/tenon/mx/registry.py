@@ -6,6 +6,7 @@ Every module in `operators/` is imported on the first look-up.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import inspect
@@ -15,12 +16,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
+from tenon.autograd.modes import no_grad
+from tenon.core.detours import reasons
 from tenon.core.observing import seam
 from tenon.core.tensor import Tensor
 from tenon.mx import operators
 from tenon.mx.base import MXNetError
 from tenon.mx.settings import Parser, is_none, parser_for
+from tenon.mx.storage import as_stype, has_all_rows, is_sparse, put, warn_of_fallback
+from tenon.prims.base import is_differentiating
 from tenon.prims.views import reshape
+from tenon.sparse.entries import linked
 
 Settings: TypeAlias = dict[str, Any]
 Names: TypeAlias = Sequence[str] | Callable[..., Sequence[str]]
@@ -56,6 +62,10 @@ class Operator:
     """The first output has the first input's shape, so inference can run backwards through it."""
     runs_python: bool = False
     """The body has effects that cannot be recorded, so a graph that holds it is not compiled."""
+    on_sparse: Callable[..., Tensor | None] | None = None
+    """Its form for sparse inputs, which takes the operator first, and returns None for inputs that it cannot take."""
+    has_sparse_gradient: bool = False
+    """That form gives a sparse input its whole gradient."""
 
     @functools.cached_property
     def _signature(self) -> inspect.FullArgSpec:
@@ -123,12 +133,32 @@ class Operator:
         if self.only_if:
             present = dict(zip(self.input_names(settings, len(inputs)), inputs, strict=True))
             inputs = [present.get(name) for name in self.input_slots]
+        body = self._run_sparsely if reasons and any(map(is_sparse, inputs)) else self.body
         if (observer := seam.observer) is None:
-            result = self.body(*inputs, **settings)
+            result = body(*inputs, **settings)
         else:
-            result = observer.operator(self.name, inputs, functools.partial(self.body, *inputs, **settings))
+            result = observer.operator(self.name, inputs, functools.partial(body, *inputs, **settings))
         results = [result] if isinstance(result, Tensor) else result[: len(resolve(self.outputs, settings))]
         return [tensor if tensor._spec.shape else reshape(tensor, (1,)) for tensor in results]
+
+    def _run_sparsely(self, /, *inputs: Any, **settings: Any) -> Any:
+        """Run the sparse form, and the body on dense copies if that declines or cannot give a gradient."""
+        form, sparse = self.on_sparse or (lambda *args, **kwargs: None), list(filter(is_sparse, inputs))
+        is_twinned = is_differentiating(sparse) and not self.has_sparse_gradient
+        with no_grad() if is_twinned else contextlib.nullcontext():
+            result = form(self, *inputs, **settings)
+        if result is not None and not is_twinned:
+            return result
+        if not all(map(has_all_rows, sparse)):
+            warn_of_fallback(self.name if result is None else f"the gradient of {self.name}", inputs)
+        copies = [as_stype(x, "default") if is_sparse(x) else x for x in inputs]
+        dense = self.body(*copies, **settings)
+        for name, x, copy in zip(self.input_slots, inputs, copies, strict=False):
+            if x is not copy and name in resolve(self.auxiliary, settings):
+                put(x.data, copy.detach())
+        if result is None:
+            return dense
+        return linked(result.detach(), "Fallback", [dense], lambda grad, _: [grad.to_dense().reshape(dense.shape)])
 
     def _check_dtypes(self, inputs: Sequence[Any], settings: Settings) -> None:
         if len({tensor.dtype for tensor in inputs if tensor is not None}) > 1:
@@ -165,6 +195,16 @@ def mxnet_operator(name: str, *aliases: str, **facts: Any) -> Callable[[_Functio
         return body
 
     return register
+
+
+def registered(name: str) -> Operator:
+    """Return an operator whose module has been imported, as those earlier in the alphabet have."""
+    return _OPERATORS[name]
+
+
+def spell_also(name: str, spelling: str) -> None:
+    """Give a `registered` operator one more name."""
+    _OPERATORS[spelling] = _OPERATORS[name]
 
 
 def front_end(*paths: str) -> Callable[[_Function], _Function]:

@@ -25,8 +25,8 @@ from tenon.prims.base import is_differentiating
 from tenon.prims.compressed import CompressedProduct
 from tenon.prims.creation import full
 from tenon.prims.indexing import Take
-from tenon.prims.pointwise import cast
-from tenon.prims.views import Concat, Slice, expand, reshape
+from tenon.prims.pointwise import cast, only
+from tenon.prims.views import Slice, expand, reshape
 from tenon.sparse.pattern import Pattern, ravel
 from tenon.sparse.stored import READING, holding, is_sparse, stored
 
@@ -121,8 +121,12 @@ def sample(x: Tensor, pattern: Pattern) -> Tensor:
         own, values = entries(x)
         if own is pattern:
             return values
-        zeros = full((1, *values._spec.shape[1:]), 0, values.dtype)
-        return taken(Concat(0)(values, zeros), own.find(pattern))
+        if not own.count:
+            return full((pattern.count, *values._spec.shape[1:]), 0, values.dtype)
+        places = own.find(pattern)
+        is_found = (places != own.count).reshape(-1, *[1] * (values.ndim - 1))
+        found = taken(values, np.minimum(places, own.count - 1))
+        return found if is_found.all() else only(from_array(is_found), found)
     x = x.to_dense()
     if not is_differentiating([x]):  # An expanded tensor is read where it lies.
         for axis in range(rank):

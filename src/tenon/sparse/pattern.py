@@ -95,6 +95,8 @@ class Pattern:
         """Return the place of each of `entries` in this coalesced pattern, or `count` if it has none."""
         if entries.__dict__.get("merging", [None])[0] is self:
             return entries.slots
+        if self.count == math.prod(self.sizes):
+            return self.keys(entries)
         own, wanted = self.keys(self), self.keys(entries)
         places = np.searchsorted(own, wanted)
         return np.where(np.append(own, -1)[places] == wanted, places, self.count)

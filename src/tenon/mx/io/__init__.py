@@ -2,6 +2,7 @@
 
 from tenon.mx.io.arrays import NDArrayIter
 from tenon.mx.io.files import CSVIter, MNISTIter, MXDataIter
+from tenon.mx.io.libsvm import LibSVMIter
 from tenon.mx.io.protocol import DataBatch, DataDesc, DataIter
 from tenon.mx.io.records import ImageRecordIter, ImageRecordUInt8Iter
 from tenon.mx.io.wrappers import PrefetchingIter, ResizeIter
@@ -13,6 +14,7 @@ __all__ = [
     "DataIter",
     "ImageRecordIter",
     "ImageRecordUInt8Iter",
+    "LibSVMIter",
     "MNISTIter",
     "MXDataIter",
     "NDArrayIter",

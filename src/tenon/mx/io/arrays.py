@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon.core.tensor import from_array
 from tenon.data.batching import Batcher, Remainder
 from tenon.mx.base import MXNetError
 from tenon.mx.io.protocol import DataBatch, DataDesc, Passes
@@ -97,6 +98,9 @@ class NDArrayIter(Passes):
 
 
 def _rows(source: NDArray, rows: list[int], axis: int) -> NDArray:
+    if source.stype != "default":
+        picked = source._tensor.detach().index_select(axis, from_array(np.array(rows, np.int64)))
+        return NDArray(picked.coalesce())
     return from_numpy(source._tensor._data.take(rows, axis))
 
 

@@ -102,6 +102,11 @@ class MXDataIter(Passes):
                 yield batch
 
 
+def files_at(name: str) -> list[Path]:
+    """Return the visible files of a folder in order, or else the one file."""
+    return (sorted(Path(name).glob("[!.]*")) if Path(name).is_dir() else []) or [Path(name)]
+
+
 @dataclass(kw_only=True)
 class _CSVOptions(Options):
     data_csv: str
@@ -131,8 +136,7 @@ class CSVIter(MXDataIter):
         return len(self._data), options.data_shape, () if self._labels.shape[1:] == (1,) else options.label_shape
 
     def _read(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
-        paths = sorted(Path(name).glob("[!.]*")) if Path(name).is_dir() else []
-        tables = [read_numbers(path, math.prod(shape), self._dtype) for path in paths or [Path(name)]]
+        tables = [read_numbers(path, math.prod(shape), self._dtype) for path in files_at(name)]
         return np.concatenate(tables).reshape(-1, *shape)
 
 

@@ -61,7 +61,7 @@ class BaseModule:
         self.backward()
 
     def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
-        """Get ready for a batch. `sparse_row_id_fn` is for sparse parameters, and there are none."""
+        """Get ready for a batch. Every row of a sparse parameter is at hand, so `sparse_row_id_fn` is not needed."""
 
     def fit(
         self,

@@ -176,7 +176,9 @@ class DataParallelExecutorGroup:
         self._describe(resized(self.data_shapes), self.label_shapes and resized(self.label_shapes))
 
     def _part(self, whole: NDArray, axis: int, number: int) -> NDArray:
-        return whole if len(self.slices) == 1 or axis < 0 else whole[(slice(None),) * axis + (self.slices[number],)]
+        if len(self.slices) == 1 or axis < 0:
+            return whole
+        return whole[(slice(None),) * axis + (self.slices[number],) if axis else self.slices[number]]
 
     def _part_shapes(self, number: int) -> dict[str, Any]:
         shapes = {desc.name: list(desc.shape) for desc in self._fed}

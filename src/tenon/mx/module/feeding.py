@@ -42,7 +42,7 @@ class FedExecutor(Executor):
         """Do `feed` and return True if `arrays` have the inputs' shapes and dtypes. A server's calls come this way."""
         for name, array in zip(names, arrays, strict=False):
             target = self.arg_dict[name]._tensor
-            if type(array) is not NDArray or array._tensor._spec != target._spec:
+            if type(array) is not NDArray or array._tensor._spec != target._spec or target._detour is not None:
                 return False
             store(target, array._tensor)
         return True
@@ -63,7 +63,9 @@ class FedExecutor(Executor):
 
     def _replace(self, name: str, shape: tuple[int, ...]) -> None:
         position, dtype = self._graph.arguments.index(name), self.arg_dict[name].dtype
-        array = self.arg_dict[name] = self.arg_arrays[position] = empty(shape, self._ctx, dtype)
+        array = self.arg_dict[name] = self.arg_arrays[position] = empty(
+            shape, self._ctx, dtype, self.arg_dict[name].stype
+        )
         self._leaves[name] = array._tensor.detach().requires_grad_(name in self._sinks)
         if name in self._sinks:
             grad = self.grad_dict[name] = self.grad_arrays[position] = empty(shape, self._ctx, dtype)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,14 +11,25 @@ import numpy as np
 from tenon.core.tensor import Tensor, from_array
 from tenon.mx.base import as_dtype, blaming
 from tenon.mx.context import Context
-from tenon.mx.ndarray.ndarray import NDArray, call, check_dense
+from tenon.mx.ndarray.ndarray import NDArray, call
+from tenon.mx.storage import as_stype, checked_stype, is_sparse, zeros_of
 from tenon.ops import from_data
+from tenon.ops.arguments import as_shape
 from tenon.ops.views import movedim
 from tenon.prims.creation import copy
+from tenon.sparse.interchange import from_scipy
 
 
 def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
-    """Return a copy of anything like an array. It is float32 unless `dtype` is given, or the source is an NDArray."""
+    """Return a copy of anything like an array. It is float32 unless `dtype` is given, or the source is an NDArray.
+
+    A sparse NDArray stays sparse, and a SciPy sparse matrix becomes CSR. Both keep their dtype.
+    """
+    if is_scipy_sparse(source_array):
+        with blaming("array"):
+            source_array = from_tenon(from_scipy(source_array))
+    elif is_sparse(source_array):
+        source_array = from_tenon(source_array.detach())
     if isinstance(source_array, NDArray):
         result = source_array.astype(source_array.dtype if dtype is None else dtype)
         return NDArray(result._tensor, ctx)
@@ -28,7 +40,8 @@ def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> N
 
 def empty(shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str | None = None) -> NDArray:
     """Return an array whose values are yet to be written."""
-    check_dense(stype)
+    if checked_stype(stype) != "default":
+        return NDArray(zeros_of(as_shape([shape]), as_dtype(dtype), str(stype)), ctx)
     return NDArray(from_array(np.zeros(shape, as_dtype(dtype)._numpy)), ctx)
 
 
@@ -51,7 +64,14 @@ def from_tenon(tensor: Tensor) -> NDArray:
     """Return an array that has the memory and the history of a Tenon tensor. `to_tenon` goes back."""
     if not isinstance(tensor, Tensor):
         raise TypeError(f"from_tenon: expected a tensor, but got {type(tensor).__name__}")
+    if is_sparse(tensor):  # It is copied unless it is coalesced, and CSR or row-sparse already.
+        return NDArray(as_stype(tensor, "csr" if tensor.ndim == tensor.sparse_dim() == 2 else "row_sparse"))
     return NDArray(tensor)
+
+
+def is_scipy_sparse(value: Any) -> bool:
+    """Return whether `value` is one of SciPy's sparse arrays or matrices, without importing SciPy."""
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
 
 
 def concatenate(arrays: Sequence[NDArray], axis: int = 0, always_copy: bool = True) -> NDArray:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Mapping
 from typing import Any
 
-from tenon.core.tensor import from_array
 from tenon.formats import mxnet_params
 from tenon.formats.atomic import replace_file
+from tenon.formats.sink import Sink
+from tenon.formats.source import Source
 from tenon.mx.base import MXNetError, blaming
 from tenon.mx.ndarray.ndarray import NDArray
 
@@ -20,7 +22,8 @@ def save(fname: str | os.PathLike[str], data: Any) -> None:
     if not (all(isinstance(name, str) for name in names) and all(isinstance(array, NDArray) for array in arrays)):
         raise TypeError("save: data must be an NDArray, a list of them, or a dict from strings to them")
     with blaming(f"cannot save {os.fspath(fname)}"):
-        write_file(fname, mxnet_params.encode([array._tensor._array("save()") for array in arrays], names))
+        mxnet_params.write_arrays([array._tensor.detach() for array in arrays], names, Sink(content := io.BytesIO()))
+        write_file(fname, content.getvalue())
 
 
 def load(fname: str | os.PathLike[str]) -> Any:
@@ -53,6 +56,7 @@ def write_file(path: str | os.PathLike[str], content: bytes) -> None:
 
 
 def _decoded(content: bytes) -> Any:
-    values, names = mxnet_params.decode(content)
-    arrays = [NDArray(from_array(value)) for value in values]
+    with Source(io.BytesIO(content), "it") as source:
+        tensors, names = mxnet_params.read_arrays(source)
+    arrays = [NDArray(tensor) for tensor in tensors]
     return dict(zip(names, arrays, strict=True)) if names else arrays

@@ -19,6 +19,7 @@ from tenon.core.state import interpreting, thread
 from tenon.core.tensor import Tensor
 from tenon.mx.adapting import expect_shape, overwrite
 from tenon.mx.base import MXNetError
+from tenon.mx.storage import as_stype, is_sparse, stype_of
 from tenon.prims.creation import full, zeros_like
 from tenon.prims.pointwise import cast
 
@@ -41,7 +42,11 @@ class Sink:
     def receive(self, gradient: Tensor | None) -> None:
         """Write or add `gradient`. None stands for zeros."""
         self.is_fresh = True
-        if self.request == "write":
+        if gradient is not None and (is_sparse(gradient) or is_sparse(self.buffer)):
+            gradient = as_stype(gradient.detach(), stype_of(self.buffer))
+        if self.request == "write" and gradient is None and is_sparse(self.buffer):
+            self.buffer.data.zero_()
+        elif self.request == "write":
             overwrite(self.buffer, cast(0, self.buffer.dtype) if gradient is None else gradient)
         elif self.request == "add" and gradient is not None:
             overwrite(self.buffer, self.buffer.detach() + gradient.detach())

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from tenon.autograd.mutation import assign
+from tenon.core.detours import reasons
 from tenon.core.errors import RangeError, TenonError
 from tenon.core.state import thread
 from tenon.core.storage import LITERALS
 from tenon.core.tensor import Tensor, from_array
+from tenon.mx import lazy
 from tenon.mx.adapting import expect_shape
 from tenon.mx.base import MXNetError, as_dtype, blame, blaming, numeric_types
 from tenon.mx.context import Context, current_context
@@ -21,10 +22,11 @@ from tenon.mx.modes import modes, switched
 from tenon.mx.namespaces import operator_named, sort_arguments
 from tenon.mx.ndarray import history
 from tenon.mx.registry import Operator, Settings
+from tenon.mx.storage import as_stype, copied, put, stype_of, zeros_of
 from tenon.mx.subscripts import translate
 from tenon.ops.arguments import owned
 from tenon.ops.subscripts import getitem, setitem
-from tenon.prims.creation import copy, zeros_like
+from tenon.prims.creation import copy
 from tenon.prims.pointwise import cast
 from tenon.prims.views import permute, reshape
 
@@ -47,6 +49,8 @@ class NDArray(Fluent):
     def __init__(self, tensor: Tensor, ctx: Context | None = None) -> None:
         self._tensor = tensor
         self._context = ctx or current_context()
+        if tensor._detour is not None:
+            self._hold(tensor)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -111,7 +115,7 @@ class NDArray(Fluent):
 
     def copy(self) -> NDArray:
         """Return a copy."""
-        return self._derive(copy)
+        return self._derive(copied)
 
     def copyto(self, other: NDArray | Context) -> NDArray:
         """Copy the values into an array of this shape, or to a new one on a context, and return that array."""
@@ -123,7 +127,7 @@ class NDArray(Fluent):
             raise TypeError(f"copyto: expected an NDArray or a Context, but got {type(other).__name__}")
         with blaming("copyto"):
             expect_shape("the destination", other._tensor, self.shape)
-            other._write(assign, self._tensor)
+            other._write(put, self._tensor)
         return other
 
     def as_in_context(self, context: Context) -> NDArray:
@@ -137,9 +141,9 @@ class NDArray(Fluent):
         return self
 
     def tostype(self, stype: str) -> NDArray:
-        """Return a copy in the storage type "default", which is the only one."""
-        check_dense(stype)
-        return self.copy()
+        """Return a copy in the storage type "default", "csr" or "row_sparse"."""
+        with blaming("tostype"):
+            return self.copy() if stype == self.stype else self._derive(lambda x: as_stype(x, stype))
 
     def wait_to_read(self) -> None:
         """Do nothing: an operation has finished by the time it returns."""
@@ -183,9 +187,11 @@ class NDArray(Fluent):
         return call("_slice_assign_scalar", self, value, begin, end, step, out=self)
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
-        """Make this array a variable with no history, whose gradient `backward` writes or adds to `grad`."""
-        check_dense(stype)
-        self._mark(NDArray(zeros_like(self._tensor), self._context), grad_req)
+        """Make this array a variable with no history, whose gradient `backward` writes or adds to `grad`.
+
+        That has the storage type `stype`, by default this array's.
+        """
+        self._mark(NDArray(zeros_of(*self._tensor._spec, stype or self.stype), self._context), grad_req)
 
     def detach(self) -> NDArray:
         """Return an array that shares this one's memory but not its history."""
@@ -195,6 +201,10 @@ class NDArray(Fluent):
         """Send the gradient of the sum of this array, weighted by `out_grad`, to the variables that it depends on."""
         with blaming("backward"), switched(recording=False, training=train_mode):
             history.backward([self._head()], [None if out_grad is None else out_grad._tensor], retain_graph)
+
+    def _hold(self, tensor: Tensor) -> None:
+        """Become the array of `tensor`, in the class for its storage type."""
+        self._tensor, self.__class__ = tensor, CLASSES[stype_of(tensor)]
 
     def _mark(self, grad: NDArray, request: str) -> None:
         self._sink = history.Sink(grad._tensor, request)
@@ -244,7 +254,7 @@ class NDArray(Fluent):
             value = NDArray(from_array(np.array(value, dtype._numpy)))
 
         def write(tensor: Tensor) -> None:
-            source = cast(value._tensor if isinstance(value, NDArray) else value, dtype)
+            source = cast(as_stype(value._tensor, "default") if isinstance(value, NDArray) else value, dtype)
             setitem(*translate(tensor, _entries(key)), copy(source) if source._storage is tensor._storage else source)
 
         try:
@@ -278,10 +288,8 @@ class NDArray(Fluent):
         return f"\n{self.asnumpy()}\n<NDArray {'x'.join(map(str, self.shape))} @{self._context}>"
 
 
-def check_dense(stype: str | None) -> None:
-    """Refuse any storage type but the dense one."""
-    if stype not in (None, "default"):
-        raise MXNetError(f"the storage type {stype!r} is not supported; use 'default'")
+CLASSES: dict[str, type[NDArray]] = {"default": NDArray}
+"""By storage type."""
 
 
 def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -314,6 +322,14 @@ def invoke(operator: Operator, name: str, inputs: Sequence[NDArray], settings: S
     is_recording = modes.is_recording
     was_enabled, thread.grad_enabled = thread.grad_enabled, is_recording
     try:
+        if (
+            reasons
+            and out is not None
+            and inputs
+            and out is inputs[0]
+            and lazy.run_in_place(operator, tensors, settings)
+        ):
+            return out
         results = operator.run(tensors, settings)
         if out is not None:
             return _write_out(out, results)
@@ -321,7 +337,8 @@ def invoke(operator: Operator, name: str, inputs: Sequence[NDArray], settings: S
         taken = [LITERALS, *[tensor._storage for tensor in tensors]]
         arrays = []
         for result in results:
-            result = copy(result) if result._storage in taken or not result.is_contiguous() else owned(result)
+            is_own = result._storage not in taken and (result.is_contiguous() or result._detour is not None)
+            result = owned(result) if is_own else copied(result)
             taken.append(result._storage)
             arrays.append(array := NDArray(result, context))
             if is_recording:
@@ -348,7 +365,7 @@ def _write_out(out: Any, results: list[Tensor]) -> Any:
         if target._tensor.dtype is not result.dtype:
             raise MXNetError(f"out is {target._tensor.dtype._numpy}, but the result is {result.dtype._numpy}")
     for target, result in zip(targets, results, strict=True):
-        target._write(assign, result)
+        target._write(put, result)
     return out
 
 

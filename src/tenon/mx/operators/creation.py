@@ -119,7 +119,7 @@ def diagonal(*, N: int, M: int = 0, k: int = 0, ctx: Context | None = None, dtyp
 def _placed(F: Any, rest: tuple[Any, ...], for_symbols: tuple[str, ...], keywords: dict[str, Any]) -> dict[str, Any]:
     """Name the last positional arguments, which are `ctx` and `dtype` for arrays but differ for symbols."""
     if (stype := keywords.pop("stype", None)) not in (None, "default"):
-        raise MXNetError(f"the storage type {stype!r} is not supported; use 'default'")
+        raise MXNetError(f"this cannot make an array of the storage type {stype!r}; convert it with tostype")
     names = for_symbols if hasattr(F, "Symbol") else ("ctx", "dtype")
     if len(rest) > len(names):
         raise TypeError(f"the last positional arguments are {', '.join(names)}, but {len(rest)} were given")
@@ -128,7 +128,9 @@ def _placed(F: Any, rest: tuple[Any, ...], for_symbols: tuple[str, ...], keyword
 
 @front_end("zeros")
 def zeros(F: Any, shape: Any, *rest: Any, **keywords: Any) -> Any:
-    """Return zeros. It also takes `ctx` and `dtype`."""
+    """Return zeros. It also takes `ctx` and `dtype`, and for an array `stype`."""
+    if not hasattr(F, "Symbol") and (stype := rest[2] if rest[2:] else keywords.pop("stype", None)):
+        return F.sparse.zeros(stype, shape, *rest[:2], **keywords)
     return F._internal._zeros(shape=shape, **_placed(F, rest, ("dtype",), keywords))
 
 

@@ -15,12 +15,13 @@ from tenon.mx.registry import mxnet_operator
 from tenon.ops.indexing import gathered
 from tenon.prims import mxnet
 from tenon.prims.creation import full
+from tenon.prims.embedding import Lookup
 from tenon.prims.indexing import Bounds, Put, Ravel, Take, Unravel
 from tenon.prims.pointwise import cast
 from tenon.prims.views import reshape
 
 
-def _inside(index: Tensor, size: Dim, mode: str = "clip") -> Tensor:
+def inside(index: Tensor, size: Dim, mode: str = "clip") -> Tensor:
     """Return int64 positions, which "clip" and "wrap" bring into `[0, size)`."""
     if mode == "raise":
         return cast(index, int64)
@@ -33,15 +34,16 @@ def _inside(index: Tensor, size: Dim, mode: str = "clip") -> Tensor:
 def take(a: Tensor, indices: Tensor, *, axis: int = 0, mode: Literal["clip", "raise", "wrap"] = "clip") -> Tensor:
     """Return the slices of `a` at `indices` along `axis`. `mode` says what becomes of an index out of range."""
     axis = resolve_axis(axis, a.ndim, "axis")
-    return Take(axis)(a, _inside(indices, a.shape[axis], mode))
+    return Take(axis)(a, inside(indices, a.shape[axis], mode))
 
 
 @mxnet_operator("Embedding", own_dtype=["data"], gives=lambda: [None])
 def embedding(
     data: Tensor, weight: Tensor, *, input_dim: int, output_dim: int, dtype: DType = float32, sparse_grad: bool = False
 ) -> Tensor:
-    """Return the rows of `weight` at the indices in `data`, clipped. The gradient is dense even with `sparse_grad`."""
-    return take(expect_shape("weight", weight, (input_dim, output_dim)), data)
+    """Return the rows of `weight` at the indices in `data`, clipped. With `sparse_grad` the gradient is row-sparse."""
+    weight = expect_shape("weight", weight, (input_dim, output_dim))
+    return Lookup(0, is_sparse=True)(weight, inside(data, input_dim, "clip")) if sparse_grad else take(weight, data)
 
 
 @mxnet_operator("pick", "choose_element_0index", own_dtype=["index"])
@@ -60,7 +62,7 @@ def pick(
     before, after = data.shape[:axis], data.shape[axis + 1 :]
     kept, dropped = (*before, 1, *after), (*before, *after) or (1,)
     index = expect_shape("index", index, kept if keepdims else dropped, or_else=dropped if keepdims else kept)
-    picked = gathered(data, axis, _inside(reshape(index, kept), data.shape[axis], mode))
+    picked = gathered(data, axis, inside(reshape(index, kept), data.shape[axis], mode))
     return picked if keepdims else reshape(picked, dropped)
 
 

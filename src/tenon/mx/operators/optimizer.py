@@ -1,7 +1,7 @@
 """Optimizer updates. Each writes its states in place and returns the new weight, for `out=weight` to store.
 
 The gradient is multiplied by `rescale_grad`, and kept within `clip_gradient` unless that is negative. An `mp_` form
-does its arithmetic on `weight32`, a float32 copy of the weight. `lazy_update` concerns sparse gradients only.
+does its arithmetic on `weight32`, a float32 copy of the weight. `lazy_update` concerns sparse gradients: see `mx.lazy`.
 """
 
 from __future__ import annotations
@@ -199,6 +199,22 @@ def adam_update(
     """Return `weight - lr * mean / (sqrt(var) + epsilon)`. Any correction of bias belongs in `lr`."""
     numbers = rescale_grad, clip_gradient, wd, lr, 1, *adam_numbers(beta1, beta2, epsilon)
     return run_update(rules.ADAM, weight, grad, numbers, mean=mean, var=var)
+
+
+@mxnet_operator("_sparse_adagrad_update", auxiliary=["history"])
+def adagrad_update(
+    weight: Tensor,
+    grad: Tensor,
+    history: Tensor,
+    *,
+    lr: float,
+    epsilon: float = 1e-7,
+    wd: float = 0,
+    rescale_grad: float = 1,
+    clip_gradient: float = -1,
+) -> Tensor:
+    """Add `grad ** 2` to `history`, and return `weight - lr * (grad / sqrt(history + epsilon) + wd * weight)`."""
+    return run_update(rules.ADAGRAD, weight, grad, (rescale_grad, clip_gradient, lr * wd, lr, epsilon), history=history)
 
 
 @mxnet_operator("rmsprop_update", auxiliary=["n"])

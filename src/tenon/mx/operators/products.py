@@ -10,10 +10,10 @@ from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
 from tenon.mx.adapting import expect_shape, ops
 from tenon.mx.base import MXNetError
-from tenon.mx.registry import mxnet_operator
+from tenon.mx.registry import mxnet_operator, registered
 from tenon.prims.views import transposed
 
-_Storage = Literal["default"] | None
+_Storage = Literal["csr", "default", "row_sparse"] | None
 
 
 def oriented(matrices: Tensor, transpose: bool) -> Tensor:
@@ -41,7 +41,12 @@ def dot(
     left, right = ops.movedim(lhs, 0, -1) if transpose_a else lhs, ops.movedim(rhs, -1, 0) if transpose_b else rhs
     ends = left.shape[-1], right.shape[0]
     require(ends[0] == ends[1], lambda: f"lhs {tuple(lhs.shape)} and rhs {tuple(rhs.shape)} meet with sizes {ends}")
-    return ops.matmul(left, right) if right.ndim <= 2 else ops.tensordot(left, right, 1)
+    result = ops.matmul(left, right) if right.ndim <= 2 else ops.tensordot(left, right, 1)
+    return _stored_as(result, forward_stype)
+
+
+def _stored_as(result: Tensor, stype: str | None) -> Tensor:
+    return result if stype is None else registered("cast_storage").body(result, stype=stype)
 
 
 @mxnet_operator("batch_dot")
@@ -51,7 +56,7 @@ def batch_dot(
     """Multiply the matrices in the last two axes."""
     if lhs.ndim < 3:
         raise MXNetError(f"lhs must be a batch of matrices, but is {tuple(lhs.shape)}")
-    return product(oriented(lhs, transpose_a), oriented(rhs, transpose_b))
+    return _stored_as(product(oriented(lhs, transpose_a), oriented(rhs, transpose_b)), forward_stype)
 
 
 @mxnet_operator("_linalg_gemm2", "linalg_gemm2")

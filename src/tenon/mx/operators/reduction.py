@@ -23,7 +23,8 @@ _Axes = tuple[int, ...]
 _Reduce = Callable[[Tensor, _Axes], Tensor]
 
 
-def _chosen_axes(data: Tensor, axis: _Axes | None, exclude: bool = False) -> _Axes:
+def chosen_axes(data: Tensor, axis: _Axes | None, exclude: bool = False) -> _Axes:
+    """Return the axes that a reduction with these settings reduces."""
     listed = as_axes(axis, data.ndim, "axis") if axis else ()
     return tuple(each for each in range(data.ndim) if not axis or (each in listed) != exclude)
 
@@ -56,7 +57,7 @@ _REDUCTIONS: dict[str, _Reduce] = {
 
 def _register(reduce: _Reduce, name: str, *aliases: str) -> None:
     def body(data: Tensor, *, axis: _Axes | None = None, keepdims: bool = False, exclude: bool = False) -> Tensor:
-        axes = _chosen_axes(data, axis, exclude)
+        axes = chosen_axes(data, axis, exclude)
         return dropped(reduce(data, axes), axes, keepdims) if axes else data
 
     body.__doc__ = f"Return the `{name}` along `axis`, by default all axes, or with `exclude` along all the others."
@@ -74,7 +75,7 @@ def norm(
     """Return the sum of the magnitudes along `axis` if `ord` is 1, or the root of the sum of the squares if it is 2."""
     if ord not in (1, 2):
         raise MXNetError(f"ord must be 1 or 2, but is {ord}")
-    dtype, axes = out_dtype or data.dtype, _chosen_axes(data, axis)
+    dtype, axes = out_dtype or data.dtype, chosen_axes(data, axis)
     if ord == 1:
         return ops.sum(ops.abs(data), axes, keepdims, dtype=dtype)
     squares = mxnet.WideSumOfSquares(axes)(data)
@@ -102,7 +103,7 @@ def argmax_channel(data: Tensor) -> Tensor:
 @mxnet_operator("moments", outputs=["output0", "output1"])
 def moments(data: Tensor, *, axes: _Axes | None = None, keepdims: bool = False) -> tuple[Tensor, Tensor]:
     """Return the mean and the biased variance along `axes`."""
-    return ops.var_mean(data, _chosen_axes(data, axes), correction=0, keepdim=keepdims)[::-1]
+    return ops.var_mean(data, chosen_axes(data, axes), correction=0, keepdim=keepdims)[::-1]
 
 
 @mxnet_operator("_np_cumsum", "cumsum")
@@ -136,7 +137,7 @@ def multi_all_finite(*data: Tensor, num_arrays: int = 1, init_output: bool = Tru
 @mxnet_operator("multi_sum_sq", inputs=numbered_arrays, gives=float32)
 def multi_sum_sq(*data: Tensor, num_arrays: int) -> Tensor:
     """Return the sum of the squares of each array, in float32."""
-    return cast(ops.cat([ops.flatten(mxnet.WideSumOfSquares(_chosen_axes(x, None))(x)) for x in data]), float32)
+    return cast(ops.cat([ops.flatten(mxnet.WideSumOfSquares(chosen_axes(x, None))(x)) for x in data]), float32)
 
 
 @mxnet_operator("_contrib_allclose", gives=uint8)

@@ -19,7 +19,8 @@ from tenon.prims.views import Slice
 _Bounds = tuple[int | None, ...]
 
 
-def _slices(data: Tensor, begin: _Bounds, end: _Bounds, step: _Bounds) -> list[slice]:
+def slices_of(data: Tensor, begin: _Bounds, end: _Bounds, step: _Bounds) -> list[slice]:
+    """Return the settings of `slice` as a slice for each leading axis."""
     if not len(begin) == len(end) == len(step or end) <= data.ndim:
         given = f"begin {begin}, end {end} and step {step}"
         raise MXNetError(f"{given} must be equally long, and no longer than the shape of data {tuple(data.shape)}")
@@ -31,20 +32,20 @@ def _slices(data: Tensor, begin: _Bounds, end: _Bounds, step: _Bounds) -> list[s
 @mxnet_operator("slice", "crop")
 def block(data: Tensor, *, begin: _Bounds, end: _Bounds, step: _Bounds = ()) -> Tensor:
     """Return `data[begin[0]:end[0]:step[0], begin[1]:end[1]:step[1], ...]`."""
-    return getitem(*translate(data, _slices(data, begin, end, step)))
+    return getitem(*translate(data, slices_of(data, begin, end, step)))
 
 
 @mxnet_operator("_slice_assign", "_crop_assign", keeps_shape=True)
 def with_block(lhs: Tensor, rhs: Tensor, *, begin: _Bounds, end: _Bounds, step: _Bounds = ()) -> Tensor:
     """Return `lhs` with `rhs` in place of what `slice` would read."""
     rhs = expect_shape("rhs", rhs, block(lhs, begin=begin, end=end, step=step).shape)
-    return _replaced(lhs, _slices(lhs, begin, end, step), rhs)
+    return _replaced(lhs, slices_of(lhs, begin, end, step), rhs)
 
 
 @mxnet_operator("_slice_assign_scalar", "_crop_assign_scalar", keeps_shape=True)
 def with_filled_block(data: Tensor, *, scalar: float = 0, begin: _Bounds, end: _Bounds, step: _Bounds = ()) -> Tensor:
     """Return `data` with `scalar` throughout what `slice` would read."""
-    return _replaced(data, _slices(data, begin, end, step), cast(scalar, data.dtype))
+    return _replaced(data, slices_of(data, begin, end, step), cast(scalar, data.dtype))
 
 
 def _replaced(data: Tensor, slices: list[slice], value: Tensor) -> Tensor:

@@ -156,9 +156,10 @@ class AdaGrad(Optimizer):
         return zero_states(weight, 1)[0]
 
     def _step(self, index: Any, weight: Tensor, grad: Tensor, history: Tensor) -> Tensor:
-        lr = self._get_lr(index)
-        numbers = *self._clipping(), lr * self._get_wd(index), lr, self.float_stable_eps
-        return updates.run_update(rules.ADAGRAD, weight, grad, numbers, history=history)
+        return updates.adagrad_update(weight, grad, history, epsilon=self.float_stable_eps, **self._settings(index))
+
+    def _is_lazy(self, weight: NDArray) -> bool:
+        return True
 
 
 @register
@@ -210,3 +211,6 @@ class Ftrl(_WithHistory):
 
     def _step(self, index: Any, weight: Tensor, grad: Tensor, z: Tensor, n: Tensor) -> Tensor:
         return updates.ftrl_update(weight, grad, z, n, lamda1=self.lamda1, beta=self.beta, **self._settings(index))
+
+    def _is_lazy(self, weight: NDArray) -> bool:
+        return weight.stype == "row_sparse"

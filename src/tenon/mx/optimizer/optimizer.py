@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
@@ -10,6 +11,7 @@ import numpy as np
 from tenon.autograd.modes import no_grad
 from tenon.core.errors import TenonError
 from tenon.core.tensor import Tensor
+from tenon.mx import lazy
 from tenon.mx.adapting import overwrite
 from tenon.mx.base import MXNetError, blame
 from tenon.mx.catalog import Catalog
@@ -82,6 +84,10 @@ class Optimizer:
         """Move `weight` and `state` in place, by one step."""
         self._update_count(index)
         try:
+            if weight.stype != "default" or grad.stype != "default":
+                step = functools.partial(self._step, index)
+                lazy.update(step, weight._tensor, grad._tensor, _tensors(state), self._is_lazy(weight))
+                return
             with no_grad():
                 overwrite(weight._tensor, self._step(index, weight._tensor, grad._tensor, *_tensors(state)))
         except TenonError as error:
@@ -109,6 +115,10 @@ class Optimizer:
     def _step(self, index: Any, weight: Tensor, grad: Tensor, *state: Any, **unused: Any) -> Tensor:
         """Write the new state and return the new weight."""
         raise NotImplementedError(f"{type(self).__name__} must define update")
+
+    def _is_lazy(self, weight: NDArray) -> bool:
+        """Return whether a row-sparse gradient leaves the other rows alone."""
+        return getattr(self, "lazy_update", False)
 
     def _settings(self, index: Any) -> dict[str, Any]:
         """Return the settings that the update operators share."""

@@ -20,7 +20,9 @@ from tenon.mx.modes import switched
 from tenon.mx.ndarray import history
 from tenon.mx.ndarray.creation import array, empty
 from tenon.mx.ndarray.ndarray import NDArray
+from tenon.mx.storage import STYPES
 from tenon.mx.symbol.evaluation import CompiledGraph, evaluate, weights_of
+from tenon.mx.symbol.graph import Graph
 from tenon.mx.symbol.inference import Key, infer_specs
 
 if TYPE_CHECKING:
@@ -148,6 +150,8 @@ class Executor:
             thread.grad_enabled = was_enabled
         for output, head in zip(self.outputs, heads, strict=True):
             output._tensor = head.detach() if is_tracked else head
+            if head._detour is not None:
+                output._hold(output._tensor)
         self._heads = heads if is_tracked else None
         return heads
 
@@ -176,10 +180,12 @@ def allocate(
     shared: Executor | None,
     shared_names: Sequence[str],
     pool: dict[str, NDArray] | None,
+    given_stypes: Mapping[str, str],
 ) -> Executor:
     """Return an executor on new arrays, but for those that it takes from `shared` or `pool`."""
     graph, specs = symbol._graph, _complete(symbol, specs)
     requests = _requests(grad_req, graph.arguments)
+    stypes, row_sparse_grads = _storage_types(graph, given_stypes)
     arrays: dict[str, NDArray] = {}
     grads: dict[str, NDArray] = {}
     for name in graph.variables:
@@ -190,12 +196,28 @@ def allocate(
         elif pool is not None and name in pool and pool[name]._tensor._spec == spec:
             arrays[name] = pool[name]
         else:
-            arrays[name] = empty(spec.shape, ctx, spec.dtype)
+            arrays[name] = empty(spec.shape, ctx, spec.dtype, stypes.get(name))
             if pool is not None and name in requests and name not in shared_names:
                 pool[name] = arrays[name]
         if requests.get(name, "null") != "null":
-            grads[name] = empty(spec.shape, ctx, spec.dtype) if grad is None else grad
+            stype = "row_sparse" if name in row_sparse_grads else None
+            grads[name] = empty(spec.shape, ctx, spec.dtype, stype) if grad is None else grad
     return Executor(symbol, ctx, arrays, grads, requests, specs, shared)
+
+
+def _storage_types(graph: Graph, given: Mapping[str, str]) -> tuple[dict[str, str], set[str]]:
+    """Return the variables' storage types, and the variables to which every use gives a row-sparse gradient."""
+    numbered = dict(zip("012", STYPES, strict=True))
+    declared = ((node.name, node.attributes.get("__storage_type__", "")) for node in graph.nodes if not node.inputs)
+    stypes = {name: numbered[number] for name, number in declared if number in numbered} | dict(given)
+    dense = {head.key for head in graph.heads}
+    for node, operator in graph.steps:
+        keys = list(node.input_keys)
+        is_lookup = operator.name == "Embedding" and node.settings["sparse_grad"]
+        is_product = operator.name == "dot" and stypes.get(keys[0]) == "csr" and not node.settings["transpose_a"]  # type: ignore[arg-type]
+        if operator.name not in ("_square_sum", "_sparse_retain"):
+            dense.update(keys[:1] if is_lookup or is_product else keys)
+    return stypes, set(graph.variables) - dense
 
 
 def _complete(symbol: Symbol, specs: Mapping[Key, Spec]) -> Mapping[Key, Spec]:
@@ -246,6 +268,8 @@ def _copy_all(pairs: list[tuple[Tensor, Tensor]]) -> None:
 def _resized(old: NDArray, shape: tuple[int, ...]) -> NDArray:
     """Return the start of the memory of `old` under `shape`, or new memory if that is too small."""
     size = math.prod(shape)
+    if old.stype != "default":
+        return empty(shape, old.context, old.dtype, old.stype)
     return old.detach().reshape(-1)[:size].reshape(shape) if size <= old.size else empty(shape, old.context, old.dtype)
 
 

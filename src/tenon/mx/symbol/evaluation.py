@@ -14,9 +14,9 @@ from tenon.graph.compiled import compile
 from tenon.graph.plans import MOST_PLANS
 from tenon.mx.base import MXNetError, blame
 from tenon.mx.modes import switched
+from tenon.mx.storage import copied
 from tenon.mx.symbol.graph import Entry, Graph, Node
 from tenon.mx.symbol.inference import infer_specs
-from tenon.prims.creation import copy
 
 FREE_COMPILATIONS = 4
 """A graph is compiled at once for this many kinds of call."""
@@ -50,7 +50,7 @@ def evaluate(graph: Graph, inputs: Mapping[str, Tensor | None], is_training: boo
             for key in keys:
                 if last_readers.get(key) is node:
                     values.pop(key, None)
-    return [copy(values[head.key]) for head in graph.heads]
+    return [copied(values[head.key]) for head in graph.heads]
 
 
 def _sized_sources(graph: Graph, inputs: Mapping[str, Tensor | None]) -> dict[Node, dict[str, Any]]:

@@ -19,9 +19,10 @@ from tenon.mx.fluent import Fluent
 from tenon.mx.name import NameManager
 from tenon.mx.namespaces import operator_named, sort_arguments
 from tenon.mx.ndarray.files import read_file, write_file
-from tenon.mx.ndarray.ndarray import NDArray, check_dense
+from tenon.mx.ndarray.ndarray import NDArray
 from tenon.mx.registry import Operator
 from tenon.mx.settings import as_text
+from tenon.mx.storage import STYPES, checked_stype
 from tenon.mx.symbol.binding import Executor, allocate, bind
 from tenon.mx.symbol.evaluation import evaluate
 from tenon.mx.symbol.graph import Entry, Graph, Node, is_annotation, stored_key, with_short_keys
@@ -152,12 +153,12 @@ class Symbol(Fluent):
         the label's once the loss is cut off, are passed over.
         """
         with blaming("simple_bind"):
-            for stype in (stype_dict or {}).values():
-                check_dense(stype)
             types = {name: as_dtype(dtype) for name, dtype in (type_dict or {}).items()}
             shapes = {name: shape for name, shape in shapes.items() if name in self._graph.variables}
             specs = infer_specs(self._graph, self._by_name((), shapes), types)
-            return allocate(self, ctx, specs, grad_req, shared_exec, shared_arg_names or (), shared_buffer)
+            return allocate(
+                self, ctx, specs, grad_req, shared_exec, shared_arg_names or (), shared_buffer, stype_dict or {}
+            )
 
     def eval(self, ctx: Context | None = None, **kwargs: NDArray) -> list[NDArray]:
         """Return the outputs for an array for each variable. Nothing is compiled, so `bind` for repeated use."""
@@ -283,12 +284,12 @@ def var(
         raise TypeError(f"Variable: name must be a string, but got {type(name).__name__}")
     if bare := [key for key in kwargs if not is_annotation(key)]:
         raise ValueError(f"Variable: an attribute of your own must be spelled __{bare[0]}__, not {bare[0]}")
-    check_dense(stype)
     known = {
         "__shape__": shape,
         "__lr_mult__": lr_mult,
         "__wd_mult__": wd_mult,
         "__dtype__": None if dtype is None else DTYPE_NUMBERS[as_dtype(dtype)._numpy],
+        "__storage_type__": None if stype is None else STYPES.index(checked_stype(stype)),
         "__init__": init if init is None or isinstance(init, str) else init.dumps(),
     }
     given = {key: value for key, value in known.items() if value is not None}

@@ -8,7 +8,6 @@ from typing import Any
 from tenon.core.errors import ExpectationError
 from tenon.mx.gluon.block import HybridBlock
 from tenon.mx.gluon.nn.activations import Activation
-from tenon.mx.ndarray.ndarray import check_dense
 
 
 class Affine(HybridBlock):
@@ -63,7 +62,7 @@ class Dense(Affine):
 
 
 class Embedding(HybridBlock):
-    """Looks up a vector of `output_dim` for each index below `input_dim`."""
+    """Looks up a vector of `output_dim` for each index below `input_dim`. `sparse_grad` allows lazy updates."""
 
     def __init__(
         self,
@@ -74,14 +73,17 @@ class Embedding(HybridBlock):
         sparse_grad: bool = False,
         **kwargs: Any,
     ) -> None:
-        check_dense("row_sparse" if sparse_grad else None)
         super().__init__(**kwargs)
         shape = (input_dim, output_dim)
-        self.weight = self.params.get("weight", shape=shape, init=weight_initializer, dtype=dtype)
+        self._sparse = {"sparse_grad": True} if sparse_grad else {}
+        grad_stype = "row_sparse" if sparse_grad else "default"
+        self.weight = self.params.get(
+            "weight", shape=shape, init=weight_initializer, dtype=dtype, grad_stype=grad_stype
+        )
 
     def hybrid_forward(self, F: Any, x: Any, weight: Any) -> Any:
-        rows, columns = self.weight.shape
-        return F.Embedding(x, weight, input_dim=rows, output_dim=columns, dtype=self.weight.dtype, name="fwd")
+        (rows, columns), dtype = self.weight.shape, self.weight.dtype
+        return F.Embedding(x, weight, input_dim=rows, output_dim=columns, dtype=dtype, name="fwd", **self._sparse)
 
     def __repr__(self) -> str:
         return "{}({} -> {}, {})".format(type(self).__name__, *self.weight.shape, self.weight.dtype)

@@ -17,7 +17,8 @@ from tenon.mx.base import MXNetError, as_dtype
 from tenon.mx.context import Context, current_context
 from tenon.mx.modes import switched
 from tenon.mx.ndarray.history import REQUESTS
-from tenon.mx.ndarray.ndarray import NDArray, check_dense
+from tenon.mx.ndarray.ndarray import NDArray
+from tenon.mx.storage import checked_stype
 
 Contexts: TypeAlias = Context | Sequence[Context] | None
 
@@ -33,6 +34,8 @@ class Parameter:
     first forward pass. The optimizer's rate and decay are multiplied by `lr_mult` and `wd_mult`.
     """
 
+    _stype = _grad_stype = "default"
+
     def __init__(
         self,
         name: str,
@@ -47,8 +50,7 @@ class Parameter:
         stype: str = "default",
         grad_stype: str = "default",
     ) -> None:
-        check_dense(stype)
-        check_dense(grad_stype)
+        self._stype, self._grad_stype = checked_stype(stype), checked_stype(grad_stype)
         self.name, self.lr_mult, self.wd_mult, self.init = name, lr_mult, wd_mult, init
         self._shape = None if shape is None else as_shape(shape)
         self._dtype, self._allow_deferred_init, self._differentiable = dtype, allow_deferred_init, differentiable
@@ -140,6 +142,14 @@ class Parameter:
         """Return the copy on each context."""
         return list(self._ready_copies().values())
 
+    def row_sparse_data(self, row_id: NDArray) -> NDArray:
+        """Return the rows at `row_id` of a row-sparse parameter, from the copy on that array's context."""
+        return self.data(row_id.context).retain(row_id)
+
+    def list_row_sparse_data(self, row_id: NDArray) -> list[NDArray]:
+        """Return those rows from the copy on each context."""
+        return [array.retain(row_id) for array in self.list_data()]
+
     def grad(self, ctx: Context | None = None) -> NDArray:
         """Return the gradient of `data(ctx)`."""
         gradient = self.data(ctx).grad
@@ -165,7 +175,8 @@ class Parameter:
     def var(self) -> sym.Symbol:
         """Return the variable that stands for it in a graph."""
         if self._var is None:
-            self._var = sym.var(self.name, None, self._shape, self.lr_mult, self.wd_mult, self._dtype, self.init)
+            stype = None if self._stype == "default" else self._stype
+            self._var = sym.var(self.name, None, self._shape, self.lr_mult, self.wd_mult, self._dtype, self.init, stype)
         return self._var
 
     def cast(self, dtype: Any) -> None:
@@ -228,13 +239,14 @@ class Parameter:
 
     def _place(self, values: Any, contexts: list[Context]) -> None:
         with switched(recording=False):
-            self._copies = {context: nd.array(values, context, self._dtype) for context in contexts}
+            copies = {context: nd.array(values, context, self._dtype) for context in contexts}
+            self._copies = {key: x if x.stype == self._stype else x.tostype(self._stype) for key, x in copies.items()}
         self._deferred_init = None
         self._attach_gradients()
 
     def _attach_gradients(self) -> None:
         for array in self._copies.values():
-            array.attach_grad(self._grad_req)
+            array.attach_grad(self._grad_req, self._grad_stype)
 
     def _reduce(self) -> NDArray:
         """Return the mean of the copies, which differ where each has gathered statistics of its own."""
