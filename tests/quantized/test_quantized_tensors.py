@@ -55,8 +55,17 @@ def test_attributes():
     assert not tenon.ones(1).is_quantized
 
 
+def test_assert_close_compares_schemes_and_values():
+    tenon.testing.assert_close(per_tensor(), per_tensor())
+    with pytest.raises(AssertionError, match="not close"):
+        tenon.testing.assert_close(per_tensor(), per_tensor().relu())
+    with pytest.raises(AssertionError, match="schemes"):
+        tenon.testing.assert_close(per_tensor(), per_channel(), check_dtype=False)
+
+
 def test_views_share_memory_and_int_repr_does_not():
     q = per_tensor()
+    assert q[1].data_ptr() == q.data_ptr() + 3
     q.t()[0] = 4.2
     q.int_repr().zero_()
     assert q.dequantize()[:, 0].tolist() == [4.0, 4.0]

@@ -57,6 +57,8 @@ def is_complex(input: Tensor) -> bool:
 @attach
 def data_ptr(input: Tensor) -> int:
     """Return the address of the first element, to tell whether two tensors start at the same place."""
+    if input.is_quantized:
+        input = input._data.integers
     return input._array("data_ptr()").ctypes.data
 
 

@@ -49,6 +49,9 @@ def assert_close(
             aspects = {"shapes": (tuple(x.shape), tuple(y.shape))}
             if check_dtype and not isinstance(found, _NUMBERS):
                 aspects["dtypes"] = x.dtype, y.dtype  # type: ignore[assignment]
+            if x.is_quantized or y.is_quantized:
+                aspects["schemes"] = tuple(each.is_quantized and each.qscheme() for each in (x, y))  # type: ignore[assignment]
+                x, y = x.dequantize(), y.dequantize()
             if check_stride:
                 aspects["strides"] = x.stride(), y.stride()
             for aspect, (own, other) in aspects.items():
