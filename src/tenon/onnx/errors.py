@@ -7,5 +7,5 @@ class OnnxExporterError(TenonError, RuntimeError):
     """A model cannot be exported: ONNX cannot express one of its operators, or an axis cannot be dynamic."""
 
 
-class Inexpressible(Exception):
+class Inexpressible(OnnxExporterError):
     """A rule does not fit this opset, dtype or setting. The next rule is tried."""
