@@ -192,6 +192,10 @@ class TestMapping:
         with open(path, "wb") as file, pytest.raises(RuntimeError, match="overwritten in place"):
             tenon.save(state, file)
 
+    def test_a_compiled_function_takes_tensors_that_were_never_read(self, path):
+        total = tenon.compile(lambda x: x.sum())
+        assert [total(tenon.load(path)["w"]).item() for _ in range(12)] == [1 << 19] * 12
+
     def test_a_copy_is_a_plain_tensor_of_its_own_size(self, path):
         assert len(pickle.dumps(tenon.load(path)["odd"])) < 1000
         assert type(copy.deepcopy(tenon.load(path)["w"])) is tenon.Tensor

@@ -81,6 +81,7 @@ def test_anything_else_is_named_and_never_run(tmp_path, protocol):
 
 DOUBLED = b"q\x00h\x00\x86" * 60
 BAD = {
+    "a negative width": (b"\x8b\xff\xff\xff\xff", "is truncated"),
     "past the end": (tensor(1, (6,), (1,)), "reaches outside its 6 stored elements"),
     "a wide stride": (tensor(0, (2,), (2**62,)), "reaches outside"),
     "a negative stride": (tensor(5, (2,), (-1,)), "impossible strides"),

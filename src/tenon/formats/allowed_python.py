@@ -63,7 +63,7 @@ def _blank_array(source: Source, kind: Maker, shape: tuple, code: bytes | str) -
 
 
 @admit("numpy._core.multiarray.scalar")
-def _scalar(source: Source, dtype: np.dtype, content: bytes | str = b"") -> np.generic:
+def _scalar(source: Source, dtype: np.dtype, content: bytes | str = b"") -> Any:
     return array_of(source, content, dtype, (), "C")[()] if dtype.itemsize else dtype.type()
 
 

@@ -126,7 +126,7 @@ class _Unread(Tensor):
         return tensor
 
     @functools.cached_property
-    def _data(self) -> np.ndarray:  # type: ignore[override]
+    def _data(self) -> np.ndarray:
         return self._settled()._data
 
     @property
@@ -142,10 +142,10 @@ class _Unread(Tensor):
         return self
 
     def __copy__(self) -> Any:
-        return self._settled().__copy__()  # type: ignore[attr-defined]
+        return self._settled().__copy__()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        return self._settled().__deepcopy__(memo)  # type: ignore[attr-defined]
+        return self._settled().__deepcopy__(memo)
 
     def __reduce__(self) -> Any:
         return self._settled().__reduce__()

@@ -59,17 +59,16 @@ def read(source: Source) -> Any:
 
 def write(value: Any, sink: Sink) -> None:
     """Write `value`. As in MXNet, a tensor alone or a list of them has no names."""
-    noted: dict[str, Any]
+    noted: dict[str, str]
     if isinstance(value, dict) and any(map(_is_mxnets_sparse, value.values())) and all(map(_is_entry, value.items())):
         tensors, noted = {name: x.coalesce() if is_sparse(x) else x for name, x in value.items()}, {}
     else:
         tensors, noted = notes.taken_apart(value, "0")
     is_list = list(tensors) == [str(number) for number in range(len(tensors))] and not isinstance(value, dict)
     write_arrays(list(tensors.values()), [] if is_list else list(tensors), sink)
-    if scalars := [name for name, tensor in tensors.items() if tensor.ndim == 0]:
-        noted[_SCALARS] = scalars
-    if noted or not (tensors or is_list):
-        sink.write(json.dumps(noted or {_SCALARS: []}).encode())
+    scalars = [name for name, tensor in tensors.items() if tensor.ndim == 0]
+    if noted or scalars or not (tensors or is_list):  # With no notes, an empty dict would load as a list.
+        sink.write(json.dumps({**noted, _SCALARS: scalars}).encode())
 
 
 def read_arrays(source: Source) -> tuple[list[Tensor], list[str]]:

@@ -23,9 +23,10 @@ from tenon.core.tensor import Tensor, from_array
 from tenon.formats import allowed, kinds
 from tenon.formats.source import Source
 
-_MAPPINGS = {"OrderedDict": OrderedDict, "Counter": Counter, "dict": dict}
-_COLLECTIONS = {"Size": Size, "tuple": tuple, "list": list, "set": set}
-_NAMESPACES = {"Namespace": Namespace, "SimpleNamespace": SimpleNamespace}
+_MAPPINGS: dict[str, Any] = {"OrderedDict": OrderedDict, "Counter": Counter, "dict": dict}
+_COLLECTIONS: dict[str, Any] = {"Size": Size, "tuple": tuple, "list": list, "set": set}
+_NAMESPACES: dict[str, Any] = {"Namespace": Namespace, "SimpleNamespace": SimpleNamespace}
+_PARSERS: dict[str, Any] = {"float": float, "complex": complex, "bytes": bytes.fromhex}
 _DTYPES = {dtype._name: dtype for dtype in allowed.STORAGE_NAMES}
 
 
@@ -108,7 +109,7 @@ def rebuild(source: Source, tensors: Mapping[str, Tensor], outline: Any) -> Any:
             case ["strings", ["S" | "U" as kind, list(shape), list(texts)]]:
                 return _strings(kind, shape, [built(text, depth) for text in texts])
             case ["float" | "complex" | "bytes" as tag, str(text)]:
-                return {"float": float, "complex": complex, "bytes": bytes.fromhex}[tag](text)
+                return _PARSERS[tag](text)
             case ["dtype", str(name)]:
                 return _DTYPES[name]
             case ["device", str(name)]:

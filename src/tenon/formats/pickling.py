@@ -78,7 +78,7 @@ class Pickler:
             case Tensor() if self._dialect == "libtorch":
                 emit(value)
             case Tensor() if isinstance(value, kinds.supplied(kinds.PARAMETER)):
-                arguments = value.detach(), value.requires_grad, OrderedDict()
+                arguments: tuple[Any, ...] = value.detach(), value.requires_grad, OrderedDict()
                 self._call("torch._utils._rebuild_parameter", arguments, path)
             case Tensor() if value.device == META:
                 layout = value.dtype, tuple(value.shape), dense_strides(value.shape), value.requires_grad
@@ -154,7 +154,7 @@ class Pickler:
     def _array(self, array: np.ndarray, path: Path) -> None:
         if array.dtype.kind not in "biufcSU":
             raise ArgumentTypeError(f"{kinds.subscripted(path)} is a NumPy array of {array.dtype}, not of numbers")
-        _, arguments, state = array.dtype.__reduce__()  # type: ignore[misc]
+        _, arguments, state = array.dtype.__reduce__()  # type: ignore[str-unpack]
         blank = _tuple(_named("numpy.ndarray"), _tuple(_atom(0)), _atom("b"))
         self._parts.append(_named("numpy._core.multiarray._reconstruct") + blank + pickle.REDUCE)
         self._parts.append(pickle.MARK + _atom(1) + _atoms(array.shape))

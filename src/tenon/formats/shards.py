@@ -28,8 +28,9 @@ _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "KI": 2**10, "
 
 
 def is_start(head: bytes) -> bool:
-    """Return whether `head` is how a JSON object begins, in any of JSON's encodings."""
-    return head.decode(json.detect_encoding(head), "ignore").lstrip().startswith("{")
+    """Return whether `head` is how a JSON object begins, in any of JSON's encodings, or is an index gone wrong."""
+    text = head.decode(json.detect_encoding(head), "ignore")
+    return text.lstrip().startswith("{") or '"weight_map"' in text
 
 
 def in_folder(folder: Path) -> Path:
@@ -51,11 +52,12 @@ def parse(source: Source) -> tuple[dict[str, str], dict[str, Any]]:
     try:
         index = source.json(text, "it")
     except FileError:
-        if not text.rstrip(b" \t\r\n\0").endswith(b"}"):
-            raise source.error("is truncated JSON, or not JSON") from None
+        if text.count(b"{") > text.count(b"}"):
+            raise source.error("is truncated JSON") from None
         raise
     if not isinstance(index, dict) or "weight_map" not in index:
-        what = "an MXNet symbol, which mx.sym.load reads" if "nodes" in index else "JSON with no weight_map"
+        is_symbol = isinstance(index, dict) and "nodes" in index
+        what = "an MXNet symbol, which mx.sym.load reads" if is_symbol else "JSON with no weight_map"
         raise source.error(f"is {what}, and not a file of tensors or an index of shards")
     shards, metadata = index["weight_map"], index.get("metadata")
     if not (isinstance(shards, dict) and all(isinstance(name, str) for name in shards.values())):

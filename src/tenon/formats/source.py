@@ -140,7 +140,7 @@ class Source:
         self._file.seek(self._start + offset)
         rest = memoryview(content := np.empty(count, np.uint8))  # type: ignore[arg-type]
         while rest:
-            if not (done := self._file.readinto(rest)):  # type: ignore[attr-defined]
+            if not (done := self._file.readinto(rest)):
                 raise self.error("was truncated while it was being read")
             rest = rest[done:]
         return content

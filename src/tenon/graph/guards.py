@@ -72,10 +72,13 @@ class Guards:
         """Require that `variable` is a tensor that differs from `tensor` in its values alone."""
         with interpreting(None):  # Asking a view may derive its history again, which is no part of the recording.
             requires_grad, is_leaf = tensor.requires_grad, tensor.is_leaf
-        self.require_type(variable, tensor)
+        # A tensor from a mapped file may be of a subclass until its data is first asked for.
+        strides = getattr(tensor._data, "strides", None)
+        is_alike = f"type({variable}) is {self.constant(type(tensor))}"
+        self.require(f"({is_alike} or hasattr({variable}, '_data') and {is_alike})", topic=(variable, "value"))
         self.require(
             f"{variable}._spec == {self.constant(tensor._spec)}"
-            f" and {variable}._data.strides == {self.constant(getattr(tensor._data, 'strides', None))}"
+            f" and {variable}._data.strides == {self.constant(strides)}"
             f" and ({variable}._requires_grad if {variable}._cut is None else {variable}.requires_grad)"
             f" is {requires_grad}"
         )

@@ -254,8 +254,8 @@ class Sightings:
         return sighting
 
     def _see_tensor(self, sighting: Sighting) -> None:
-        tensor, tags = sighting.value, tags_of(sighting.value)
-        self._guards.require_layout(sighting.variable, tensor)
+        self._guards.require_layout(sighting.variable, tensor := sighting.value)
+        tags = tags_of(tensor)
         self._effects.expect(sighting, sighting.path, lambda: tags_of(tensor) == tags)
         for tag in tags:
             self.slot(sighting, tag)
