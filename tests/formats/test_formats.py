@@ -281,7 +281,6 @@ def test_nesting_is_limited_alike_in_saving_and_loading(format):
         ({"a": tenon.ones(1)}, "a.npy", {}, "holds one dense tensor"),
         ({"a": tenon.ones(1, dtype=tenon.bfloat16)}, "a.npz", {}, "'a' is bfloat16"),
         ({"a": tenon.ones(1, dtype=tenon.cfloat)}, "a.params", {}, "no dtype complex64"),
-        ({"a": tenon.ones(1, device="meta")}, "a.safetensors", {}, "has no values"),
         ({"\ud800": tenon.ones(1)}, "a.safetensors", {}, "UTF-8 cannot encode"),
         ([nn.ReLU()], "a.pt", {}, r"obj\[0\] is ReLU"),
         (1, "a.pt", {"format": "hdf5"}, "format must be one of"),
@@ -295,3 +294,8 @@ def test_a_refused_save_leaves_no_file(tmp_path, value, name, options, message):
     with pytest.raises(tenon.TenonError, match=f"^save: .*{message}"):
         tenon.save(value, tmp_path / name, **options)
     assert os.listdir(tmp_path) == []
+
+
+def test_a_tensor_without_values_is_not_saved_as_weights():
+    with pytest.raises(RuntimeError, match=r"^save: .*has no values"):
+        saved({"a": tenon.ones(1, device="meta")}, "safetensors")
