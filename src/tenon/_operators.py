@@ -152,7 +152,7 @@ from tenon.ops.views import (
     permute, ravel, reshape, select, squeeze, swapaxes, transpose as swapdims, t, transpose, unflatten, unsqueeze,
 )
 from tenon.sparse.creation import sparse_compressed_tensor, sparse_coo_tensor, sparse_csc_tensor, sparse_csr_tensor
-from tenon.sparse.products import hspmm, smm, sspaddmm
+from tenon.sparse.products import spmm as dsmm, hspmm as hsmm, hspmm, smm, spmm, sspaddmm
 
 __all__ = [
     "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor", "Generator",
@@ -171,13 +171,13 @@ __all__ = [
     "copysign", "corrcoef", "cos", "cosh", "cosine_similarity", "count_nonzero", "cov", "cross", "cummax", "cummin",
     "cumprod", "cumsum", "cumulative_trapezoid", "default_generator", "deg2rad", "dequantize", "det", "detach_copy",
     "diag", "diag_embed", "diagflat", "diagonal", "diagonal_copy", "diagonal_scatter", "diff", "digamma", "dist", "div",
-    "divide", "dot", "dsplit", "dstack", "einsum", "empty", "empty_like", "empty_permuted", "empty_strided", "eq",
-    "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expand_copy", "expm1", "eye", "fill", "fix", "flatten", "flip",
-    "fliplr", "flipud", "float_power", "floor", "floor_divide", "fmax", "fmin", "fmod", "frac", "frexp",
+    "divide", "dot", "dsmm", "dsplit", "dstack", "einsum", "empty", "empty_like", "empty_permuted", "empty_strided",
+    "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expand_copy", "expm1", "eye", "fill", "fix", "flatten",
+    "flip", "fliplr", "flipud", "float_power", "floor", "floor_divide", "fmax", "fmin", "fmod", "frac", "frexp",
     "frobenius_norm", "from_dlpack", "from_mat", "from_numpy", "frombuffer", "full", "full_like", "gather", "gcd", "ge",
     "geqrf", "ger", "get_device", "get_rng_state", "gradient", "greater", "greater_equal", "gru", "gru_cell", "gt",
-    "hamming_window", "hann_window", "hardshrink", "heaviside", "histc", "histogram", "histogramdd", "hsplit", "hspmm",
-    "hstack", "hypot", "i0", "igamma", "igammac", "imag", "index_add", "index_copy", "index_fill", "index_put",
+    "hamming_window", "hann_window", "hardshrink", "heaviside", "histc", "histogram", "histogramdd", "hsmm", "hsplit",
+    "hspmm", "hstack", "hypot", "i0", "igamma", "igammac", "imag", "index_add", "index_copy", "index_fill", "index_put",
     "index_reduce", "index_select", "initial_seed", "inner", "int_repr", "inverse", "is_complex", "is_conj",
     "is_floating_point", "is_neg", "is_nonzero", "is_same_size", "is_signed", "is_storage", "is_tensor", "isclose",
     "isfinite", "isin", "isinf", "isnan", "isneginf", "isposinf", "isreal", "istft", "kaiser_window", "kron",
@@ -200,12 +200,12 @@ __all__ = [
     "select_scatter", "selu", "set_rng_state", "sgn", "sigmoid", "sign", "signbit", "sin", "sinc", "sinh", "slice_copy",
     "slice_scatter", "slogdet", "smm", "softmax", "sort", "sparse_compressed_tensor", "sparse_coo", "sparse_coo_tensor",
     "sparse_csc", "sparse_csc_tensor", "sparse_csr", "sparse_csr_tensor", "split", "split_copy", "split_with_sizes",
-    "split_with_sizes_copy", "sqrt", "square", "squeeze", "squeeze_copy", "sspaddmm", "stack", "std", "std_mean",
-    "stft", "strided", "sub", "subtract", "sum", "svd", "svd_lowrank", "swapaxes", "swapdims", "t", "t_copy", "take",
-    "take_along_dim", "tan", "tanh", "tensor", "tensor_split", "tensordot", "threshold", "tile", "to_dlpack", "to_mat",
-    "topk", "trace", "transpose", "transpose_copy", "trapezoid", "trapz", "triangular_solve", "tril", "tril_indices",
-    "triu", "triu_indices", "true_divide", "trunc", "typename", "unbind", "unbind_copy", "unflatten", "unfold_copy",
-    "unique", "unique_consecutive", "unravel_index", "unsafe_chunk", "unsafe_split", "unsafe_split_with_sizes",
-    "unsqueeze", "unsqueeze_copy", "vander", "var", "var_mean", "vdot", "view_as_complex", "view_as_real", "view_copy",
-    "vsplit", "vstack", "where", "xlogy", "zeros", "zeros_like",
+    "split_with_sizes_copy", "spmm", "sqrt", "square", "squeeze", "squeeze_copy", "sspaddmm", "stack", "std",
+    "std_mean", "stft", "strided", "sub", "subtract", "sum", "svd", "svd_lowrank", "swapaxes", "swapdims", "t",
+    "t_copy", "take", "take_along_dim", "tan", "tanh", "tensor", "tensor_split", "tensordot", "threshold", "tile",
+    "to_dlpack", "to_mat", "topk", "trace", "transpose", "transpose_copy", "trapezoid", "trapz", "triangular_solve",
+    "tril", "tril_indices", "triu", "triu_indices", "true_divide", "trunc", "typename", "unbind", "unbind_copy",
+    "unflatten", "unfold_copy", "unique", "unique_consecutive", "unravel_index", "unsafe_chunk", "unsafe_split",
+    "unsafe_split_with_sizes", "unsqueeze", "unsqueeze_copy", "vander", "var", "var_mean", "vdot", "view_as_complex",
+    "view_as_real", "view_copy", "vsplit", "vstack", "where", "xlogy", "zeros", "zeros_like",
 ]

@@ -32,6 +32,7 @@ REFUSALS = {
         [[0, 0], [1, 3]], [1, 2], (2, 3)
     ),
     "indices has -1 at entry 0": lambda: tenon.sparse_coo_tensor([[-1]], [1]),
+    "sparse_coo_tensor: indices must be (sparse dimensions, entries)": lambda: tenon.sparse_coo_tensor([0], [1]),
     "indices must hold integers": lambda: tenon.sparse_coo_tensor([[0.5]], [1]),
     "indices for 2 entries, but values is (1,)": lambda: tenon.sparse_coo_tensor([[0, 1]], [1]),
     "must have 1 sparse dimensions": lambda: tenon.sparse_coo_tensor([[0]], [1], (2, 2)),
@@ -87,6 +88,14 @@ def test_a_copy_is_independent(layout, duplicate):
     assert (twin.layout, twin.requires_grad) == (layout, True)
     assert twin.to_dense().tolist() == [[0, 2, 0], [0, 0, 4]]
     assert x.to_dense().tolist() == [[0, 4, 0], [0, 0, 8]]
+
+
+def test_assert_close_compares_the_elements():
+    assert_close(small(), small().coalesce())
+    assert_close(small(), small().to_sparse_csc(), check_layout=False)
+    for other in (small().to_dense(), small() * 0, small() + tenon.eye(2, 3).to_sparse()):
+        with pytest.raises(AssertionError):
+            assert_close(small(), other)
 
 
 def test_a_module_keeps_a_sparse_buffer():

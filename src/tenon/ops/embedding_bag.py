@@ -17,7 +17,7 @@ from tenon.prims.creation import Iota, copy, full
 from tenon.prims.embedding import BagArgMax, Bags, BagSum, ConsecutiveBagSum, Lookup, histogram
 from tenon.prims.indexing import Take
 from tenon.prims.pointwise import cast
-from tenon.prims.views import Concat, Slice, reshape
+from tenon.prims.views import Concat, Slice, expand, reshape
 
 MODES = ("sum", "mean", "max")
 """In the order by which ATen numbers them."""
@@ -114,7 +114,7 @@ def bagged(
             return Bagged(full((count, width), 0, weight.dtype), bags, sizes, rows)
         maxima = Take(0)(reshape(weight, (weight.numel(),)), rows * width + Iota(width)())
         return Bagged(where(per_bag == 0, 0, maxima), bags, sizes, rows)
-    scales = full(indices._spec.shape, 1, table.dtype) if scales is None else widen(scales)
+    scales = expand(cast(1, table.dtype), indices._spec.shape) if scales is None else widen(scales)
     if edges is not None:
         output = kept.cut(ConsecutiveBagSum(count + 1, bool(by_frequency))(table, indices, bags, scales, edges))
     else:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from tenon.autograd.modes import no_grad
-from tenon.core.dtypes import DType
+from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import OperationError, ShapeError, UnsupportedError
 from tenon.core.tensor import Tensor, from_array
-from tenon.ops.arguments import as_dtype, as_int
+from tenon.ops.arguments import Place, as_dtype, as_int
 from tenon.ops.edits import Edit
 from tenon.ops.layouts import Layout, preserve_format, sparse_coo, sparse_csc, sparse_csr
 from tenon.ops.registry import OPERATORS, operator
@@ -149,7 +149,7 @@ def converted(x: Tensor, dtype: DType) -> Tensor:
         return cast(x, dtype)
     before = x.dtype
     # Entries in one place could round to something other than their sum does.
-    data = stored(x if dtype.is_floating_point or dtype.is_complex else coalesced(x))
+    data = stored(x if dtype._kind >= Kind.FLOAT and before._kind is not Kind.BOOL else coalesced(x))
     values = real(data.values) if before.is_complex and dtype.is_floating_point else data.values
     return relayed(holding(data.pattern, cast(values, dtype)), "ToCopy", x, lambda grad: converted(grad, before))
 
@@ -174,6 +174,11 @@ def _like_values(name: str, input: Tensor, *args: Any, **kwargs: Any) -> Any:
     if outcome.device != input.device:
         raise UnsupportedError(f"a sparse tensor cannot move to {str(outcome.device)!r}")
     return clone(input) if outcome is not probe and outcome.dtype is input.dtype else converted(input, outcome.dtype)
+
+
+@rule("tensor")
+def _tensor(data: Tensor, *, dtype: DType | None = None, device: Place = None, requires_grad: bool = False) -> Tensor:
+    return data.detach().to(dtype=dtype, device=device, copy=True).requires_grad_(requires_grad)
 
 
 def _probe(x: Tensor) -> Tensor:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from tenon.codegen.capacity import check_fits
-from tenon.core import dtypes
 from tenon.core.detours import makers
 from tenon.core.device import cpu_only
 from tenon.core.dims import Shape
@@ -153,6 +152,22 @@ def sparse_csc_tensor(
     return sparse_compressed_tensor(ccol_indices, row_indices, values, size, **_with_layout(sparse_csc, options))
 
 
+class TypedConstructor:
+    """One of the older constructors that fix a dtype. It takes indices, values and perhaps a size, or sizes alone."""
+
+    def __init__(self, dtype: DType) -> None:
+        self.dtype = dtype
+
+    def __call__(self, *parts: Any, device: Place = None) -> Tensor:
+        """Return a COO tensor."""
+        if parts and isinstance(parts[0], Tensor):
+            return sparse_coo_tensor(*parts, dtype=self.dtype, device=device)
+        return sparse_coo_tensor(size=as_shape(parts or [0]), dtype=self.dtype, device=device)
+
+    def __instancecheck__(self, instance: object) -> bool:
+        return isinstance(instance, Tensor) and instance.is_sparse and instance.dtype is self.dtype
+
+
 def empty(shape: Shape, dtype: DType, layout: Layout = sparse_coo, rank: int | None = None) -> Tensor:
     """Return a sparse tensor with no entries, whose first `rank` dimensions are the sparse ones."""
     check_countable(shape)
@@ -217,7 +232,7 @@ def _check_range(name: str, along: np.ndarray, size: int, axis: int) -> None:
 def _integers(name: str, given: Any, ndim: int) -> np.ndarray:
     """Return indices as an array. Like PyTorch, this takes floats, but only whole ones."""
     needs_data(READING)
-    tensor = as_tensor(given, dtypes.float64 if isinstance(given, list | tuple) and not np.size(given) else None)
+    tensor = as_tensor(given)
     array = tensor._array("a sparse operation")
     if tensor.dtype._kind is Kind.COMPLEX or (tensor.dtype._kind is Kind.FLOAT and (array != np.trunc(array)).any()):
         raise DTypeError(f"{name} must hold integers, but holds other numbers of {tensor.dtype}")

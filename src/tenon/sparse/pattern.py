@@ -112,10 +112,14 @@ class Pattern:
         if axis not in known:
             major, minor = self.coordinates[axis], self.coordinates[1 - axis]
             order = None if (major[1:] >= major[:-1]).all() else stable_order(major, self.sizes[axis])
-            edges = edges_of(major, self.sizes[axis]).astype(minor.dtype, copy=False)
-            minor = minor if order is None else minor[order]
+            dtype = self._index_dtype(axis)
+            edges = edges_of(major, self.sizes[axis]).astype(dtype, copy=False)
+            minor = (minor if order is None else minor[order]).astype(dtype, copy=False)
             known[axis] = Compressed(self.sizes, axis, edges, minor, self.is_coalesced), order
         return known[axis]
+
+    def _index_dtype(self, axis: int) -> Any:
+        return np.int32 if max(self.count, self.sizes[1 - axis]) < 2**31 else np.int64
 
 
 class Compressed(Pattern):
@@ -164,6 +168,9 @@ class Compressed(Pattern):
 
     def compressed(self, axis: int) -> tuple[Compressed, np.ndarray | None]:
         return (self, None) if axis == self.axis else super().compressed(axis)
+
+    def _index_dtype(self, axis: int) -> Any:
+        return np.promote_types(self.minor.dtype, super()._index_dtype(axis))  # A conversion keeps the user's.
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ from tenon.sparse.pattern import Compressed, Pattern
 from tenon.sparse.rearranging import transposed
 from tenon.sparse.stored import accepting, holding, is_sparse, rule, stored
 
-accepting("sparse.mm", "sparse.addmm", "sparse.sampled_addmm", "smm")
+accepting("sparse.mm", "sparse.addmm", "sparse.sampled_addmm", "smm", "spmm")
 
 
 @rule("matmul", "linalg.matmul")
@@ -141,7 +141,13 @@ def sampled_addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1
     return assemble(pattern, blend(values, _sampled_product(pattern, mat1, mat2.t()), beta, alpha))
 
 
-@operator(method=False)
+@operator(method=False, out=False, aliases=["dsmm"])
+def spmm(input: Tensor, mat2: Tensor) -> Tensor:
+    """Return `mm`, under an older name."""
+    return input.mm(mat2)
+
+
+@operator(method=False, aliases=["hsmm"])
 @rule("hspmm")
 def hspmm(mat1: Tensor, mat2: Tensor) -> Tensor:
     """Return a sparse matrix times a dense one as a hybrid tensor, with an entry for each row that `mat1` fills."""

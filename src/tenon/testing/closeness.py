@@ -11,6 +11,8 @@ import numpy as np
 from tenon.core import dtypes
 from tenon.core.errors import ArgumentError, ArgumentTypeError
 from tenon.core.tensor import Tensor, from_array
+from tenon.sparse.entries import sample
+from tenon.sparse.stored import is_sparse, stored
 
 _TOLERANCES = {
     dtypes.float16: (1e-3, 1e-5),
@@ -38,8 +40,8 @@ def assert_close(
     """Raise `AssertionError` unless `|actual - expected| <= atol + rtol * |expected|` everywhere.
 
     The two are tensors, arrays, numbers, or sequences or dicts of those. The default tolerances follow from the dtype,
-    and integers must be equal. `msg` replaces the message, or is a function of it. All tensors have the same device and
-    layout, so those checks cannot fail.
+    and integers must be equal. `msg` replaces the message, or is a function of it. All tensors have the same device,
+    so that check cannot fail. Sparse tensors are compared wherever either has an entry.
     """
     if (rtol is None) != (atol is None):
         raise ArgumentError("assert_close: give both rtol and atol, or neither")
@@ -52,11 +54,15 @@ def assert_close(
             if x.is_quantized or y.is_quantized:
                 aspects["schemes"] = tuple(each.is_quantized and each.qscheme() for each in (x, y))  # type: ignore[assignment]
                 x, y = x.dequantize(), y.dequantize()
-            if check_stride:
+            if check_layout:
+                aspects["layouts"] = x.layout, y.layout  # type: ignore[assignment]
+            if check_stride and not (is_sparse(x) or is_sparse(y)):
                 aspects["strides"] = x.stride(), y.stride()
             for aspect, (own, other) in aspects.items():
                 if own != other:
                     raise AssertionError(f"The {aspect}{path} do not match: {own} != {other}.")
+            if is_sparse(x) or is_sparse(y):
+                x, y = _elements(x.detach(), y.detach())
             defaults = map(max, *(_TOLERANCES.get(each.dtype, (0.0, 0.0)) for each in (x, y)))
             _compare(
                 x, y, *(defaults if rtol is None or atol is None else (rtol, atol)), equal_nan=equal_nan, path=path
@@ -91,6 +97,14 @@ def _as_tensors(actual: Any, expected: Any, allow_subclasses: bool) -> list[Tens
     if not is_alike or not (allow_subclasses or type(actual) is type(expected)):
         raise ArgumentTypeError(f"assert_close: cannot compare {type(actual).__name__} with {type(expected).__name__}")
     return [each if isinstance(each, Tensor) else from_array(np.asarray(each)) for each in pair]
+
+
+def _elements(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Return dense tensors that differ where the two do."""
+    if not (is_sparse(x) and is_sparse(y)) or x.sparse_dim() != y.sparse_dim():
+        return x.to_dense(), y.to_dense()
+    either = stored(x + y).pattern.coalesced
+    return sample(x, either), sample(y, either)
 
 
 def _compare(actual: Tensor, expected: Tensor, rtol: float, atol: float, *, equal_nan: bool, path: str) -> None:

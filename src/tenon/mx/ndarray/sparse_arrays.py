@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from tenon.core.tensor import from_array
-from tenon.mx.base import MXNetError, NotSupportedForSparseNDArray, as_dtype, blaming, numeric_types
+from tenon.mx.base import MXNetError, NotSupportedForSparseNDArray, as_dtype, blaming
 from tenon.mx.ndarray import arithmetic
 from tenon.mx.ndarray.ndarray import CLASSES, NDArray, call
 from tenon.mx.storage import put
 from tenon.prims.creation import copy
-from tenon.prims.pointwise import cast
 from tenon.sparse.conversion import converted
 from tenon.sparse.interchange import to_scipy
 from tenon.sparse.stored import stored
@@ -80,8 +79,8 @@ class BaseSparseNDArray(NDArray):
         if not _is_whole(key):
             raise ValueError(f"a sparse array can only be assigned as a whole, with [:], but got {key!r}")
         with blaming("assignment"):
-            if isinstance(value, numeric_types):
-                self._write(lambda x: put(x, cast(value, x.dtype)) if value else x.zero_())
+            if np.isscalar(value):
+                self._write(lambda x: put(x, from_array(np.array(value, self.dtype))) if value else x.zero_())
                 return
             source = value._tensor if isinstance(value, NDArray) else from_array(np.array(value, self.dtype))
             if source._spec.shape != self.shape:
@@ -119,8 +118,9 @@ class CSRNDArray(BaseSparseNDArray):
 
     def __getitem__(self, key: Any) -> NDArray:
         if isinstance(key, int | np.integer):
-            row = range(len(self))[key]
-            key = slice(row, row + 1)
+            if not -len(self) <= key < len(self):
+                raise IndexError(f"the row {key} is out of range for {len(self)} rows")
+            key = slice(key % len(self), key % len(self) + 1)
         if not isinstance(key, slice) or key.step not in (None, 1):
             raise ValueError(f"a csr array takes one row or a run of rows, but got {key!r}; use slice or take")
         return self if _is_whole(key) else call("slice", self, begin=(key.start,), end=(key.stop,))

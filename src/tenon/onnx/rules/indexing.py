@@ -143,8 +143,8 @@ def _passed(marks: Tensor, size: int) -> Tensor:
 
 
 @decomposition(BagSum)
-def bag_sums(primitive: BagSum, table: Tensor, indices: Tensor, bags: Tensor, scales: Tensor) -> Tensor:
-    """Add each scaled row to its bag."""
+def bag_sums(primitive: BagSum, table: Tensor, indices: Tensor, bags: Tensor, scales: Tensor, *edges: Tensor) -> Tensor:
+    """Add each scaled row to its bag. The `edges` of consecutive bags only spare a kernel its sorting."""
     rows = Take(0)(table, indices) * reshape(scales, (*scales.shape, 1))
     return Put(0, True)(full((primitive.count, table.shape[1]), 0, table.dtype), bags, rows)
 
