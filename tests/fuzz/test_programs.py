@@ -38,6 +38,12 @@ CASES = {
         "c.sin(), a * 2, b * b, d, e",
         tracked=(0, 1, 2),
     ),
+    "a product updates an argument in its own store": Program(
+        ((70, 3), (3, 70), (70, 70)), ("x2.sub_(x0 @ x1 * 0.5)",), "x2 + 1"
+    ),
+    "a product updates one of its own factors": Program(
+        ((70, 3), (70, 70)), ("x1.sub_(x0 @ x1[:3] * 0.1)", "x1.copy_(x1 @ x1 * 0.01)"), ""
+    ),
     "arguments swap": Program(((5, 3), (5, 3)), ("a = x0.clone()", "x0.copy_(x1)", "x1.copy_(a)"), "a"),
     "an argument becomes its own transpose": Program(((17, 17),), ("x0.copy_(x0.T + x0)",), ""),
     "an argument loses its own first row": Program(((5, 40),), ("x0.copy_(x0 - x0[:1])",), ""),

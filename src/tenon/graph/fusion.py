@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass, field
 
 from tenon.core.dims import Shape
@@ -20,9 +20,11 @@ from tenon.graph.rewrites import source_of
 from tenon.kernels.formula import is_costly
 from tenon.prims.base import Producer, can_lower
 from tenon.prims.fusing import is_number, operation_of, reduced_axes
+from tenon.prims.matmul import MatMul
 
 _MOST_STEPS = 80  # More would spill registers.
 _MOST_RECOMPUTED = 6
+_GAIN = 1
 _LONGEST_ROW = 1 << 16  # A longer one would leave the cache between sweeps, and the other threads idle.
 
 
@@ -44,7 +46,7 @@ class Unit:
         return list({x: None for x in sources if x not in self.members and x is not self.head and not is_number(x)})
 
 
-def fuse(nodes: Sequence[Node], results: Collection[Node], state: Collection[Node]) -> list[Unit]:
+def fuse(nodes: Sequence[Node], results: Collection[Node], state: Set[Node]) -> list[Unit]:
     """Return the units for `nodes`, in order. `results` must be stored, and `state` among them is written back."""
     facts = _Facts(nodes, results)
     readers: defaultdict[Node, dict[Unit, None]] = defaultdict(dict)  # The loops that read a node directly.
@@ -68,7 +70,7 @@ def fuse(nodes: Sequence[Node], results: Collection[Node], state: Collection[Nod
         if isinstance(node.primitive, View | Pick | Given | Constant):
             need(node.inputs, first.position if first else deadline)
         elif node not in facts.spaces:
-            if first and _takes_as_head(first, node) and not any(result in state for result in first.stored):
+            if first and _takes_as_head(first, node) and (_outweighs_inputs(node) or state.isdisjoint(first.stored)):
                 first.head = node
                 first.stored += [node] * is_stored
             else:
@@ -167,6 +169,11 @@ def _takes_as_head(unit: Unit, node: Node) -> bool:
         and unit.shape == node.spec.shape
         and can_lower(node.primitive, [x.spec for x in node.inputs], [node.spec])
     )
+
+
+def _outweighs_inputs(node: Node) -> bool:
+    """Return whether a weight's gradient may wait for its update, since keeping its factors costs less than it does."""
+    return isinstance(node.primitive, MatMul) and sum(x.spec.numel() for x in node.inputs) * _GAIN <= node.spec.numel()
 
 
 def _merge_sweeps(units: list[Unit]) -> list[Unit]:

@@ -66,4 +66,4 @@ def _reads_in_step(step: Step, value: Memory, target: Memory) -> bool:
     """Return whether `step` reads each element of `target` just where it writes that element of `value`."""
     views = {(b.shape, b.strides, b.offset, b.dtype.itemsize) for b in step.buffers if b.memory in (value, target)}
     is_whole = all(b.size * b.dtype.itemsize == value.nbytes for b in step.buffers if b.memory is value)
-    return step.is_elementwise and len(views) == 1 and is_whole
+    return step.is_elementwise and target not in step.swept and len(views) == 1 and is_whole

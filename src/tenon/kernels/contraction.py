@@ -26,15 +26,17 @@ from tenon.codegen.values import F32, Index, Type, ceil_div, is_constant, least
 from tenon.kernels import loops, pairs
 from tenon.kernels.blocking import SCRATCH_PART, Blocking, Problem, choose_blocking, packed_pitch
 from tenon.kernels.buffer import Buffer, merge_axes
-from tenon.kernels.formula import Fused, feed
+from tenon.kernels.formula import Fused, feed, is_costly
+from tenon.kernels.inner import Product
 from tenon.kernels.program import Operand, Program, Task, unravel
 from tenon.kernels.relayout import copy_block, pack_panels
-from tenon.kernels.tiles import Stream, Sums, Tile, choose_tile
+from tenon.kernels.tiles import Stream, Tile, choose_tile
 
 _MOST_ROWS_TO_PACK_FOR = 768  # With more, several tasks would each pack the same panels.
 _WIDEST_PREFETCHED_STEP = 512  # Bytes.
 _FEW_ROWS, _LONG_RUN = 256, 128
 _FEW_COLUMNS = 16
+_SHORT_DEPTH, _FEW_TERMS = 512, 16
 
 
 class Gaps(NamedTuple):
@@ -61,6 +63,8 @@ class _Nest:
     packs_b: bool
     is_b_cold: bool
     """Whether so few rows use each panel that fetching it takes much of the time."""
+    is_unrolled: bool
+    """Whether the sums are so short that the epilogue is worth unrolling, to take them from their registers."""
 
 
 def matmul(program: Program, a: Buffer, b: Buffer, epilogue: Fused, is_b_reused: bool = False) -> None:
@@ -124,11 +128,14 @@ def contract(
     partial = Buffer.dense((grid[0], *epilogue.outputs[0].shape), _sum_dtype(dtype))
     store = Fused.storing(partial.select(0, 0)) if is_split else epilogue
     store_batches, store_rows = (merge_axes(store.operands, axes) for axes in (batch_axes, row_axes))
+    is_short = blocking.block_count(problem) == 1 and problem.lines * problem.run <= _SHORT_DEPTH
+    is_light = len(store.formula.terms) <= _FEW_TERMS and not any(is_costly(t.operation) for t in store.formula.terms)
+    is_unrolled = program.specialise and is_short and is_light and columns % tile.lanes == 0
     ranks = len(a_batch.shape), len(a_rows.shape), len(store_batches[0].shape)
     program.launch(
         _task,
         math.prod(grid),
-        _Nest(tile, dtype, *ranks, packs_a, packs_b, is_b_cold),
+        _Nest(tile, dtype, *ranks, packs_a, packs_b, is_b_cold, is_unrolled),
         _join(a_batch, a_rows, a_depth),
         _join(b_batch, b_depth, panels.permute([0, -1])),
         store.over(map(_join, store_batches, store_rows, (x.permute([-1]) for x in store.operands))),
@@ -136,6 +143,8 @@ def contract(
         problem,
         blocking,
         gaps if packs_b else Gaps(gaps.a),
+        is_elementwise=not is_split,
+        swept=(a.memory, panels.memory),
     )
     if is_split:
         loops.evaluate(program, epilogue.map(lambda x: x.expand(partial.shape)).feeding(partial, "sum"), axes=(0,))
@@ -232,7 +241,7 @@ def _task(
                 results = _Results(k, nest, store, problem, batch, row, first_panel + panel)
                 with k.when(block == block_count - 1):
                     results.prefetch()
-                sums = Sums(k, tile, Type(dtype, tile.lanes))
+                sums = Product(k, tile, Type(dtype, tile.lanes))
                 with k.loop(line_count) as line:
                     indices = unravel(first_line + line, a.shape[depth_axis:-1])
                     a_line = a_start + a.offset(indices, depth_axis)
@@ -240,14 +249,12 @@ def _task(
                     a_rows = [Stream(a_line + offset, a_step) for offset in row_offsets]
                     sums.add_products(a_rows, Stream(b_line, b_step), run_length, nest.is_b_cold)
 
-                place = (tile_number * panel_count + panel) * (tile.rows * tile.width)
-                spilled = unfinished + place * least(block_count - 1, 1)  # With one block, always the same hot lines.
-                with k.when(block == 0):
-                    sums.spill(spilled, accumulate=False)
-                with k.when(block != 0):
-                    sums.spill(spilled, accumulate=True)
-                with k.when(block == block_count - 1):
-                    results.finish(spilled)
+                if nest.is_unrolled:
+                    results.finish_unrolled(sums)
+                else:
+                    place = (tile_number * panel_count + panel) * (tile.rows * tile.width)
+                    # With one block, always the same hot lines.
+                    results.add_block(sums, unfinished + place * least(block_count - 1, 1), block, block_count)
 
 
 def _row_offsets(nest: _Nest, a: Operand, row: Index) -> list[Index]:
@@ -261,7 +268,7 @@ def _row_offsets(nest: _Nest, a: Operand, row: Index) -> list[Index]:
 
 
 class _Results:
-    """One tile's share of the epilogue. It is a loop, since unrolling would cost more to compile than it saves."""
+    """One tile's share of the epilogue."""
 
     def __init__(
         self, k: Task, nest: _Nest, store: Fused, problem: Problem, batch: Index, row: Index, panel: Index
@@ -284,8 +291,17 @@ class _Results:
                 for j in range(0, self._tile.width, CACHE_LINE // 4):
                     (start + j).prefetch()
 
-    def finish(self, sums: Pointer) -> None:
-        """Emit the epilogue over the spilled `sums`."""
+    def add_block(self, sums: Product, spilled: Pointer, block: Index, block_count: Index) -> None:
+        """Emit the addition of one block's `sums` to those at `spilled`, and after the last block the epilogue."""
+        with self._k.when(block == 0):
+            sums.spill(spilled, accumulate=False)
+        with self._k.when(block != 0):
+            sums.spill(spilled, accumulate=True)
+        with self._k.when(block == block_count - 1):
+            self._finish(spilled)
+
+    def _finish(self, sums: Pointer) -> None:
+        """Emit the epilogue over the spilled `sums`, as a loop, which is quick to compile."""
         k, tile = self._k, self._tile
         with k.loop(self._height) as i:
             indices = self._indices(i)
@@ -293,6 +309,15 @@ class _Results:
                 feed(
                     k, self._store, (sums + (i * tile.width + j)).load(tile.lanes), [*indices, self._column + j], count
                 )
+
+    def finish_unrolled(self, sums: Product) -> None:
+        """Emit the epilogue for each register of `sums`, whose columns are whole vectors."""
+        for i, vectors in sums.rows():
+            with self._k.when(i == 0 or i < self._height):
+                row = self._store.select(*self._indices(i)).from_position([self._column])
+                for j, total in vectors:
+                    with self._k.when(j == 0 or j < self._width):
+                        feed(self._k, row, total, [j], None)
 
     def _indices(self, i: Index) -> list[Index]:
         return [*self._batch, *unravel(self._row + i, self._row_shape)]

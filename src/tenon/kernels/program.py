@@ -117,6 +117,8 @@ class Step:
     refusal: Callable[[int], Exception] | None = None
     is_elementwise: bool = False
     """Whether it reads each position before writing it, and no other position: an output may then be an input."""
+    swept: Sequence[Memory] = ()
+    """The inputs of such a step for which that does not hold, as the factors of a product."""
     has_effect: bool = False
     """Whether it acts outside the program, and so is part of every run, whatever it reads."""
 
