@@ -53,7 +53,8 @@ def keeps_spec_and_history(case):
 
 
 def test_every_operator_has_a_row():
-    assert not OPERATORS.keys() - {case.name for family in families() for case in table(family) if is_accepted(case)}
+    covered = {case.name for family in families() for case in table(family) if is_accepted(case)}
+    assert OPERATORS.keys() - covered == {"from_mat", "to_mat"}  # PyTorch has neither, so tests/vision has their tests.
 
 
 @over(ACCEPTED)
