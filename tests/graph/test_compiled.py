@@ -138,3 +138,9 @@ def test_dropping_a_compiled_model_frees_it_and_its_code(no_collector):
     held = [weakref.ref(thing) for thing in (variant.linked.executable, compiled.__wrapped__, compiled[0].weight)]
     del compiled, variant
     assert [reference() for reference in held] == [None] * 3
+
+
+def test_asking_a_changing_float_for_what_it_lacks_does_not_fix_it():
+    scaled = strict(lambda x, scale: x * getattr(scale, "tensor", scale))
+    assert [scaled(tenon.ones(()), scale).item() for scale in (1.0, 2.0, 3.0, 4.0)] == [1, 2, 3, 4]
+    assert recordings(scaled) == 2

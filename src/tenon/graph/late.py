@@ -136,6 +136,7 @@ class Late(LateFloat):
         return self * -1
 
     def __getattr__(self, name: str) -> Any:
+        getattr(self.value, name)  # Asking for what no float has, as a test for a tensor does, must not fix the value.
         return getattr(float(self), name)
 
     __add__, __radd__ = _arithmetic("+", operator.add)
