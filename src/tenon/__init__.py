@@ -34,7 +34,7 @@ from tenon.graph.explain import explain
 from tenon.settings import (
     are_deterministic_algorithms_enabled, get_float32_matmul_precision, get_num_interop_threads,
     is_deterministic_algorithms_warn_only_enabled, set_default_tensor_type, set_float32_matmul_precision,
-    set_num_interop_threads, use_deterministic_algorithms,
+    set_flush_denormal, set_num_interop_threads, use_deterministic_algorithms,
 )
 
 if TYPE_CHECKING:  # `_late` loads these on first use.
@@ -59,7 +59,7 @@ __all__ = [
     "promote_types", "result_type", "save", "set_default_device", "set_default_dtype", "set_default_tensor_type",
     "set_float32_matmul_precision", "set_grad_enabled", "set_num_threads", "set_printoptions", "ShapeError", "short",
     "Size", "TenonError", "Tensor", "uint16", "uint32", "uint64", "uint8", "use_deterministic_algorithms",
-    "get_num_interop_threads", "set_num_interop_threads",
+    "get_num_interop_threads", "set_flush_denormal", "set_num_interop_threads",
 ]
 __all__ += ["check", "checked", "draw", "quantize", "spec", "summary"]
 __all__ += _late.AMP_NAMES

@@ -1,11 +1,12 @@
-"""Process-wide settings that scripts make. Each permits or demands something that Tenon's behaviour already meets."""
+"""Process-wide settings that scripts make. Most permit or demand something that Tenon's behaviour already meets."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from tenon.core.dispatch import flush_denormals
 from tenon.core.dtypes import DType, set_default_dtype
-from tenon.core.errors import ArgumentError, ArgumentTypeError
+from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError
 from tenon.ops.creation import zeros
 
 _settings: dict[str, Any] = {
@@ -22,6 +23,17 @@ def set_default_tensor_type(t: Any) -> None:
     if not isinstance(dtype, DType):
         raise ArgumentTypeError(f"set_default_tensor_type: expected a tensor type or its name, but got {t!r}")
     set_default_dtype(dtype)
+
+
+def set_flush_denormal(mode: bool, /) -> bool:
+    """Have arithmetic on tensors take subnormal numbers for zero, or not, on every thread. Return True: it can.
+
+    Some processors are many times slower on such numbers. Python's floats and your own NumPy code are not affected.
+    """
+    if not isinstance(mode, bool):
+        raise OperationError(f"set_flush_denormal: expected a bool, but got {type(mode).__name__}")
+    flush_denormals(mode)
+    return True
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:

@@ -5,17 +5,13 @@ from __future__ import annotations
 import functools
 import hashlib
 import itertools
-import os
-import threading
+import weakref
 from collections.abc import Iterable
 from typing import Any
 
 from tenon.codegen import cache
+from tenon.codegen.locks import llvm_lock
 from tenon.codegen.target import Target, host_architecture
-
-# A fork in the middle of a compilation would leave the child's LLVM locked for good.
-_lock = threading.RLock()
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 _library_names = (f"library{number}" for number in itertools.count())
 
@@ -26,14 +22,15 @@ class Library:
     def __init__(self, target: Target) -> None:
         self.target = target
         self._addresses: dict[str, int] = {}
-        self._loaded: list[Any] = []  # Declared first, so that it is dropped before the JIT that it lives in.
-        with _lock:
+        self._loaded: list[Any] = []
+        with llvm_lock:
             self._jit = _llvm().create_lljit_compiler()
+        weakref.finalize(self, _unload, self._loaded, self._jit).atexit = False
 
     def load(self, sources: Iterable[str]) -> list[int]:
         """Return the address of each source's function, compiling what neither this library nor the cache holds."""
         sources = list(sources)
-        with _lock:
+        with llvm_lock:
             missing = {source: _key(source, self.target) for source in set(sources) - self._addresses.keys()}
             if missing:
                 builder = _llvm().JITLibraryBuilder().add_current_process()
@@ -52,8 +49,14 @@ def shared_library(target: Target) -> Library:
 
 def assembly(source: str, target: Target) -> str:
     """Return the assembly for `source`. The target need not be one that this CPU runs."""
-    with _lock:
+    with llvm_lock:
         return _machine(target).emit_assembly(_optimised(source, target))
+
+
+def _unload(loaded: list[Any], jit: Any) -> None:
+    with llvm_lock:
+        loaded.clear()  # Before the JIT that it lives in.
+        jit.close()
 
 
 def _key(source: str, target: Target) -> str:

@@ -190,6 +190,11 @@ class Variable:
         self.value = initial
 
     @property
+    def address(self) -> Pointer:
+        """Its place on the stack."""
+        return Pointer(self._kernel, self._name, self._type.dtype)
+
+    @property
     def value(self) -> Value:
         """The value as last assigned."""
         return self._kernel.value(self._type, f"load {self._type}, ptr {self._name}")

@@ -7,6 +7,7 @@ A thread reads a job's description only after claiming one of its tasks, which k
 
 from __future__ import annotations
 
+from tenon.codegen.denormals import read_mode, write_mode
 from tenon.codegen.language import Kernel, Pointer
 from tenon.codegen.target import Target
 from tenon.codegen.values import I32, I64, Index, Type
@@ -14,7 +15,7 @@ from tenon.codegen.values import I32, I64, Index, Type
 # Offsets in words into the pool's state, two cache lines apart so that no two are fetched together.
 LINE = 16
 BUSY, EPOCH, SLEEPERS, UNFINISHED, THREADS, MUTEX, WAKE, SHARES = (LINE * line for line in range(8))
-_FUNCTION, _ARGUMENTS, _ARRAYS = EPOCH + 1, EPOCH + 2, EPOCH + 3
+_FUNCTION, _ARGUMENTS, _ARRAYS, _MODE = EPOCH + 1, EPOCH + 2, EPOCH + 3, EPOCH + 4
 
 STEP_WORDS = 3
 """A step is a kernel's address, its number of tasks, and the address of its arguments."""
@@ -41,6 +42,7 @@ def leader_source(target: Target) -> str:
                 k.finish(number + 1)
         with k.when(is_shared.value):
             state[_FUNCTION], state[_ARGUMENTS], state[_ARRAYS], state[UNFINISHED] = function, arguments, arrays, tasks
+            state[_MODE] = read_mode(k)
             with k.loop(threads) as thread:
                 start, end = ((tasks * edge + threads - 1) // threads for edge in (thread, thread + 1))
                 (state + SHARES + thread * LINE).atomic_store(start + end * _HALF)
@@ -92,6 +94,8 @@ def _drain(k: Kernel, state: Pointer, me: Index, threads: Index, scratch: Index)
             leave_if(start >= end)
             with k.when(share.atomic_replace(word, word + 1 - is_stolen * (_HALF + 1))):
                 task = start + is_stolen * (end - 1 - start)
+                with k.when(read_mode(k) != state[_MODE]):  # Or a result would depend on who ran its task.
+                    write_mode(k, state[_MODE])
                 k.call_address(state[_FUNCTION], state[_ARGUMENTS], state[_ARRAYS], task, scratch)
                 finished.value += 1
     with k.when(finished.value > 0):

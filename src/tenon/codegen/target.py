@@ -10,6 +10,8 @@ import platform
 import sys
 from dataclasses import dataclass
 
+from tenon.codegen.locks import llvm_lock
+
 
 @dataclass(frozen=True)
 class Target:
@@ -104,9 +106,10 @@ def _offered(target: Target) -> list[str]:
 def _host_features() -> frozenset[str]:
     if host_architecture() == "aarch64":  # LLVM reports few of these, and on some systems none.
         return frozenset(name for name, places in _ARM_FLAGS.items() if _has_arm_flag(*places))
-    import llvmlite.binding as llvm
+    with llvm_lock:
+        import llvmlite.binding as llvm
 
-    return frozenset(name for name, is_present in llvm.get_host_cpu_features().items() if is_present)
+        return frozenset(name for name, is_present in llvm.get_host_cpu_features().items() if is_present)
 
 
 def _has_arm_flag(entry: int, bit: int, setting: bytes) -> bool:

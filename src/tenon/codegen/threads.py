@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import ctypes
-import math
 import operator
 import os
 import threading
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tenon.codegen import runtime
+from tenon.codegen.capacity import available_cores
 from tenon.codegen.jit import shared_library
 from tenon.codegen.pages import aligned_block
 from tenon.codegen.target import current_target
@@ -34,7 +33,7 @@ _pool: _Pool | None = None
 
 def get_num_threads() -> int:
     """Return how many threads kernels run on."""
-    return _requested or _available_cores()
+    return _requested or min(available_cores(), MAX_THREADS)
 
 
 def set_num_threads(count: int, /) -> None:
@@ -51,7 +50,7 @@ def set_num_threads(count: int, /) -> None:
 def share_cores(position: int, sharers: int) -> None:
     """Take this process's part of the cores that it shares with others, unless a number of threads has been set."""
     if _requested is None and sharers > 1:
-        set_num_threads(max(1, len(range(position, _available_cores(), sharers))))
+        set_num_threads(max(1, len(range(position, get_num_threads(), sharers))))
 
 
 def run_steps(table: int, count: int, arrays: tuple[np.ndarray, ...]) -> int:
@@ -122,18 +121,6 @@ def _start() -> _Pool:
 def _forget_workers() -> None:
     global _pool, _lock
     _pool, _lock = None, threading.Lock()
-
-
-def _available_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # Control groups, versions 2 and 1.
-        try:
-            quota, period = map(int, " ".join(Path("/sys/fs/cgroup", name).read_text() for name in files).split())
-        except (OSError, ValueError):
-            continue
-        if quota > 0:
-            cores = min(cores, math.ceil(quota / period))
-    return min(cores, MAX_THREADS)
 
 
 _caller = _Caller()

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
+from tenon.codegen import denormals
+from tenon.codegen.capacity import SMALLEST_CHECKED
 from tenon.core.errors import GradientError
 from tenon.core.observing import Observer, seam
 from tenon.core.spec import Spec
@@ -21,6 +23,7 @@ from tenon.core.state import MetaData, Placeholder, thread
 from tenon.core.storage import Storage
 from tenon.core.tensor import MADE_WITHOUT_GRAD, Cut, Tensor, no_array, wrap
 from tenon.kernels.buffer import Buffer
+from tenon.kernels.memory import make_room
 
 Gradients: TypeAlias = Sequence[Tensor | None]
 _Plan: TypeAlias = tuple[Callable[..., Any], Sequence[Spec], Any]
@@ -189,8 +192,17 @@ def observe(observer: Observer | None) -> None:
     seam.observer, _plans = observer, _all_plans if observer is None else {}
 
 
+def flush_denormals(are_flushed: bool) -> None:
+    """Have all work from now on take subnormal numbers for zero, or not. Plans hold that choice, so they go."""
+    denormals.are_flushed = are_flushed
+    _all_plans.clear()
+    _plans.clear()
+
+
 def run_quietly(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call `function` with NumPy's floating-point warnings off."""
+    if denormals.are_flushed:
+        return _quiet.copy().run(denormals.flushing, function, *arguments)
     return _quiet.copy().run(function, *arguments)
 
 
@@ -201,11 +213,27 @@ def _plan(primitive: Primitive, key: tuple[Any, ...]) -> _Plan:
         if len(_all_plans) >= _MAX_PLANS:
             _all_plans.clear()
             _plans.clear()
-        plan = _all_plans[key] = primitive.runner(inputs, output), inputs, output
+        plan = _all_plans[key] = _runner(primitive, inputs, output), inputs, output
     observed = _plans
     if observed is not _all_plans and (observer := seam.observer) is not None:
         plan = observed[key] = observer.runner(primitive, *plan), *plan[1:]
     return plan
+
+
+def _runner(primitive: Primitive, inputs: Sequence[Spec], output: Any) -> Callable[..., Any]:
+    run = primitive.runner(inputs, output)
+    if isinstance(primitive, View):
+        return run
+    nbytes = sum(spec.numel() * spec.dtype.itemsize for spec in ([output] if type(output) is Spec else output))
+    if nbytes >= SMALLEST_CHECKED and run == primitive.reference:  # A kernel's memory is checked by the pool.
+        run = functools.partial(_run_if_it_fits, nbytes, run)
+    return functools.partial(denormals.flushing, run) if denormals.are_flushed else run
+
+
+def _run_if_it_fits(nbytes: int, run: Callable[..., Any], *arrays: Any) -> Any:
+    if not any(isinstance(array, Placeholder) for array in arrays):
+        make_room(nbytes)
+    return run(*arrays)
 
 
 def _wrap_output(data: Any, spec: Spec) -> Tensor:

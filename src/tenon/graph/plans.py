@@ -17,7 +17,7 @@ MOST_PLANNED_STEPS = 100_000
 
 _ITEMS_SEEN, _DEPTH_SEEN = 4, 3
 
-Mode = tuple[bool, bool, bool, DType, object]
+Mode = tuple[bool, bool, bool, bool, DType, object]
 
 
 class Entry(NamedTuple):

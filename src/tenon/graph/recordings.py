@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 import warnings
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 from tenon.autograd.anomaly import anomaly
+from tenon.codegen import denormals
+from tenon.codegen.locks import freed_by_fork
 from tenon.core.dtypes import get_default_dtype
 from tenon.core.errors import CompileError
 from tenon.core.state import thread
@@ -53,7 +54,7 @@ class Recordings:
         self._floats: dict[str, float | None] = {}
         self._failures = 0
         self._has_warned = False
-        self._lock = threading.RLock()
+        self._lock = freed_by_fork()
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], execute: Execute | None = None) -> Any:
         """Have the effect of one call. `execute`, if given, runs the kernels in place of the usual way."""
@@ -175,15 +176,18 @@ class Recordings:
 
 
 def _mode() -> Mode:
-    return thread.grad_enabled, thread.is_inferring, anomaly.is_enabled, get_default_dtype(), thread.autocast
+    dtype, are_flushed = get_default_dtype(), denormals.are_flushed
+    return thread.grad_enabled, thread.is_inferring, anomaly.is_enabled, are_flushed, dtype, thread.autocast
 
 
 @contextlib.contextmanager
 def _modes_as_before(recorder: Recorder) -> Iterator[None]:
     """Undo the recorded call's `train()` and `eval()` inside the block, since its guards describe how it started."""
     switched = recorder.sightings.switched_modes()
-    for namespace, mode in switched:
-        namespace["training"] = not mode
-    yield
-    for namespace, mode in switched:
-        namespace["training"] = mode
+    try:
+        for namespace, mode in switched:
+            namespace["training"] = not mode
+        yield
+    finally:
+        for namespace, mode in switched:
+            namespace["training"] = mode

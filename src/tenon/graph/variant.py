@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tenon.core.dispatch import View
+from tenon.core.errors import TenonError
 from tenon.core.node import Node
 from tenon.core.spec import Spec
 from tenon.core.storage import Storage
@@ -23,7 +24,7 @@ from tenon.graph.results import Unreturnable, builder_for
 from tenon.graph.workspace import Workspace
 from tenon.kernels.buffer import Buffer, Memory
 from tenon.kernels.executable import Arrays
-from tenon.kernels.memory import allocate
+from tenon.kernels.memory import allocate, make_room
 from tenon.prims.base import Order
 from tenon.prims.views import Reshape
 
@@ -91,7 +92,10 @@ class Variant:
             self._kept = [self._plan_kept(node, cells, outputs) for node in self._derivative.kept]
             self._derivative.inputs = []
         writes: dict[Any, Node] = {cells[n].given: cells[n].value for n in self.written}
+        output_bytes = sum(node.spec.numel() * node.spec.dtype.itemsize for node, _ in outputs)
+        make_room(output_bytes)
         self.linked = link(recorder.graph.nodes, given, outputs, writes, recorder.checks, is_dynamic=self._is_dynamic)
+        make_room(output_bytes + self.linked.executable.arena_bytes)  # Each alone may fit, as none is filled yet.
 
         self.check = self._guard_function(recorder, cells)
         self._steady = [slot for slot in self.linked.executable.prepared_from if slot < len(cells)]
@@ -121,13 +125,14 @@ class Variant:
                 linked.executable.run((*arrays, *kept, arena))
             else:
                 execute(self, (*arrays, *kept, arena))
+            self._count_writes(inputs)
+        except BaseException as error:
+            if not isinstance(error, TenonError):  # A refusal comes before the writes, but Ctrl-C comes after them.
+                self._count_writes(inputs)
+            raise
         finally:
             self._workspace.return_arena(arena)
 
-        for position in self.written:
-            inputs[position]._storage.writes += 1
-        for position in self._versioned:
-            inputs[position]._storage.version += 1
         storages = [Storage() for _ in outputs]
         results = [_make(made, inputs, outputs, storages) for made in self._made]
         if self._derivative is not None:
@@ -142,6 +147,12 @@ class Variant:
         for owner, grad in self._grads:
             values[owner]._grad = grad if grad is None else values[grad]
         return self._build(values)
+
+    def _count_writes(self, inputs: list[Tensor]) -> None:
+        for position in self.written:
+            inputs[position]._storage.writes += 1
+        for position in self._versioned:
+            inputs[position]._storage.version += 1
 
     def _guard_function(self, recorder: Recorder, cells: list[Cell]) -> Check:
         guards, pinned = recorder.guards, recorder.sightings.pinned

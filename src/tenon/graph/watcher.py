@@ -6,7 +6,6 @@ the same notes tell afterwards whether the function changed Python state, which 
 
 from __future__ import annotations
 
-import gc
 import inspect
 import sys
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from typing import Any, TypeVar
 
 from tenon.core.tensor import Tensor
 from tenon.graph.bytecode import reads_of
+from tenon.graph import collector
 from tenon.graph.effects import Effects, user_line
 from tenon.graph.objects import is_library, is_plain
 from tenon.graph.reach import Reach
@@ -37,25 +37,23 @@ class Watcher:
         self._codes: list[CodeType] = []  # So that those ids stay theirs.
         self._visits: set[tuple[Any, ...]] = set()
         self._earlier: Any = None
-        self._is_active = self._was_collecting = False
+        self._is_active = False
 
     def start(self) -> None:
         """Take the profiling hook."""
         self._earlier, self._is_active = sys.getprofile(), True
-        self._was_collecting = gc.isenabled()
-        gc.disable()  # Or the finalisers and callbacks of a collection would pass for the function's own code.
+        collector.pause(self)  # Or the finalisers and callbacks of a collection would pass for the function's own code.
         sys.setprofile(self._hear)
 
     def stop(self) -> None:
         """Hand the profiling hook back."""
         if self._is_active:
-            self._is_active = False
             is_native = self._earlier is not None and not callable(self._earlier)  # cProfile's.
             sys.setprofile(None if is_native else self._earlier)
             if is_native:
                 self._earlier.enable()
-            if self._was_collecting:
-                gc.enable()
+            collector.resume(self)
+            self._is_active = False  # Last, so that if Ctrl-C cuts this short, the next call finishes it.
 
     def unwatched(self, action: Callable[..., _Result], *arguments: Any) -> _Result:
         """Return `action(*arguments)`, which is the compiler's own business."""

@@ -7,17 +7,18 @@ number does not multiply it.
 from __future__ import annotations
 
 import operator
-import threading
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from tenon.codegen.locks import freed_by_fork
 from tenon.codegen.pages import aligned_block
 from tenon.core.storage import Storage
 from tenon.core.tensor import Tensor
 from tenon.graph.lowering import Linked
 from tenon.kernels.executable import Arrays
+from tenon.kernels.memory import make_room
 from tenon.kernels.sharing import Results, SharingExecutable
 
 _PLANS_KEPT_READY = 8
@@ -42,7 +43,7 @@ class Workspace:
     def __init__(self) -> None:
         self._prepared: dict[Linked, _Prepared] = {}
         self._arenas: list[np.ndarray] = []
-        self._lock = threading.RLock()
+        self._lock = freed_by_fork()
 
     def take_arena(self, nbytes: int) -> np.ndarray:
         """Return at least `nbytes` for one call alone, to be handed to `return_arena` afterwards."""
@@ -54,6 +55,7 @@ class Workspace:
             if len(arena) >= nbytes:
                 return arena
             nbytes += nbytes // 4  # Sizes that creep up need not each fault in new pages.
+        make_room(nbytes)
         block, start = aligned_block(nbytes)
         return block[start:]
 

@@ -14,12 +14,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from tenon.codegen import threads
+from tenon.codegen import denormals, threads
 from tenon.codegen.jit import Library
 from tenon.codegen.runtime import STEP_WORDS
 from tenon.kernels.arena import padded_size, plan_arena
 from tenon.kernels.buffer import Buffer, Memory
-from tenon.kernels.memory import lease
+from tenon.kernels.memory import lease, make_room
 from tenon.kernels.program import Program, Step
 
 Arrays = tuple[np.ndarray, ...]
@@ -98,6 +98,7 @@ class _Sequence:
     def __init__(self, steps: list[Step], places: Places, arena: int, library: Library) -> None:
         self._steps = steps
         offsets, self.arena_bytes = plan_arena(steps, places)
+        make_room(self.arena_bytes)
         self._places = places | {memory: (arena, offset) for memory, offset in offsets.items()}
 
         words: list[int] = []
@@ -120,11 +121,18 @@ class _Sequence:
         self._spans = list(itertools.pairwise(edges))
 
     def run(self, arrays: Arrays) -> None:
+        run_span = self.run_span if denormals.are_flushed else self._run_span
         for start, stop in self._spans:
-            self.run_span(start, stop, arrays)
+            run_span(start, stop, arrays)
 
     def run_span(self, start: int, stop: int, arrays: Arrays) -> None:
         """Run one Python step, or any number of native ones."""
+        if denormals.are_flushed:
+            denormals.flushing(self._run_span, start, stop, arrays)
+        else:
+            self._run_span(start, stop, arrays)
+
+    def _run_span(self, start: int, stop: int, arrays: Arrays) -> None:
         step = self._steps[start]
         if not isinstance(step.action, str):
             step.action(*(self._view(buffer, arrays) for buffer in step.buffers))

@@ -6,14 +6,13 @@ handed out. Every view of a block holds a reference to it, so a block that only 
 
 from __future__ import annotations
 
-import os
 import sys
-import threading
 from collections import OrderedDict
 
 import numpy as np
 
 from tenon.codegen.capacity import SMALLEST_CHECKED, available_bytes, check_fits
+from tenon.codegen.locks import awaited_by_fork
 from tenon.codegen.pages import aligned_block
 from tenon.kernels.buffer import Buffer
 
@@ -21,7 +20,7 @@ _SMALLEST_POOLED = 1 << 12
 _POOL_BYTES = 1 << 30
 _BLOCKS_SEARCHED = 64
 
-_lock = threading.RLock()
+_lock = awaited_by_fork()
 _blocks: OrderedDict[int, list[tuple[np.ndarray, int]]] = OrderedDict()  # By size, the least recently used first.
 _pooled_bytes = 0
 
@@ -45,10 +44,8 @@ def lease(nbytes: int) -> tuple[np.ndarray, int]:
             if _references(entries[position]) == _WHEN_FREE:
                 entries.append(entries.pop(position))  # The last used is the likeliest to be in cache.
                 return entries[-1][0], entries[-1][1]
-        if size >= SMALLEST_CHECKED and size > available_bytes():
-            empty_pool()
-            check_fits(nbytes)
-            entries = _blocks.setdefault(size, [])
+        make_room(nbytes)
+        entries = _blocks.setdefault(size, [])
         block, start = aligned_block(size)
         entries.append((block, start))
         _pooled_bytes += size
@@ -59,6 +56,13 @@ def lease(nbytes: int) -> tuple[np.ndarray, int]:
             oldest_size, oldest = _blocks.popitem(last=False)
             _pooled_bytes -= oldest_size * len(oldest)
         return block, start
+
+
+def make_room(nbytes: int) -> None:
+    """Raise unless `nbytes` more bytes can be had, if need be by emptying the pool."""
+    if nbytes >= SMALLEST_CHECKED and nbytes > available_bytes():
+        empty_pool()
+        check_fits(nbytes)
 
 
 def empty_pool() -> None:
@@ -74,4 +78,3 @@ def _references(entry: tuple[np.ndarray, int]) -> int:
 
 
 _WHEN_FREE = _references((np.empty(0), 0))
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)

@@ -19,7 +19,7 @@ from tenon.kernels import loops
 from tenon.kernels.buffer import Buffer, shared_order
 from tenon.kernels.executable import Executable
 from tenon.kernels.formula import Fused, is_kernel_dtype, is_loadable
-from tenon.kernels.memory import allocate
+from tenon.kernels.memory import allocate, make_room
 from tenon.kernels.program import Program
 from tenon.prims.fusing import Loop, loop_of
 from tenon.prims.replay import Replay
@@ -192,6 +192,7 @@ class _KernelCall:
     ) -> tuple[Executable, np.ndarray, list[Buffer]]:
         primitive, program = self._primitive, Program(current_target(), specialise=False)
         inputs = [Buffer.describing(array) for array in arrays]
+        make_room(sum(spec.numel() * spec.dtype.itemsize for spec in self._outputs))
         orders = [primitive.eager_order(spec, inputs) for spec in self._outputs]
         computed = [spec.new_buffer(primitive.kernel_order(spec, inputs)) for spec in self._outputs]
         primitive.lower(program, computed, *inputs)

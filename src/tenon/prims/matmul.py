@@ -6,13 +6,12 @@ import contextlib
 import functools
 import importlib
 import math
-import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from tenon.codegen.locks import awaited_by_fork
 from tenon.core.dispatch import Call, Gradients
 from tenon.core.dtypes import Kind, float32, float64
 from tenon.core.errors import DTypeError, ShapeError, UnsupportedError
@@ -30,8 +29,7 @@ from tenon.prims.views import reshape, transposed
 # OpenBLAS starts to share work between threads at about 2,300 multiplications (a matrix times a vector).
 _ALWAYS_SERIAL = 2048
 _SERIAL_GENERAL_PRODUCT = 1 << 17  # For two real matrices it starts at twice this.
-_blas_lock = threading.Lock()
-os.register_at_fork(before=_blas_lock.acquire, after_in_parent=_blas_lock.release, after_in_child=_blas_lock.release)
+_blas_lock = awaited_by_fork()
 
 
 class Bilinear(Native):
@@ -150,9 +148,8 @@ def _is_general(a: np.ndarray, b: np.ndarray) -> bool:
 
 @contextlib.contextmanager
 def one_blas_thread(library: str = "numpy") -> Iterator[None]:
-    """Import `library`, and keep its BLAS and NumPy's on one thread inside the block. Blocks do not nest."""
-    controller = _blas(library)
-    with _blas_lock, controller.limit(limits=1):
+    """Import `library`, and keep its BLAS and NumPy's on one thread inside the block."""
+    with _blas_lock, _blas(library).limit(limits=1):
         yield
 
 
