@@ -7,7 +7,7 @@
 PYTHON ?= python3
 ARGS ?=
 
-.PHONY: demo test test-hosts oracle fuzz check-onnx bench bench-ops bench-mxnet lint clean
+.PHONY: demo test test-hosts oracle fuzz soak check-onnx bench bench-ops bench-mxnet lint clean
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-examples/installed
@@ -34,6 +34,9 @@ fuzz: .venv-oracle/installed
 # ARGS gives the seconds for each parser, 300 by default, and may then name parsers.
 fuzz-formats: .venv-fuzz/installed
 	.venv-fuzz/bin/python -m scripts.fuzz_formats $(ARGS)
+
+soak: .venv-test/installed
+	.venv-test/bin/python -m scripts.soak $(ARGS)
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks $(ARGS)

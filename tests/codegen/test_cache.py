@@ -2,6 +2,9 @@
 
 import ctypes
 import os
+import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -72,7 +75,8 @@ def test_a_file_in_place_of_the_directory_costs_only_time(folder, compilations):
 
 
 def test_a_failed_write_leaves_nothing_behind(folder):
-    (folder / "key.o").mkdir(parents=True)
+    folder.mkdir(mode=0o700)
+    (folder / "key.o").mkdir()
     cache.write("key", b"code")
     assert cache.read("key") is None
     assert [path.name for path in folder.iterdir()] == ["key.o"]
@@ -89,3 +93,68 @@ def test_each_target_has_its_own_entry(folder):
     for target in runnable_targets():
         load_and_call(target)
     assert len(list(folder.iterdir())) == len(runnable_targets())
+
+
+def test_a_cache_from_a_wider_cpu_lends_none_of_its_code(folder, compilations):
+    *wider, narrowest = [current_target(), *runnable_targets()]
+    for target in set(wider) - {narrowest}:
+        load_and_call(target)
+    compilations.clear()
+    load_and_call(narrowest)
+    assert len(compilations) == 1
+
+
+def test_a_pipe_in_place_of_an_entry_is_not_waited_for(folder):
+    folder.mkdir(mode=0o700)
+    os.mkfifo(folder / "key.o", 0o600)
+    assert cache.read("key") is None
+
+
+def test_a_full_disk_costs_only_time(folder, run_python):
+    script = """
+        import resource
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+        print(tenon.compile(lambda x: x + 1)(tenon.ones(3)).sum().item())
+    """
+    assert run_python(script, PYTHONDONTWRITEBYTECODE="1") == "6.0"
+    assert not list(folder.iterdir())
+
+
+def test_eight_processes_fill_one_empty_cache(folder):
+    script = """if True:
+        import os, tenon
+        for _ in range(3):
+            os.fork()
+        os.write(1, b"%d " % tenon.compile(lambda x: (x @ x).sum())(tenon.ones(20, 20)).item())
+    """
+    done = subprocess.run([sys.executable, "-Wignore", "-c", script], capture_output=True, text=True, timeout=120)
+    assert (done.stdout.split(), done.stderr) == (["8000"] * 8, "")
+    assert {path.suffix for path in folder.iterdir()} == {".o"}
+    assert all(cache.read(path.stem) for path in folder.iterdir())
+
+
+def test_the_cache_is_private_under_any_umask(folder):
+    umask = os.umask(0)
+    try:
+        cache.write("key", b"code")
+    finally:
+        os.umask(umask)
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, folder / "key.o")] == [0o700, 0o600]
+
+
+@pytest.mark.parametrize("permission", [stat.S_IWGRP, stat.S_IWOTH])
+@pytest.mark.parametrize("name", ["", "key.o"], ids=["folder", "entry"])
+def test_what_others_can_write_is_not_loaded(folder, name, permission):
+    cache.write("key", b"code")
+    (folder / name).chmod(0o700 | permission)
+    assert cache.read("key") is None
+
+
+def test_the_folder_of_another_user_is_left_alone_with_one_warning(folder, monkeypatch):
+    cache.write("key", b"code")
+    monkeypatch.setattr(os, "geteuid", lambda: folder.stat().st_uid + 1)
+    assert cache.read("key") is None
+    with pytest.warns(RuntimeWarning, match="another user owns it"):
+        load_and_call()
+    load_and_call()
+    assert [path.name for path in folder.iterdir()] == ["key.o"]

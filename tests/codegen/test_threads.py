@@ -1,11 +1,13 @@
 """The thread pool: its size, forks, exit, and several callers at once."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import tenon
+from tenon.codegen import capacity
 from tests.kernels.harness import normal
 
 
@@ -86,3 +88,38 @@ def test_exit_is_clean_while_the_pool_is_running(run_python):
         print(has_run.wait())
     """
     assert run_python(script) == "True"
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="the system has no affinity")
+def test_one_core_means_one_thread_and_still_serves_many(run_python):
+    script = """
+        import os
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        print(tenon.get_num_threads())
+        tenon.set_num_threads(8)
+        x = tenon.ones(300, 300)
+        print(*{(x @ x).min().item() for _ in range(20)})
+    """
+    assert run_python(script).split() == ["1", "300.0"]
+
+
+QUOTAS = {
+    "a container": ({"self/cgroup": "0::/", "cpu.max": "100000 100000"}, 1),
+    "no quota": ({"self/cgroup": "0::/", "cpu.max": "max 100000"}, 64),
+    "an enclosing group": ({"self/cgroup": "0::/a/b", "a/b/cpu.max": "max 100", "a/cpu.max": "250 100"}, 3),
+    "version 1": ({"self/cgroup": "3:cpu,cpuacct:/a", "cpu/cpu.cfs_quota_us": "5", "cpu/cpu.cfs_period_us": "10"}, 1),
+    "version 1, none": ({"self/cgroup": "3:cpu:/", "cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "10"}, 64),
+    "no control groups": ({}, 64),
+}
+
+
+@pytest.mark.parametrize("case", QUOTAS)
+def test_a_quota_limits_the_cores(case, tmp_path, monkeypatch):
+    files, cores = QUOTAS[case]
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(capacity, "_PROC", tmp_path)
+    monkeypatch.setattr(capacity, "_GROUPS", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64), raising=False)
+    assert capacity.available_cores() == cores

@@ -13,8 +13,8 @@ from types import CodeType, FrameType
 from typing import Any, TypeVar
 
 from tenon.core.tensor import Tensor
-from tenon.graph.bytecode import reads_of
 from tenon.graph import collector
+from tenon.graph.bytecode import reads_of
 from tenon.graph.effects import Effects, user_line
 from tenon.graph.objects import is_library, is_plain
 from tenon.graph.reach import Reach

@@ -16,6 +16,7 @@ from tenon.core.dtypes import DType, Kind, default_of, from_numpy_dtype, promote
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError
 from tenon.core.promotion import LateFloat, kind_of, result_type
 from tenon.core.tensor import Tensor, from_array
+from tenon.kernels.memory import make_room
 from tenon.ops.arguments import Place, Placement, as_dtype, as_int, fits, placed
 from tenon.ops.registry import operator
 from tenon.prims.creation import copy, full
@@ -175,6 +176,7 @@ def _converted(data: Any, dtype: DType) -> Tensor:
         for number in np.array([array.min(), array.max()], array.dtype).tolist():
             if not fits(number, dtype) or (number < 0 and dtype is dtypes.uint64):
                 raise OperationError(f"the value {number} cannot be converted to {dtype} without overflow")
+    make_room(array.size * dtype.itemsize)
     return from_array(run_quietly(array.astype, dtype._numpy, "C"))
 
 

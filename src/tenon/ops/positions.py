@@ -14,6 +14,7 @@ from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import ArgumentError, ArgumentTypeError, OperationError, ShapeError, UnsupportedError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor, from_array
+from tenon.kernels.memory import make_room
 from tenon.ops.arguments import Placement, as_dtype, as_int, as_ints, as_shape, owned, placed
 from tenon.ops.arithmetic import remainder
 from tenon.ops.indexing import nonzero
@@ -66,7 +67,7 @@ def tril_indices(
 ) -> Tensor:
     """Return the rows and the columns, as two rows, of the elements that `tril(offset)` keeps of a matrix."""
     rows, columns = map(index, as_shape([row, col]))
-    stops = np.clip(np.arange(rows) + as_int(offset, "offset") + 1, 0, columns)
+    stops = np.clip(_row_numbers(rows) + as_int(offset, "offset") + 1, 0, columns)
     return placed(_coordinates(np.zeros_like(stops), stops, dtype), **placement)
 
 
@@ -76,7 +77,7 @@ def triu_indices(
 ) -> Tensor:
     """Return the rows and the columns, as two rows, of the elements that `triu(offset)` keeps of a matrix."""
     rows, columns = map(index, as_shape([row, col]))
-    starts = np.clip(np.arange(rows) + as_int(offset, "offset"), 0, columns)
+    starts = np.clip(_row_numbers(rows) + as_int(offset, "offset"), 0, columns)
     return placed(_coordinates(starts, np.full_like(starts, columns), dtype), **placement)
 
 
@@ -115,6 +116,11 @@ def _choices(size: int, r: int, gap: int) -> np.ndarray:
     return chosen
 
 
+def _row_numbers(rows: int) -> np.ndarray:
+    make_room(3 * 8 * rows)  # With the starts and stops that are made from them.
+    return np.arange(rows)
+
+
 def _coordinates(starts: np.ndarray, stops: np.ndarray, dtype: DType | None) -> Tensor:
     dtype = as_dtype(dtype, dtypes.int64)
     if dtype._kind in (Kind.BOOL, Kind.COMPLEX):
@@ -125,6 +131,7 @@ def _coordinates(starts: np.ndarray, stops: np.ndarray, dtype: DType | None) -> 
 def _runs(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return, for each number in each range from a start to its stop, the range's position and that number."""
     counts = stops - starts
+    make_room(4 * 8 * int(counts.sum()))  # Both results, and the copy in which a caller joins them.
     numbers = np.repeat(stops - np.cumsum(counts), counts)
     numbers += np.arange(numbers.size)
     return np.repeat(np.arange(counts.size), counts), numbers

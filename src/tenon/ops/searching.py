@@ -16,6 +16,7 @@ from tenon.core.errors import DTypeError, OperationError, ShapeError, Unsupporte
 from tenon.core.promotion import Operand, result_type
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor, from_array
+from tenon.kernels.memory import make_room
 from tenon.ops.arguments import as_int, owned
 from tenon.ops.indexing import gathered
 from tenon.ops.reduction import sum
@@ -105,6 +106,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     numbers = cast(input, dtypes.int64)._array("bincount()")
     if numbers.min(initial=0) < 0:
         raise OperationError(f"input must not be negative, but holds {numbers.min()}")
+    make_room(8 * max(int(numbers.max(initial=0)), minlength))
     if weights is None or not numbers.size:
         return from_array(np.bincount(numbers, minlength=minlength))
     sums = from_array(np.bincount(numbers, cast(weights.detach(), dtypes.float64)._array("bincount()"), minlength))

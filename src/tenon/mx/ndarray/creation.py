@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tenon.core.tensor import Tensor, from_array
+from tenon.kernels.memory import make_room
 from tenon.mx.base import as_dtype, blaming
 from tenon.mx.context import Context
 from tenon.mx.ndarray.ndarray import NDArray, call
@@ -35,6 +37,8 @@ def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> N
         return NDArray(result._tensor, ctx)
     if isinstance(source_array, Tensor):
         source_array = source_array.numpy(force=True)
+    if isinstance(source_array, np.ndarray):
+        make_room(source_array.size * as_dtype(dtype).itemsize)
     return NDArray(from_array(np.array(source_array, as_dtype(dtype)._numpy, order="C")), ctx)
 
 
@@ -42,6 +46,7 @@ def empty(shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str 
     """Return an array whose values are yet to be written."""
     if checked_stype(stype) != "default":
         return NDArray(zeros_of(as_shape([shape]), as_dtype(dtype), str(stype)), ctx)
+    make_room(math.prod(np.ravel(shape).tolist()) * as_dtype(dtype).itemsize)
     return NDArray(from_array(np.zeros(shape, as_dtype(dtype)._numpy)), ctx)
 
 
