@@ -14,8 +14,8 @@ from pathlib import Path
 import tenon
 from tenon import nn
 
-SLACK_BYTES = 1 << 20
-"""What the allocators' own bookkeeping may add to a run of any length."""
+SLACK_BYTES = 3 << 20
+"""What the allocators' own bookkeeping may add to a run of any length: it can come a huge page at a time."""
 
 BYTES_PER_KERNEL = 2048
 """llvmlite never frees a part of each pass builder, and a builder cannot serve twice."""

@@ -1,6 +1,6 @@
 """Eager and compiled programs among threads, under Ctrl-C, and over a long life."""
 
-import contextlib
+import ctypes
 import gc
 import itertools
 import signal
@@ -14,6 +14,9 @@ import tenon
 from scripts import soak
 from tenon import nn
 from tenon.codegen import threads
+from tenon.codegen.jit import Library
+from tenon.codegen.language import Kernel
+from tenon.codegen.target import current_target
 from tenon.graph import collector
 from tests.graph.twins import assert_close, batch, mlp, strict, training_step
 
@@ -45,26 +48,50 @@ def test_the_collector_waits_for_the_last_recording():
     assert (was_enabled, gc.isenabled()) == (False, True)
 
 
-@contextlib.contextmanager
-def ctrl_c_at_call(number):
-    """Interrupt on entering a function, which is one of the places where Python looks for signals."""
+def interrupt(number, function, *arguments):
+    """Press Ctrl-C as the call with this `number` begins, where Python looks for signals. Return the count of calls."""
     calls, earlier = itertools.count(), sys.gettrace()
 
     def trace(frame, event, argument):
-        if frame.f_code.co_name not in ("__exit__", "__del__") and next(calls) == number:
-            raise KeyboardInterrupt
+        if next(calls) == number:
+            signal.raise_signal(signal.SIGINT)
 
-    with contextlib.suppress(KeyboardInterrupt):
-        sys.settrace(trace)
-        try:
-            yield calls
-        finally:
-            sys.settrace(earlier)
+    sys.settrace(trace)
+    try:
+        function(*arguments)
+    except KeyboardInterrupt:
+        pass
+    finally:
+        sys.settrace(earlier)
+    return next(calls)
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # Python drops one in a finaliser.
+@pytest.fixture
+def ctrl_c(monkeypatch):
+    """Make the signal raise, though a background job ignores it. Python drops one that arrives in a finaliser."""
+    monkeypatch.setattr(sys, "unraisablehook", lambda dropped: None)
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.signal(signal.SIGINT, earlier) is signal.default_int_handler
+
+
+def test_ctrl_c_anywhere_in_llvm(ctrl_c):
+    k = Kernel(current_target(), 1)
+    k.finish(k.parameters[0] * 7)
+
+    def load():
+        library = Library(k.target)
+        return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(*library.load([k.source()]))(6)
+
+    load()
+    for number in range(interrupt(None, load)):
+        interrupt(number, load)
+    with ThreadPoolExecutor(1) as other:  # So no lock is left held.
+        assert other.submit(load).result(60) == 42
+
+
 @pytest.mark.parametrize("stage", ["eager", "recording", "compiled"])
-def test_ctrl_c_anywhere_leaves_everything_usable(stage):
+def test_ctrl_c_anywhere_leaves_everything_usable(stage, ctrl_c):
     model, (x, labels) = nn.Linear(4, 3), batch()
     step = training_step(model, tenon.optim.SGD(model.parameters(), 0.1))
     compiled, hook = strict(step), sys.getprofile()
@@ -72,14 +99,13 @@ def test_ctrl_c_anywhere_leaves_everything_usable(stage):
 
     def attempt(number):
         function = {"eager": step, "recording": strict(step), "compiled": compiled}[stage]
-        with ctrl_c_at_call(number) as calls:
-            function(x, labels)
+        count = interrupt(number, function, x, labels)
         assert (sys.getprofile(), gc.isenabled(), tenon.is_grad_enabled()) == (hook, True, True)
         assert_close(nn.functional.cross_entropy(model(x), labels), function(x, labels))
-        return next(calls)
+        return count
 
     count = attempt(None)
-    for number in range(0, count, count // 20 + 1):
+    for number in range(0, count, count // 20 if stage == "recording" else 1):
         attempt(number)
 
 
@@ -95,4 +121,11 @@ def test_a_write_that_ctrl_c_follows_is_noticed(monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_dropped_functions_leave_no_memory_behind():
+    def libraries():
+        return sum(type(thing) is Library for thing in gc.get_objects())
+
+    soak.compile_and_drop(0)
+    gc.collect()
+    before = libraries()
     assert soak.growth(soak.compile_and_drop, 40) < soak.SLACK_BYTES
+    assert libraries() == before

@@ -13,7 +13,7 @@ from typing import Any
 from tenon.autograd import hooks
 from tenon.autograd.anomaly import anomaly, checked_backward
 from tenon.autograd.listeners import Audience, listening
-from tenon.autograd.modes import set_grad_enabled
+from tenon.autograd.modes import call_in_mode
 from tenon.autograd.tape import Node
 from tenon.core.errors import ArgumentError, ArgumentTypeError, CompileError, GradientError
 from tenon.core.observing import seam
@@ -44,17 +44,21 @@ def backward(
     """
     targets = None if inputs is None else _as_list("backward", "inputs", inputs)
     roots = _seeded("backward", tensors, grad_tensors)
-    with set_grad_enabled(create_graph):
-        edges, keep = _edges("backward", targets), create_graph if retain_graph is None else retain_graph
-        audience = Audience(history([edge for edge, _ in roots], 0), edges, _deliver) if listening else None
-        found = propagate(roots, edges, keep, audience=audience)
-        hooks.run_on_leaves(found)
-        if targets is not None:
-            found = {tensor: found[key] for tensor in targets if (key := edge_of(tensor)) in found}
-        for tensor, gradient in found.items():
-            _accumulate(tensor, gradient)
-        if audience is not None:
-            audience.finish()
+    keep = create_graph if retain_graph is None else retain_graph
+    call_in_mode(bool(create_graph), _fill_grads, roots, targets, keep)
+
+
+def _fill_grads(roots: list[tuple[Edge, Tensor]], targets: list[Tensor] | None, keep: bool) -> None:
+    edges = _edges("backward", targets)
+    audience = Audience(history([edge for edge, _ in roots], 0), edges, _deliver) if listening else None
+    found = propagate(roots, edges, keep, audience=audience)
+    hooks.run_on_leaves(found)
+    if targets is not None:
+        found = {tensor: found[key] for tensor in targets if (key := edge_of(tensor)) in found}
+    for tensor, gradient in found.items():
+        _accumulate(tensor, gradient)
+    if audience is not None:
+        audience.finish()
 
 
 def grad(
@@ -92,9 +96,12 @@ def grad(
         return tuple(None if each[0] is None else _stacked(each) for each in zip(*passes, strict=True))
 
     roots = _seeded("grad", outputs, grad_outputs)
-    with set_grad_enabled(create_graph):
-        found = propagate(roots, _edges("grad", targets), keep)
-        hooks.run_on_leaves(found)
+
+    def run() -> dict[Any, Tensor]:
+        hooks.run_on_leaves(found := propagate(roots, _edges("grad", targets), keep))
+        return found
+
+    found = call_in_mode(bool(create_graph), run)
     results = [found.get(edge_of(tensor)) for tensor in targets]
     for position, tensor in enumerate(targets):
         if results[position] is None and materialize_grads:

@@ -10,6 +10,17 @@ from typing import Any, TypeVar
 from tenon.core.state import thread
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Result = TypeVar("_Result")
+
+
+def call_in_mode(mode: bool, function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Return `function(*arguments)`, run with recording on or off. Ctrl-C can skip an `__exit__`, but not this."""
+    before = thread.grad_enabled
+    try:
+        thread.grad_enabled = mode
+        return function(*arguments)
+    finally:
+        thread.grad_enabled = before
 
 
 class _GradMode:

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tenon.codegen import cache
-from tenon.codegen.locks import llvm_lock
+from tenon.codegen.locks import in_llvm, llvm_lock
 from tenon.codegen.target import Target, host_architecture
 
 _library_names = (f"library{number}" for number in itertools.count())
@@ -23,9 +23,9 @@ class Library:
         self.target = target
         self._addresses: dict[str, int] = {}
         self._loaded: list[Any] = []
-        with llvm_lock:
+        with in_llvm():
             self._jit = _llvm().create_lljit_compiler()
-        weakref.finalize(self, _unload, self._loaded, self._jit).atexit = False
+            weakref.finalize(self, _unload, self._loaded, self._jit).atexit = False
 
     def load(self, sources: Iterable[str]) -> list[int]:
         """Return the address of each source's function, compiling what neither this library nor the cache holds."""
@@ -36,7 +36,9 @@ class Library:
                 builder = _llvm().JITLibraryBuilder().add_current_process()
                 for source, key in missing.items():
                     builder.add_object_img(_object_code(source, key, self.target)).export_symbol(f"k{key}")
-                self._loaded.append(loaded := builder.link(self._jit, next(_library_names)))
+                with in_llvm():
+                    self._loaded.append(loaded := builder.link(self._jit, next(_library_names)))
+                    loaded.home = self._jit  # Which must outlive it, even if Ctrl-C cuts `_unload` short.
                 self._addresses.update((source, loaded[f"k{key}"]) for source, key in missing.items())
             return [self._addresses[source] for source in sources]
 
@@ -49,13 +51,14 @@ def shared_library(target: Target) -> Library:
 
 def assembly(source: str, target: Target) -> str:
     """Return the assembly for `source`. The target need not be one that this CPU runs."""
-    with llvm_lock:
+    with in_llvm():
         return _machine(target).emit_assembly(_optimised(source, target))
 
 
 def _unload(loaded: list[Any], jit: Any) -> None:
-    with llvm_lock:
-        loaded.clear()  # Before the JIT that it lives in.
+    with in_llvm():
+        for code in loaded:  # Before the JIT that it lives in, even if a traceback still refers to it.
+            code.close()
         jit.close()
 
 
@@ -67,7 +70,8 @@ def _key(source: str, target: Target) -> str:
 def _object_code(source: str, key: str, target: Target) -> bytes:
     code = cache.read(key)
     if code is None:
-        code = _machine(target).emit_object(_optimised(source.replace("@entry(", f"@k{key}("), target))
+        with in_llvm():
+            code = _machine(target).emit_object(_optimised(source.replace("@entry(", f"@k{key}("), target))
         cache.write(key, code)
     return code
 
@@ -84,9 +88,11 @@ def _optimised(source: str, target: Target) -> Any:
     return module
 
 
+@functools.cache
 def _triple(target: Target) -> str:
     is_native = target.architecture == host_architecture()
-    return _llvm().get_process_triple() if is_native else f"{target.architecture}-unknown-linux-gnu"
+    with in_llvm():
+        return _llvm().get_process_triple() if is_native else f"{target.architecture}-unknown-linux-gnu"
 
 
 @functools.cache

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import signal
 import threading
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 _freed: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -21,6 +24,24 @@ def freed_by_fork() -> threading.RLock:
     """Return a lock that another thread's hold on ends in the child, for work that can simply be done again."""
     _freed.add(lock := threading.RLock())
     return lock
+
+
+@contextlib.contextmanager
+def in_llvm() -> Iterator[None]:
+    """Hold LLVM's lock, and put off Ctrl-C, which could have llvmlite free an object twice or after its owner."""
+    with llvm_lock:
+        handler = signal.getsignal(signal.SIGINT)
+        if not callable(handler) or threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        heard = []
+        signal.signal(signal.SIGINT, lambda *arguments: heard.append(arguments))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, handler)
+            if heard:
+                handler(*heard[0])
 
 
 def _free_orphans() -> None:

@@ -10,7 +10,7 @@ import platform
 import sys
 from dataclasses import dataclass
 
-from tenon.codegen.locks import llvm_lock
+from tenon.codegen.locks import in_llvm
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def _offered(target: Target) -> list[str]:
 def _host_features() -> frozenset[str]:
     if host_architecture() == "aarch64":  # LLVM reports few of these, and on some systems none.
         return frozenset(name for name, places in _ARM_FLAGS.items() if _has_arm_flag(*places))
-    with llvm_lock:
+    with in_llvm():
         import llvmlite.binding as llvm
 
         return frozenset(name for name, is_present in llvm.get_host_cpu_features().items() if is_present)

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
-from tenon.autograd.modes import enable_grad, no_grad
+from tenon.autograd.modes import call_in_mode
 from tenon.autograd.mutation import assign
 from tenon.core import dtypes
 from tenon.core.dims import Shape
@@ -129,17 +129,16 @@ class Optimizer:
     @_with_hooks
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. A `closure` is called first, and its loss returned."""
-        loss = None
-        if closure is not None:
-            with enable_grad():
-                loss = closure()
-        with no_grad():
-            for group in self.param_groups:
-                for parameter in group["params"]:
-                    if (grad := parameter.grad) is not None:
-                        update = self._update if grad._detour is None else self._update_sparsely
-                        update(parameter, grad, group)
+        loss = None if closure is None else call_in_mode(True, closure)
+        call_in_mode(False, self._update_all)
         return loss
+
+    def _update_all(self) -> None:
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                if (grad := parameter.grad) is not None:
+                    update = self._update if grad._detour is None else self._update_sparsely
+                    update(parameter, grad, group)
 
     def _update(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
         raise NotImplementedError(f"{type(self).__name__} has no step method")
