@@ -15,7 +15,7 @@ import numpy as np
 
 from tenon.codegen.halves import computed, converted
 from tenon.codegen.language import Variable, part
-from tenon.codegen.values import F64, Index, Type, ceil_div, is_constant, least, select
+from tenon.codegen.values import F32, F64, Index, Type, ceil_div, is_constant, least, select
 from tenon.kernels.buffer import Buffer, dense_strides, merge_axes
 from tenon.kernels.formula import REDUCTIONS, Evaluation, Formula, Fused, Term, identity, is_costly, is_kernel_dtype
 from tenon.kernels.program import COUNTING, Program, Task, unravel
@@ -34,6 +34,8 @@ class _Nest:
     lanes: int
     is_across: bool
     """Whether vectors lie along the last kept axis rather than the last reduced one."""
+    is_long: bool
+    """Whether a sum joins so many blocks that its running total must be float64."""
 
 
 def evaluate(program: Program, fused: Fused, axes: Sequence[int] = ()) -> None:
@@ -155,7 +157,9 @@ def _launch(program: Program, fused: Fused, kept_rank: int, is_across: bool) -> 
     task_columns = min(columns, ceil_div(ceil_div(budget, depth), lanes) * lanes)
     task_rows = max(budget // (depth * task_columns), 1)
     tasks = chunks * ceil_div(math.prod(kept) // columns, task_rows) * ceil_div(columns, task_columns)
-    nest = _Nest(kept_rank, lanes, is_across)
+    run = reduced[-1] if len(reduced) > 1 else chunk
+    blocks = depth // run * ceil_div(run, _BLOCK * (1 if is_across else lanes))
+    nest = _Nest(kept_rank, lanes, is_across, is_long=blocks > _BLOCK)
     program.launch(
         _task,
         tasks,
@@ -253,8 +257,10 @@ class _Row:
         terms = [formula.terms[position] for position in reductions]
         combiners = [REDUCTIONS[term.operation].emit for term in terms]
 
-        def fresh() -> list[Variable]:
-            return [k.variable(k.constant(identity(term), Type(computed(term.dtype), nest.lanes))) for term in terms]
+        def fresh(term: Term, is_wide: bool = False) -> Variable:
+            dtype = computed(term.dtype)
+            dtype = F64 if is_wide and dtype == F32 and term.operation == "sum" else dtype
+            return k.variable(k.constant(identity(term), Type(dtype, nest.lanes)))
 
         def visit(indices: list[Index], count: Index | None, partials: list[Variable]) -> None:
             along = nest.kept_rank - 1 if nest.is_across else -1
@@ -269,17 +275,17 @@ class _Row:
                 )
             inside.store(stores)
 
-        totals = fresh()
+        totals = [fresh(term, nest.is_long) for term in terms]
 
         def block(steps: Callable[[list[Variable]], None]) -> None:
-            steps(partials := fresh())
+            steps(partials := [fresh(term) for term in terms])
             for combine, total, partial in zip(combiners, totals, partials, strict=True):
-                total.value = combine(total.value, partial.value)
+                total.value = combine(total.value, partial.value.to(total.value.dtype))
 
         self._traverse(block, visit)
-        for position, combine, total in zip(reductions, combiners, totals, strict=True):
+        for position, term, combine, total in zip(reductions, terms, combiners, totals, strict=True):
             value = total.value if nest.is_across else fold_lanes(total.value, combine)
-            self.outside.values[position] = converted(value, formula.terms[position].dtype)
+            self.outside.values[position] = converted(value.to(computed(term.dtype)), term.dtype)
 
     def _traverse(self, block: Callable[..., None], visit: Callable[..., None]) -> None:
         """Emit the loops over the reduced axes, in blocks along the last."""

@@ -53,7 +53,7 @@ def lgamma(x: Value) -> Value:
     for root, taylor in ((1.0, _NEAR_ONE), (2.0, _NEAR_TWO)):  # There the difference would cancel.
         t = wide - root
         result = select(abs(t) < _NEAR, multiply_add(t, polynomial(t, taylor), 0.0), result)
-    return unless_rare(result.to(F32), ~((x > 0.0) & (x < math.inf)), "lgamma", x)
+    return unless_rare(result, ~((x > 0.0) & (x < math.inf)), "lgamma", wide).to(F32)
 
 
 def digamma(x: Value) -> Value:

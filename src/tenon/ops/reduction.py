@@ -21,7 +21,7 @@ from tenon.prims.arithmetic import where, widen
 from tenon.prims.base import is_differentiating
 from tenon.prims.moments import Length, LogSumExp, SquaredDeviations, finite_peak
 from tenon.prims.pointwise import cast
-from tenon.prims.reduction import Extreme, Max, Min, Prod, Sum, Total
+from tenon.prims.reduction import Extreme, IntegerSum, Max, Min, Prod, Sum, Total
 from tenon.prims.views import Reshape
 
 _FLOAT = Kind.FLOAT  # Looking a member up on its enum costs a twentieth of a small operation.
@@ -39,7 +39,10 @@ def sum(input: Tensor, dim: Axes = None, keepdim: bool = False, *, dtype: DType 
     """Return the sum along `dim`, after converting to `dtype`. Integers and booleans are summed as `int64`."""
     if dim is None and dtype is None and not keepdim and input._spec.dtype._kind is _FLOAT:
         return _total_of(len(input._spec.shape))(input)
-    return (Sum if keepdim else Total)(_axes(input, dim))(accumulating(input, dtype))
+    axes, given = _axes(input, dim), input._spec.dtype
+    if dtype is None and axes and given._kind < _FLOAT and given.itemsize < 8:
+        return dropped(IntegerSum(axes)(input), axes, keepdim)
+    return (Sum if keepdim else Total)(axes)(accumulating(input, dtype))
 
 
 @operator()
@@ -166,7 +169,7 @@ def all(input: Tensor, dim: Axes = None, keepdim: bool = False) -> Tensor:
 @operator(out=False)
 def count_nonzero(input: Tensor, dim: Axes = None) -> Tensor:
     """Return how many elements along `dim` are nonzero."""
-    return sum(input != 0, dim)
+    return sum(cast(input, dtypes.bool_), dim)
 
 
 @operator()

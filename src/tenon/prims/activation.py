@@ -231,9 +231,8 @@ class Elu(Activation):
 
     def derivative(self, grad: Tensor, x: Tensor) -> Tensor:
         # Mask before exp: an inf in the unused branch would make the second derivative NaN.
-        is_curved = x <= 0
-        height = exp(_times(where(is_curved, x, 0), self.input_scale)) * (self.alpha * self.scale)
-        return self._slope(grad, is_curved, height)
+        height = exp(_times(where(x < 0, x, 0), self.input_scale)) * (self.alpha * self.scale)
+        return self._slope(grad, x <= 0, height)
 
     def derivative_from_result(self, grad: Tensor, out: Tensor) -> Tensor:
         """Return `derivative`, for a caller who kept the result and not the input."""

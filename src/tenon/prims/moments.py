@@ -9,7 +9,7 @@ from tenon.core.settings import with_settings
 from tenon.core.tensor import Tensor
 from tenon.prims.arithmetic import where
 from tenon.prims.base import Composite
-from tenon.prims.pointwise import absolute, exp, log, sqrt
+from tenon.prims.pointwise import absolute, exp, log, relu, sqrt
 from tenon.prims.reduction import Max, Sum, mean
 
 
@@ -25,7 +25,10 @@ class SquaredDeviations(_Along):
 
     def composite(self, x: Tensor) -> Tensor:
         centred = x - mean(x, self.axes)
-        return Sum(self.axes)(centred * centred)
+        squares = Sum(self.axes)(centred * centred)
+        # The mean was rounded, which adds its error's square to every term. Far from 0 that can exceed the variance.
+        excess = Sum(self.axes)(centred) * mean(centred, self.axes)
+        return where(squares == math.inf, squares, relu(squares - excess))
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         return (_ScaledDeviations(self.axes)(call.inputs[0], 2 * grad),)

@@ -74,6 +74,20 @@ class Total(Composite):
         Sum(self.axes).lower(program, [outputs[0].restride(kept, dense_strides(kept))], *inputs)
 
 
+@with_settings
+class IntegerSum(Composite):
+    """The `Sum` of booleans or narrow integers as `int64`, with no wide copy of them."""
+
+    axes: tuple[int, ...]
+    least_work = Sum.least_work
+
+    def composite(self, x: Tensor) -> Tensor:
+        return Sum(self.axes)(cast(x, dtypes.int64))
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(np.add.reduce(x, self.axes, np.int64, keepdims=True), order="C")
+
+
 class Prod(Reduction):
     """The product along `axes`."""
 
