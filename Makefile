@@ -16,6 +16,19 @@ demo: .venv-examples/installed
 test: .venv-test/installed
 	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
 
+.PHONY: test-arm edges ulps
+# ARM_PYTHON runs an ARM64 Python, under qemu-user for instance, that has Tenon's dependencies, pytest and hypothesis.
+test-arm:
+	$(if $(ARM_PYTHON),,$(error Set ARM_PYTHON to a Python for ARM64: see docs/numerics.md))
+	PYTHONPATH=src $(ARM_PYTHON) -m pytest --verbose @tests/kernels/arm_sample.txt $(ARGS)
+
+# It needs 10 GB of free memory.
+edges: .venv-test/installed
+	TENON_TEST_THOROUGH=1 .venv-test/bin/python -m pytest $(addprefix tests/numerics/,test_edges.py long_sums.py huge_tensors.py) $(ARGS)
+
+ulps: .venv-test/installed
+	.venv-test/bin/python -m tests.numerics.ulps $(ARGS)
+
 # It makes two network namespaces, so it needs root.
 test-hosts: .venv-test/installed
 	.venv-test/bin/python -m scripts.two_hosts $(ARGS)
