@@ -20,6 +20,9 @@ SLACK_BYTES = 3 << 20
 BYTES_PER_KERNEL = 2048
 """llvmlite never frees a part of each pass builder, and a builder cannot serve twice."""
 
+WARM_UP = 2500
+"""Enough calls to fill the bounded caches, of which the largest holds the source of 2,048 kernels."""
+
 
 def resident_bytes() -> int:
     """Return the memory that this process occupies, which includes LLVM's and the machine code."""
@@ -27,9 +30,9 @@ def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
-def growth(action: Callable[[int], object], count: int) -> int:
-    """Return the bytes gained over `count` calls of `action`, after a fifth as many have filled the caches."""
-    for number in range(count, count + count // 5):
+def growth(action: Callable[[int], object], count: int, warm_up: int = WARM_UP) -> int:
+    """Return the bytes gained over `count` calls of `action`, after `warm_up` others."""
+    for number in range(count, count + warm_up):
         action(number)
     before = resident_bytes()
     for number in range(count):

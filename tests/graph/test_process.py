@@ -127,5 +127,5 @@ def test_dropped_functions_leave_no_memory_behind():
     soak.compile_and_drop(0)
     gc.collect()
     before = libraries()
-    assert soak.growth(soak.compile_and_drop, 40) < soak.SLACK_BYTES
+    assert soak.growth(soak.compile_and_drop, 40, warm_up=5) < soak.SLACK_BYTES
     assert libraries() == before
