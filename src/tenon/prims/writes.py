@@ -74,8 +74,11 @@ def store(target: Tensor, value: Tensor) -> None:
         if thread.interpreter is None and type(target._data) is not MetaData:  # It may just have stepped aside.
             if not (array := target._array("a write")).flags.writeable:
                 raise OperationError(READ_ONLY)
-            target._storage.writes += 1  # Beforehand too, since Ctrl-C arrives just after a write, before its count.
-            np.copyto(array, value._array("a write"))
+            try:
+                np.copyto(array, value._array("a write"))
+            except BaseException:
+                target._storage.writes += 1  # Ctrl-C arrives here just after the write.
+                raise
     count_write(target)
 
 
@@ -85,12 +88,15 @@ def edit(primitive: Editing, target: Tensor, index: Tensor, values: Tensor) -> N
     primitive.shape(*specs)
     x, *read = (tensor._array("a write") for tensor in (target, index, values))
     arrays = x, *(array.copy() if np.may_share_memory(array, x) else array for array in read)
-    target._storage.writes += 1  # As in `store`.
-    if values.numel() >= primitive.least_work and x.flags.c_contiguous and can_lower(primitive, specs, specs[:1]):
-        executable = _in_place_kernel(primitive, specs, tuple(Buffer.describing(array).strides for array in arrays))
-        executable.run((*arrays, executable.prepare(arrays), executable.new_arena()))
-    else:
-        run_quietly(primitive.overwrite, *arrays)
+    try:
+        if values.numel() >= primitive.least_work and x.flags.c_contiguous and can_lower(primitive, specs, specs[:1]):
+            executable = _in_place_kernel(primitive, specs, tuple(Buffer.describing(array).strides for array in arrays))
+            executable.run((*arrays, executable.prepare(arrays), executable.new_arena()))
+        else:
+            run_quietly(primitive.overwrite, *arrays)
+    except BaseException:
+        target._storage.writes += 1  # As in `store`.
+        raise
     count_write(target)
 
 
