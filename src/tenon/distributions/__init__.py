@@ -2,9 +2,11 @@
 
 import sys
 
-from tenon.distributions import constraints, transforms
+from tenon.distributions import constraints, transforms, utils
 from tenon.distributions.categories import Categorical, Multinomial, OneHotCategorical, OneHotCategoricalStraightThrough
 from tenon.distributions.compound import Independent, MixtureSameFamily, TransformedDistribution
+from tenon.distributions.constraint_registry import biject_to, transform_to
+from tenon.distributions.continuous_bernoulli import ContinuousBernoulli
 from tenon.distributions.derived import HalfCauchy, HalfNormal, LogNormal, RelaxedBernoulli, RelaxedOneHotCategorical
 from tenon.distributions.distribution import Distribution
 from tenon.distributions.gamma_family import Beta, Chi2, Dirichlet, Exponential, Gamma
@@ -15,11 +17,12 @@ from tenon.distributions.transforms import *  # noqa: F403
 from tenon.distributions.trials import Bernoulli, Binomial, Geometric, NegativeBinomial, Poisson
 
 __all__ = [
-    "Bernoulli", "Beta", "Binomial", "Categorical", "Cauchy", "Chi2", "Dirichlet", "Distribution", "Exponential",
-    "Gamma", "Geometric", "Gumbel", "HalfCauchy", "HalfNormal", "Independent", "Laplace", "LogNormal",
-    "MixtureSameFamily", "Multinomial", "MultivariateNormal", "NegativeBinomial", "Normal", "OneHotCategorical",
-    "OneHotCategoricalStraightThrough", "Poisson", "RelaxedBernoulli", "RelaxedOneHotCategorical", "StudentT",
-    "TransformedDistribution", "Uniform", "constraints", "kl_divergence", "register_kl",
+    "Bernoulli", "Beta", "Binomial", "Categorical", "Cauchy", "Chi2", "ContinuousBernoulli", "Dirichlet",
+    "Distribution", "Exponential", "Gamma", "Geometric", "Gumbel", "HalfCauchy", "HalfNormal", "Independent", "Laplace",
+    "LogNormal", "MixtureSameFamily", "Multinomial", "MultivariateNormal", "NegativeBinomial", "Normal",
+    "OneHotCategorical", "OneHotCategoricalStraightThrough", "Poisson", "RelaxedBernoulli", "RelaxedOneHotCategorical",
+    "StudentT", "TransformedDistribution", "Uniform", "biject_to", "constraints", "kl_divergence", "register_kl",
+    "transform_to", "utils",
 ]  # fmt: skip
 __all__ += transforms.__all__
 

@@ -12,7 +12,8 @@ from tenon.core.spec import Size, broadcast
 from tenon.core.tensor import Tensor
 from tenon.distributions import constraints
 from tenon.distributions.distribution import Distribution
-from tenon.distributions.trials import Binomial, clamp_probs, either
+from tenon.distributions.trials import Binomial, either
+from tenon.distributions.utils import probs_to_logits
 from tenon.ops.creation import arange, eye
 from tenon.ops.embedding import one_hot
 from tenon.prims.arithmetic import where
@@ -39,7 +40,7 @@ class _Categories(Distribution):
     @property
     def logits(self) -> Tensor:
         """The logarithm of the chance of each category."""
-        return clamp_probs(self._probs).log() if self._logits is None else self._logits
+        return probs_to_logits(self._probs) if self._logits is None else self._logits
 
     def _choose(self, sample_shape: Sequence[int]) -> Tensor:
         drawn = self.probs.reshape(-1, self._count).multinomial(math.prod(sample_shape), replacement=True)

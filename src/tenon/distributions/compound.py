@@ -8,8 +8,9 @@ from tenon.core.errors import ArgumentError
 from tenon.core.tensor import Tensor
 from tenon.distributions import constraints
 from tenon.distributions.categories import Categorical
-from tenon.distributions.distribution import Distribution, sum_last
+from tenon.distributions.distribution import Distribution
 from tenon.distributions.transforms import ComposeTransform, Transform
+from tenon.distributions.utils import sum_last
 
 
 class Independent(Distribution):

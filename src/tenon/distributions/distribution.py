@@ -7,15 +7,14 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from tenon.autograd.modes import no_grad
-from tenon.core import dtypes
 from tenon.core.errors import ArgumentError, ShapeError
 from tenon.core.limits import finfo
 from tenon.core.spec import Size, broadcast
 from tenon.core.tensor import Tensor
 from tenon.distributions.constraints import Constraint
+from tenon.distributions.utils import broadcast_all
 from tenon.ops.random import rand, randn
 from tenon.prims.checks import verify
-from tenon.prims.pointwise import cast
 
 
 class Distribution:
@@ -174,18 +173,3 @@ class Distribution:
 
     def _require(self, constraint: Constraint, value: Tensor, what: str) -> None:
         verify(constraint.check(value.detach()), f"{type(self).__name__}: {what} must be {constraint}", ArgumentError)
-
-
-def broadcast_all(*values: Any) -> list[Tensor]:
-    """Return tensors and numbers as tensors of one shape. Numbers take the dtype of the first tensor."""
-    if not all(isinstance(value, Tensor | int | float) for value in values):
-        raise ArgumentError("a distribution's parameters must be tensors or numbers")
-    dtype = next((value.dtype for value in values if isinstance(value, Tensor)), dtypes.get_default_dtype())
-    tensors = [value if isinstance(value, Tensor) else cast(value, dtype).clone() for value in values]
-    shape = broadcast(*(tensor.shape for tensor in tensors))
-    return [tensor if tensor.shape == shape else tensor.expand(shape) for tensor in tensors]
-
-
-def sum_last(x: Tensor, count: int) -> Tensor:
-    """Return the sum over the last `count` dimensions."""
-    return x.sum(list(range(-count, 0))) if count else x

@@ -11,12 +11,13 @@ from tenon.core.tensor import Tensor
 from tenon.distributions.categories import Categorical, OneHotCategorical
 from tenon.distributions.compound import Independent, TransformedDistribution
 from tenon.distributions.derived import HalfNormal, LogNormal
-from tenon.distributions.distribution import Distribution, sum_last
+from tenon.distributions.distribution import Distribution
 from tenon.distributions.gamma_family import Beta, Dirichlet, Exponential, Gamma
 from tenon.distributions.location_scale import EULER, Cauchy, Gumbel, Laplace, Normal, Uniform
 from tenon.distributions.multivariate import MultivariateNormal, _inverted
 from tenon.distributions.transforms import Transform
 from tenon.distributions.trials import Bernoulli, Binomial, Geometric, Poisson
+from tenon.distributions.utils import sum_last
 from tenon.ops.arithmetic import xlogy
 from tenon.prims.arithmetic import where
 from tenon.prims.checks import verify

@@ -12,7 +12,7 @@ from tenon.core.promotion import Operand
 from tenon.core.spec import Size, broadcast
 from tenon.core.tensor import Tensor
 from tenon.distributions import constraints
-from tenon.distributions.distribution import broadcast_all, sum_last
+from tenon.distributions.utils import broadcast_all, sum_last
 from tenon.ops.activation import logsigmoid, softplus
 
 __all__ = [

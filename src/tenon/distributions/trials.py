@@ -12,6 +12,7 @@ from tenon.core.promotion import Operand
 from tenon.core.tensor import Tensor
 from tenon.distributions import constraints
 from tenon.distributions.distribution import Distribution
+from tenon.distributions.utils import probs_to_logits
 from tenon.ops.activation import logsigmoid
 from tenon.ops.arithmetic import xlogy
 from tenon.ops.creation import arange
@@ -24,11 +25,6 @@ def either(probs: Any, logits: Any) -> dict[str, Any]:
     if (probs is None) == (logits is None):
         raise ArgumentError("give either probs or logits, and not both")
     return {"_logits": logits} if probs is None else {"_probs": probs}
-
-
-def clamp_probs(probs: Tensor) -> Tensor:
-    """Return probabilities moved just inside `(0, 1)`, so that their logarithms are finite."""
-    return probs.clamp(finfo(probs.dtype).eps, 1 - finfo(probs.dtype).eps)
 
 
 class _Trials(Distribution):
@@ -47,7 +43,7 @@ class _Trials(Distribution):
     @property
     def logits(self) -> Tensor:
         """The logarithm of the odds that a trial succeeds."""
-        return clamp_probs(self._probs).logit() if self._logits is None else self._logits
+        return probs_to_logits(self._probs, is_binary=True) if self._logits is None else self._logits
 
     def _log_chance(self, successes: Operand, failures: Operand) -> Tensor:
         """Return the log probability of one order of these outcomes. An impossible outcome may occur no times."""

@@ -1,6 +1,10 @@
-"""The multi-head attention layer."""
+"""The multi-head attention layer, and PyTorch's choice among its attention kernels."""
 
 from __future__ import annotations
+
+import contextlib
+import enum
+from collections.abc import Iterator
 
 from tenon.core.device import Device
 from tenon.core.dtypes import DType
@@ -11,6 +15,25 @@ from tenon.nn.linear import Linear
 from tenon.nn.module import Module
 from tenon.nn.parameter import blank
 from tenon.ops.multi_head import multi_head_attention_forward
+
+
+class SDPBackend(enum.Enum):
+    """PyTorch's kernels for `scaled_dot_product_attention`."""
+
+    ERROR = -1
+    MATH = 0
+    FLASH_ATTENTION = 1
+    EFFICIENT_ATTENTION = 2
+    CUDNN_ATTENTION = 3
+    OVERRIDEABLE = 4
+
+
+@contextlib.contextmanager
+def sdpa_kernel(backends: SDPBackend | list[SDPBackend], set_priority: bool = False) -> Iterator[None]:
+    """Name the kernels that PyTorch may use inside the block. They compute one function, so this changes nothing."""
+    if not all(isinstance(each, SDPBackend) for each in (backends if isinstance(backends, list) else [backends])):
+        raise ExpectationError(f"sdpa_kernel: backends must be an SDPBackend or a list of them, but got {backends!r}")
+    yield
 
 
 class MultiheadAttention(Module):

@@ -10,17 +10,19 @@ import inspect
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from types import FrameType
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 from tenon.autograd.mutation import assign, check_no_partial_overlap, check_writable, update
 from tenon.core.detours import flat, reasons
 from tenon.core.device import meta_users
+from tenon.core.dims import Symbolic
 from tenon.core.dtypes import can_cast
 from tenon.core.errors import ArgumentTypeError, DTypeError, GradientError, TenonError
 from tenon.core.meta import call_on_device
 from tenon.core.observing import seam
+from tenon.core.promotion import LateFloat
 from tenon.core.state import rewiring, thread
 from tenon.core.tensor import Tensor
 from tenon.prims.creation import copy
@@ -30,6 +32,12 @@ _Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Out: TypeAlias = bool | Literal["exact"]
 
+# For an annotation: its name in a message, and the types that are not to blame for a failure.
+_EXPECTED: dict[str, tuple[str, Any]] = {
+    "Tensor": ("a tensor", Tensor),
+    "int": ("an int", Integral | Symbolic | Tensor),
+    "float": ("a number", Real | Symbolic | LateFloat | Tensor),
+}
 # Other keywords for a parameter: NumPy's, and those that one of ATen's overloads has to itself.
 _SYNONYMS = {
     "axis": "dim", "keepdims": "keepdim", "a": "input", "x": "input", "x1": "input", "x2": "other",
@@ -211,15 +219,17 @@ def _respell(body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, 
 
 
 def _blame_argument(name: str, body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    signature = inspect.signature(body)
-    given = dict(zip(signature.parameters, args, strict=False)) | kwargs
-    for parameter in signature.parameters.values():
-        value = given.get(parameter.name)
-        accepts = {"Tensor": Tensor, "Tensor | None": Tensor | None}.get(parameter.annotation, object)
-        if parameter.name in given and not isinstance(value, accepts):
-            error = ArgumentTypeError(f"{parameter.name} must be a tensor, but got {type(value).__name__}")
-            error.operator = name
-            raise error from None
+    parameters = inspect.signature(body).parameters
+    positional = [key for key, each in parameters.items() if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    given = dict(zip(positional, args, strict=False)) | kwargs
+    for annotation, (wanted, accepts) in _EXPECTED.items():
+        for key, value in given.items():
+            declared = parameters[key].annotation if key in parameters else None
+            is_bound = declared == annotation or (declared == f"{annotation} | None" and value is not None)
+            if is_bound and not isinstance(value, accepts):
+                error = ArgumentTypeError(f"{key} must be {wanted}, but got {type(value).__name__}")
+                error.operator = name
+                raise error from None
 
 
 def moving(body: _Function) -> _Function:
