@@ -36,6 +36,11 @@ test-hosts: .venv-test/installed
 oracle: .venv-oracle/installed
 	.venv-oracle/bin/python -m pytest tests/oracle/test_files.py tests/oracle/test_live.py tests/oracle/test_signatures.py --numprocesses auto --maxprocesses 8 $(ARGS)
 
+.PHONY: programs
+# Five PyTorch and MXNet programs, unedited, eagerly and compiled.
+programs: .venv-test/installed
+	TENON_TEST_COMPILED_PROGRAMS=1 .venv-test/bin/python -m pytest tests/examples/test_programs.py $(ARGS)
+
 check-onnx: .venv-test/installed
 	.venv-test/bin/python -m scripts.check_onnx $(ARGS)
 

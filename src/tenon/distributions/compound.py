@@ -28,6 +28,9 @@ class Independent(Distribution):
         self.has_rsample, kept = base_distribution.has_rsample, len(batch) - count
         super().__init__(batch[:kept], batch[kept:] + base_distribution.event_shape, validate_args)
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.base_dist}, {self.reinterpreted_batch_ndims})"
+
     @property
     def support(self) -> constraints.Constraint:
         return constraints.independent(self.base_dist.support, self.reinterpreted_batch_ndims)

@@ -28,10 +28,10 @@ class FromNumpy(init.Initializer):
 def backbone():
     net = nn.HybridSequential(prefix="backbone_")
     with net.name_scope():
-        for channels in (4, 6):
+        for channels, is_frozen in ((4, True), (6, False)):
             block = nn.HybridSequential()
-            block.add(nn.Conv2D(channels, 3, padding=1, use_bias=False), nn.BatchNorm(), nn.Activation("relu"))
-            block.add(nn.MaxPool2D(2, ceil_mode=True))
+            block.add(nn.Conv2D(channels, 3, padding=1, use_bias=False), nn.BatchNorm(use_global_stats=is_frozen))
+            block.add(nn.Activation("relu"), nn.MaxPool2D(2, ceil_mode=True))
             net.add(block)
         net.add(nn.GlobalAvgPool2D(), nn.Dense(5))
     return net

@@ -75,6 +75,12 @@ for key, data in (("probs", chance), ("logits", real)):
     two = uniform(1, dtype="float64").constant()
     FAMILIES |= {
         f"Bernoulli, {key}": (plain("Bernoulli", key), [data(3)], counts(3, high=2), f"{MOMENTS} kl support"),
+        f"ContinuousBernoulli, {key}": (
+            plain("ContinuousBernoulli", key),
+            [data(3)],
+            chance(3),
+            "mean variance entropy cdf icdf kl",
+        ),
         f"Geometric, {key}": (plain("Geometric", key), [data(2)], counts(2), f"{MOMENTS} kl"),
         f"Binomial, {key}": (plain("Binomial", key, total_count=3), [data(2)], counts(2), "mean variance mode kl"),
         f"NegativeBinomial, {key}": (
@@ -150,7 +156,22 @@ def summed(library, probs):
     return D.Binomial(4, probs).entropy(), D.Multinomial(3, probs).entropy()
 
 
+def helped(library, x):
+    utils = library.distributions.utils
+    chances = [utils.logits_to_probs(x, is_binary) for is_binary in (False, True)]
+    logits = utils.probs_to_logits(chances[0]), utils.probs_to_logits(chances[1], is_binary=True)
+    return *chances, *logits, utils.broadcast_all(2, x)[0].clone()
+
+
+def constrained(library, x):
+    D, sets = library.distributions, library.distributions.constraints
+    maps = map(D.biject_to, (sets.real, sets.positive, sets.less_than(2.0), sets.interval(-1.0, 3.0)))
+    return [y.clone() for f in maps for y in (f(x), f.inv(f(x)), f.log_abs_det_jacobian(x, f(x)))]
+
+
 CASES = [
+    row("the helpers", helped, real(2, 3)),
+    row("transforms onto constraints", constrained, real(3)),
     *(row(note, describing(build, wanted), value, *rest) for note, (build, rest, value, wanted) in FAMILIES.items()),
     row("a masked category", masked, values(0.5, -INF, 1.0, 2.0).constant()),
     row("a certain coin", certain, values(0.0, 1.0).constant()),
