@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import IO, TypeAlias
+from typing import BinaryIO, TypeAlias
 
 from tenon.core import device, dtypes
 from tenon.core.tensor import Tensor
@@ -11,7 +11,7 @@ __all__ = ["Device", "FileLike", "Number"]
 
 Number: TypeAlias = int | float | bool
 Device: TypeAlias = device.Device | str | int | None
-FileLike: TypeAlias = str | os.PathLike[str] | IO[bytes]
+FileLike: TypeAlias = str | os.PathLike[str] | BinaryIO
 
 # Private by their spelling, yet widely imported.
 _int, _float, _bool, _device, _dtype = int, float, bool, device.Device, dtypes.DType
