@@ -1,6 +1,7 @@
 """Automatic differentiation: `backward`, `grad`, custom functions, and checks of them."""
 
 from tenon.autograd import functional
+from tenon.autograd import modes as grad_mode  # noqa: F401  (PyTorch's name for it.)
 from tenon.autograd import profiler as profiler
 from tenon.autograd.anomaly import detect_anomaly, set_detect_anomaly
 from tenon.autograd.engine import backward, grad

@@ -11,39 +11,27 @@ from tenon.core.limits import finfo
 from tenon.core.spec import Size, broadcast
 from tenon.core.tensor import Tensor
 from tenon.distributions import constraints
-from tenon.distributions.distribution import Distribution
-from tenon.distributions.trials import Binomial, either
-from tenon.distributions.utils import probs_to_logits
+from tenon.distributions.chances import Chances
+from tenon.distributions.trials import Binomial
 from tenon.ops.creation import arange, eye
 from tenon.ops.embedding import one_hot
 from tenon.prims.arithmetic import where
 
 
-class _Categories(Distribution):
+class _Categories(Chances):
     arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
-    _probs: Any = None
-    _logits: Any = None
+    _is_binary = False
 
     def __init__(self, probs: Any = None, logits: Any = None, validate_args: bool | None = None) -> None:
-        ((name, given),) = either(probs, logits).items()
+        ((name, given),) = self._either(probs, logits).items()
         if not isinstance(given, Tensor) or not given.ndim:
             raise ArgumentError(f"{type(self).__name__}: {name[1:]} must be a tensor with a dimension of categories")
         normalised = given.log_softmax(-1) if probs is None else given / given.sum(-1, keepdim=True)
         self._bind(validate_args, event_rank=1, **{name: normalised})
-        self._count = given.shape[-1]
-
-    @property
-    def probs(self) -> Tensor:
-        """The chance of each category."""
-        return self._logits.exp() if self._probs is None else self._probs
-
-    @property
-    def logits(self) -> Tensor:
-        """The logarithm of the chance of each category."""
-        return probs_to_logits(self._probs) if self._logits is None else self._logits
+        self._num_events = given.shape[-1]
 
     def _choose(self, sample_shape: Sequence[int]) -> Tensor:
-        drawn = self.probs.reshape(-1, self._count).multinomial(math.prod(sample_shape), replacement=True)
+        drawn = self.probs.reshape(-1, self._num_events).multinomial(math.prod(sample_shape), replacement=True)
         return drawn.t().reshape((*sample_shape, *self.batch_shape))
 
     def _log_chance(self, category: Tensor) -> Tensor:
@@ -61,7 +49,7 @@ class Categorical(_Categories):
 
     def __init__(self, probs: Any = None, logits: Any = None, validate_args: bool | None = None) -> None:
         super().__init__(probs, logits, validate_args)
-        self._event_shape, self.support = Size(), constraints.integer_interval(0, self._count - 1)
+        self._event_shape, self.support = Size(), constraints.integer_interval(0, self._num_events - 1)
 
     @property
     def mean(self) -> Tensor:
@@ -85,7 +73,7 @@ class Categorical(_Categories):
         return self._entropy_of_one()
 
     def _values(self) -> Tensor:
-        return arange(self._count)
+        return arange(self._num_events)
 
 
 class OneHotCategorical(_Categories):
@@ -100,14 +88,14 @@ class OneHotCategorical(_Categories):
 
     @property
     def mode(self) -> Tensor:
-        return one_hot(self.probs.argmax(-1), self._count).to(self.probs.dtype)
+        return one_hot(self.probs.argmax(-1), self._num_events).to(self.probs.dtype)
 
     @property
     def variance(self) -> Tensor:
         return self.probs * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return one_hot(self._choose(sample_shape), self._count).to(self.probs.dtype)
+        return one_hot(self._choose(sample_shape), self._num_events).to(self.probs.dtype)
 
     def log_prob(self, value: Tensor) -> Tensor:
         return self._log_chance(self._validate_sample(value).argmax(-1))
@@ -116,7 +104,7 @@ class OneHotCategorical(_Categories):
         return self._entropy_of_one()
 
     def _values(self) -> Tensor:
-        return eye(self._count, dtype=self.probs.dtype)
+        return eye(self._num_events, dtype=self.probs.dtype)
 
 
 class OneHotCategoricalStraightThrough(OneHotCategorical):

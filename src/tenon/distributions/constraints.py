@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -26,6 +27,8 @@ class Constraint:
 
 
 class _Rule(Constraint):
+    _recipe: Any
+
     def __init__(self, text: str, holds: Callable[[Tensor], Tensor], **traits: Any) -> None:
         self._text, self._holds = text, holds
         vars(self).update(traits)
@@ -36,32 +39,53 @@ class _Rule(Constraint):
     def __repr__(self) -> str:
         return self._text
 
+    def __reduce__(self) -> Any:
+        return next((name for name in __all__ if globals()[name] is self), None) or self._recipe
 
+
+def _picklable(factory: Callable[..., Constraint]) -> Callable[..., Constraint]:
+    """Have a rule remember the call that made it, since the function that it holds cannot be pickled."""
+
+    @functools.wraps(factory)
+    def make(*args: Any, **kwargs: Any) -> Constraint:
+        rule = factory(*args, **kwargs)
+        vars(rule)["_recipe"] = functools.partial(make, **kwargs) if kwargs else make, args
+        return rule
+
+    return make
+
+
+@_picklable
 def greater_than(lower_bound: Any) -> Constraint:
     """Return the numbers above a bound."""
     return _Rule(f"above {_shown(lower_bound)}", lambda x: x > lower_bound, lower_bound=lower_bound)
 
 
+@_picklable
 def greater_than_eq(lower_bound: Any) -> Constraint:
     """Return the numbers from a bound up."""
     return _Rule(f"at least {_shown(lower_bound)}", lambda x: x >= lower_bound, lower_bound=lower_bound)
 
 
+@_picklable
 def less_than(upper_bound: Any) -> Constraint:
     """Return the numbers below a bound."""
     return _Rule(f"below {_shown(upper_bound)}", lambda x: x < upper_bound, upper_bound=upper_bound)
 
 
+@_picklable
 def interval(lower_bound: Any, upper_bound: Any) -> Constraint:
     """Return the numbers between two bounds, with both."""
     return _between("from", lower_bound, "to", upper_bound, lambda x: x <= upper_bound)
 
 
+@_picklable
 def half_open_interval(lower_bound: Any, upper_bound: Any) -> Constraint:
     """Return the numbers between two bounds, without the upper."""
     return _between("at least", lower_bound, "and below", upper_bound, lambda x: x < upper_bound)
 
 
+@_picklable
 def integer_interval(lower_bound: Any, upper_bound: Any) -> Constraint:
     """Return the whole numbers between two bounds, with both."""
     result = _between("whole, from", lower_bound, "to", upper_bound, lambda x: (x <= upper_bound) & _is_whole(x))
@@ -69,6 +93,7 @@ def integer_interval(lower_bound: Any, upper_bound: Any) -> Constraint:
     return result
 
 
+@_picklable
 def independent(base_constraint: Constraint, reinterpreted_batch_ndims: int) -> Constraint:
     """Return the arrays of this many more dimensions whose every element is in `base_constraint`."""
     return _Rule(

@@ -150,7 +150,7 @@ class RelaxedOneHotCategorical(_Categories):
     def log_prob(self, value: Tensor) -> Tensor:
         logs = self._validate_sample(value).log()
         scores = (self.logits - logs * self.temperature).log_softmax(-1)
-        return math.lgamma(self._count) + (self._count - 1) * _log(self.temperature) + (scores - logs).sum(-1)
+        return math.lgamma(self._num_events) + (self._num_events - 1) * _log(self.temperature) + (scores - logs).sum(-1)
 
 
 def _log(temperature: Tensor | float) -> Any:

@@ -115,11 +115,12 @@ class Distribution:
         values = values.reshape(-1, *[1] * len(self.batch_shape), *self.event_shape)
         return values.expand(-1, *self.batch_shape, *self.event_shape) if expand else values
 
-    def expand(self, batch_shape: Sequence[int]) -> Self:
+    def expand(self, batch_shape: Sequence[int], _instance: Self | None = None) -> Self:
         """Return the same distributions, broadcast to a larger batch without a copy."""
         if not self._bound:
             raise NotImplementedError(f"{type(self).__name__} does not say how to expand it")
-        result, rank = copy.copy(self), len(self.batch_shape)
+        result, rank = copy.copy(self) if _instance is None else _instance, len(self.batch_shape)
+        vars(result).update(vars(self) | vars(result))
         for name in self._bound:
             part = getattr(self, name)
             own = part.shape if isinstance(part, Tensor) else part.batch_shape
@@ -128,7 +129,8 @@ class Distribution:
         return result
 
     def __repr__(self) -> str:
-        parts = ((name.lstrip("_"), getattr(self, name)) for name in self._bound)
+        names = self._bound or [name for name in self.arg_constraints if name in vars(self)]
+        parts = ((name.lstrip("_"), getattr(self, name)) for name in names)
         shown = (f"{name}: {x.shape if isinstance(x, Tensor) and x.numel() != 1 else x}" for name, x in parts)
         return f"{type(self).__name__}({', '.join(shown)})"
 
@@ -140,6 +142,12 @@ class Distribution:
         if batch_rank < 0:
             raise ArgumentError(f"{type(self).__name__}: {next(iter(parameters)).lstrip('_')} needs a dimension")
         Distribution.__init__(self, shape[:batch_rank], shape[batch_rank:], validate_args)
+
+    def _get_checked_instance(self, cls: type[Self], _instance: Self | None = None) -> Self:
+        """Return the blank object that the `expand` of a user's `cls` fills in."""
+        if _instance is None and type(self).__init__ is not cls.__init__:
+            raise NotImplementedError(f"{type(self).__name__} has its own __init__, so it needs its own expand")
+        return object.__new__(type(self)) if _instance is None else _instance
 
     def _values(self) -> Tensor:
         raise NotImplementedError(f"the support of {type(self).__name__} cannot be listed")

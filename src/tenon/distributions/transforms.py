@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -61,6 +62,12 @@ class Transform:
     def forward_shape(self, shape: Sequence[int]) -> Size:
         """Return the shape of the result, for an input of `shape`."""
         return Size(broadcast(tuple(shape), *(each.shape for each in vars(self).values() if isinstance(each, Tensor))))
+
+    def with_cache(self, cache_size: int = 1) -> Transform:
+        """Return the same function with this `cache_size`."""
+        result = copy.copy(self)
+        Transform.__init__(result, cache_size)
+        return result
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"

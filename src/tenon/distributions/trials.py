@@ -6,13 +6,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from tenon.core.errors import ArgumentError
 from tenon.core.limits import finfo
 from tenon.core.promotion import Operand
 from tenon.core.tensor import Tensor
 from tenon.distributions import constraints
+from tenon.distributions.chances import Chances
 from tenon.distributions.distribution import Distribution
-from tenon.distributions.utils import probs_to_logits
 from tenon.ops.activation import logsigmoid
 from tenon.ops.arithmetic import xlogy
 from tenon.ops.creation import arange
@@ -20,30 +19,12 @@ from tenon.ops.sampling import binomial, poisson, standard_gamma
 from tenon.prims.arithmetic import where
 
 
-def either(probs: Any, logits: Any) -> dict[str, Any]:
-    """Return whichever of the two was given, under the attribute that keeps it."""
-    if (probs is None) == (logits is None):
-        raise ArgumentError("give either probs or logits, and not both")
-    return {"_logits": logits} if probs is None else {"_probs": probs}
-
-
-class _Trials(Distribution):
+class _Trials(Chances):
     arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
-    _probs: Any = None
-    _logits: Any = None
+    _is_binary = True
 
     def __init__(self, probs: Any = None, logits: Any = None, validate_args: bool | None = None) -> None:
-        self._bind(validate_args, **either(probs, logits))
-
-    @property
-    def probs(self) -> Tensor:
-        """The chance that a trial succeeds."""
-        return self._logits.sigmoid() if self._probs is None else self._probs
-
-    @property
-    def logits(self) -> Tensor:
-        """The logarithm of the odds that a trial succeeds."""
-        return probs_to_logits(self._probs, is_binary=True) if self._logits is None else self._logits
+        self._bind(validate_args, **self._either(probs, logits))
 
     def _log_chance(self, successes: Operand, failures: Operand) -> Tensor:
         """Return the log probability of one order of these outcomes. An impossible outcome may occur no times."""
@@ -125,7 +106,7 @@ class Binomial(_Trials):
     def __init__(
         self, total_count: Operand = 1, probs: Any = None, logits: Any = None, validate_args: bool | None = None
     ) -> None:
-        self._bind(validate_args, **either(probs, logits), total_count=total_count)
+        self._bind(validate_args, **self._either(probs, logits), total_count=total_count)
         self.total_count = self.total_count.to(self.probs.dtype)
 
     @property
@@ -176,7 +157,7 @@ class NegativeBinomial(_Trials):
     def __init__(
         self, total_count: Operand, probs: Any = None, logits: Any = None, validate_args: bool | None = None
     ) -> None:
-        self._bind(validate_args, **either(probs, logits), total_count=total_count)
+        self._bind(validate_args, **self._either(probs, logits), total_count=total_count)
         self.total_count = self.total_count.to(self.probs.dtype)
 
     @property

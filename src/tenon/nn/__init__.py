@@ -23,6 +23,6 @@ __all__ += _layers.__all__
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("grad", "modules"):
+    if name in ("common_types", "grad", "modules"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -10,6 +10,13 @@ from tenon.core.state import rewiring
 from tenon.core.tensor import Tensor
 from tenon.ops.registry import attach, attach_property
 
+__all__ = ["detach", "detach_", "is_inference"]
+
+
+def detach(input: Tensor) -> Tensor:
+    """Return a tensor that shares the memory of `input` and has no history."""
+    return input.detach()
+
 
 @attach
 def backward(

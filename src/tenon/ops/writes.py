@@ -24,7 +24,7 @@ def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
     return assign(input, src)
 
 
-@operator(function=False, out=False)
+@operator(out=False)
 def fill_(input: Tensor, value: Operand) -> Tensor:
     """Overwrite every element with `value`."""
     element = as_element(value, input._spec.dtype)
@@ -37,7 +37,7 @@ def fill_(input: Tensor, value: Operand) -> Tensor:
     return input
 
 
-@operator(function=False, out=False)
+@operator(out=False)
 def zero_(input: Tensor) -> Tensor:
     """Overwrite every element with zero."""
     return fill_(input, 0)

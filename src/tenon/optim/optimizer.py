@@ -27,6 +27,9 @@ from tenon.prims.pointwise import cast
 from tenon.prims.updates import Update
 from tenon.sparse.rows import update_rows
 
+required: Any = object()
+"""The default, in a user's optimizer, of a setting that each group must then have."""
+
 Group: TypeAlias = dict[str, Any]
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[Group]
 ParamsT = Params
@@ -105,7 +108,8 @@ class Optimizer:
         if names:
             param_group["param_names"] = names
         for key, default in self.defaults.items():
-            param_group.setdefault(key, default)
+            if param_group.setdefault(key, default) is required:
+                raise ArgumentError(f"{type(self).__name__}: a group of parameters has no {key!r}, which is required")
         self.param_groups.append(param_group)
 
     def _check_parameters(self, parameters: list[Any]) -> None:

@@ -37,6 +37,9 @@ def clip_grad_norm_(
     return norm
 
 
+clip_grad_norm = clip_grad_norm_
+
+
 def get_total_norm(
     tensors: Tensors, norm_type: float = 2.0, error_if_nonfinite: bool = False, foreach: bool | None = None
 ) -> Tensor:
