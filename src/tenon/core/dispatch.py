@@ -216,7 +216,7 @@ def _plan(primitive: Primitive, key: tuple[Any, ...]) -> _Plan:
         plan = _all_plans[key] = _runner(primitive, inputs, output), inputs, output
     observed = _plans
     if observed is not _all_plans and (observer := seam.observer) is not None:
-        plan = observed[key] = observer.runner(primitive, *plan), *plan[1:]
+        plan = observed[key] = observer.runner(primitive, *plan), plan[1], plan[2]
     return plan
 
 

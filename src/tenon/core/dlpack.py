@@ -86,7 +86,7 @@ def to_array(source: Any) -> np.ndarray:
     if is_bfloat := (header.code, header.bits) == (_BFLOAT, 16):
         header.code = _UNSIGNED
     try:
-        array = np.from_dlpack(_Exporter(capsule))  # type: ignore[arg-type]
+        array = np.from_dlpack(_Exporter(capsule))
     except (RuntimeError, BufferError) as error:
         raise BufferError(f"from_dlpack: the array must be on the CPU, in a dtype that Tenon has ({error})") from None
     if is_writable:

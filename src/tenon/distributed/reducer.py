@@ -8,6 +8,7 @@ polling and arriving are effects, so a compiled step has them at the same places
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class Reducer(Listener):
     """The communication of one model. `group` is its own, so it need not keep in order with any other."""
 
     def __init__(
-        self, group: ProcessGroup, names: Mapping[Tensor, str], bucket_bytes: tuple[float, float], finds_unused: bool
+        self, group: ProcessGroup, names: Mapping[Any, str], bucket_bytes: tuple[float, float], finds_unused: bool
     ) -> None:
         self.leaves = self.names = names
         self.group, self.bucket_bytes, self.finds_unused = group, bucket_bytes, finds_unused

@@ -72,8 +72,8 @@ def slides_of(unit: Unit) -> Slides | None:
     x = head.inputs[0].spec
     if x.ndim != 4 or x.dtype not in (float32, float64) or not all(source.spec.numel() for source in head.inputs):
         return None
-    is_pool = isinstance(head.primitive, MaxPool)
-    return head.primitive.window.slides(head.primitive.kernel if is_pool else head.inputs[1].spec.shape[2:])
+    kernel = head.primitive.kernel if isinstance(head.primitive, MaxPool) else head.inputs[1].spec.shape[2:]
+    return head.primitive.window.slides(kernel)
 
 
 def _head(unit: Unit) -> Any:

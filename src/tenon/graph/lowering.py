@@ -185,7 +185,7 @@ class _Lowering:
     def lower_chain(self, chain: Chain) -> None:
         """Append the steps of the units of `chain`."""
         self.program.label = _label(chain.units)
-        before, middle, after = (unit and self._layer(unit) for unit in chain)
+        before, middle, after = (self._layer(unit) if unit else None for unit in chain)
         assert middle is not None
         convolution.convolve_chain(self.program, before, middle, after)
 

@@ -22,8 +22,9 @@ from tenon.graph.sightings import Sightings
 
 _Result = TypeVar("_Result")
 
-_WATCHED_LIBRARY = ("tenon.distributions", "tenon.nn", "tenon.optim", "tenon.mx.export")
-_WATCHED_LIBRARY += ("tenon.amp.autocast_mode", "tenon.amp.grad_scaler")
+_WATCHED_LIBRARY = tuple(
+    f"tenon.{name}" for name in ("distributions", "nn", "optim", "mx.export", "amp.autocast_mode", "amp.grad_scaler")
+)
 
 
 class Watcher:

@@ -47,15 +47,15 @@ def tap_count(slides: Slides) -> int:
 
 
 class Channels(NamedTuple):
-    """One vector of channels, of which only `count` exist, if that is given."""
+    """One vector of channels, of which only so many are `present`, if that is given."""
 
     first: Index
     lanes: int
-    count: Index | None
+    present: Index | None
 
     def load(self, x: Operand, *indices: Index) -> Value:
         """Return these channels of `x` at `indices`."""
-        return x.at(*indices, self.first).load(self.lanes, self.count, x.strides[-1]).broadcast(self.lanes)
+        return x.at(*indices, self.first).load(self.lanes, self.present, x.strides[-1]).broadcast(self.lanes)
 
 
 def channel_vectors(k: Kernel, channels: Index, lanes: int) -> Iterator[Channels]:

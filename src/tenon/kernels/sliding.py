@@ -86,7 +86,7 @@ def depthwise_line(k: Task, line: Line, weight: Operand, epilogue: Fused) -> Non
                     totals[output].value = multiply_add(seen, weights[tap], totals[output].value)
         own = epilogue.from_position([run.first, channels.first])
         for output, total in enumerate(totals):
-            feed(k, own, total.value, [output, 0], channels.count)
+            feed(k, own, total.value, [output, 0], channels.present)
 
 
 def _depthwise_task(k: Task, slides: Slides, task_lines: Index, x: Operand, weight: Operand, epilogue: Fused) -> None:
@@ -112,7 +112,7 @@ def max_pool_line(k: Task, line: Line, width: Index, values: Operand, places: Op
             if target is not None:
                 start = target.at(run.first, channels.first)
                 for output, result in enumerate(results):
-                    (start + output * target.strides[0]).store(result.value, channels.count, target.strides[1])
+                    (start + output * target.strides[0]).store(result.value, channels.present, target.strides[1])
 
 
 def _max_pool_task(
@@ -137,7 +137,7 @@ def _max_pool_grad_task(
                     for output, _ in uses:
                         totals[output].value += select(place == own[output], share, 0.0)
             for output, total in enumerate(totals):
-                feed(k, epilogue, total.value, [sample, row, run.first + output, channels.first], channels.count)
+                feed(k, epilogue, total.value, [sample, row, run.first + output, channels.first], channels.present)
 
 
 def _weight_grad_task(k: Task, slides: Slides, task_lines: Index, x: Operand, grad: Operand, partial: Operand) -> None:
@@ -158,5 +158,5 @@ def _weight_grad_task(k: Task, slides: Slides, task_lines: Index, x: Operand, gr
             for tap, total in totals.items():
                 target = partial.at(k.number, *tap, channels.first)
                 with k.when(sample * height + row != k.number * task_lines):
-                    total.value += target.load(channels.lanes, channels.count)
-                target.store(total.value, channels.count)
+                    total.value += target.load(channels.lanes, channels.present)
+                target.store(total.value, channels.present)

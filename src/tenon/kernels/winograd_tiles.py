@@ -38,7 +38,7 @@ def evaluate(k: Kernel, matrix: Matrix, image: Operand, tiling: Tiling, tile: In
             start = values.at(0, channels.first)
             for i, row in enumerate(zip(*halfway, strict=True)):
                 for j, value in enumerate(_times(matrix, row)):
-                    (start + (i * len(matrix) + j) * values.strides[0]).store(value, channels.count)
+                    (start + (i * len(matrix) + j) * values.strides[0]).store(value, channels.present)
 
     is_inside = (least(top, left) >= 0) & (top + side <= image.shape[0]) & (left + side <= image.shape[1])
     with k.when(is_inside):
@@ -69,7 +69,7 @@ def interpolate(
             with k.when(i == 0 or i < height):
                 for j, value in enumerate(_times(matrix, row)):
                     with k.when(j == 0 or j < width):
-                        feed(k, corner, value, [0, i, j, 0], channels.count)
+                        feed(k, corner, value, [0, i, j, 0], channels.present)
 
 
 def _times(matrix: Matrix, vector: Sequence[Value]) -> list[Value]:

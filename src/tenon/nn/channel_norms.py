@@ -154,7 +154,8 @@ class SyncBatchNorm(_BatchNorm):
         if self.training and groups.is_initialized():
             group = groups.resolve("SyncBatchNorm", self.process_group)
             if group.size() > 1:
-                return statistics.batch_norm(group, *tensors, momentum=momentum, eps=self.eps)
+                x, mean, variance, weight, bias = tensors
+                return statistics.batch_norm(group, x, mean, variance, weight, bias, momentum, self.eps)
         return super()._by_batch(*tensors, momentum=momentum)
 
 

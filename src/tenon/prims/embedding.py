@@ -129,17 +129,17 @@ class BagSum(_OverRows):
 class ConsecutiveBagSum(BagSum):
     """`BagSum` where bag `b` is the positions from `edges[b]` up to `edges[b + 1]`, so nothing is sorted."""
 
-    def shape(self, table: Spec, *others: Spec) -> Spec:  # type: ignore[override]
+    def shape(self, table: Spec, *others: Spec) -> Spec:
         return super().shape(table, *others[:-1])
 
-    def reference(self, *inputs: np.ndarray) -> np.ndarray:  # type: ignore[override]
+    def reference(self, *inputs: np.ndarray) -> np.ndarray:
         table, indices, _, scales, edges = inputs
         return CompressedProduct().reference(edges, indices, scales, table)
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         return *super().gradient(grad, Call(call.inputs[:-1], call.output, call.wanted[:-1])), None
 
-    def lower(self, program: Program, outputs: Sequence[Buffer], *inputs: Buffer) -> None:  # type: ignore[override]
+    def lower(self, program: Program, outputs: Sequence[Buffer], *inputs: Buffer) -> None:
         table, indices, _, scales, edges = inputs
         CompressedProduct().lower(program, outputs, edges, indices, scales, table)
 

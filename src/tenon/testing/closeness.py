@@ -55,7 +55,7 @@ def assert_close(
                 aspects["schemes"] = tuple(each.is_quantized and each.qscheme() for each in (x, y))  # type: ignore[assignment]
                 x, y = x.dequantize(), y.dequantize()
             if check_layout:
-                aspects["layouts"] = x.layout, y.layout  # type: ignore[assignment]
+                aspects["layouts"] = x.layout, y.layout
             if check_stride and not (is_sparse(x) or is_sparse(y)):
                 aspects["strides"] = x.stride(), y.stride()
             for aspect, (own, other) in aspects.items():
