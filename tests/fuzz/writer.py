@@ -75,7 +75,8 @@ class _Writer:
         if isinstance(result, tuple | list) and result:
             result = result[position := self.random.randrange(len(result))]
             expression += f"[{position}]"
-        if not tenon.is_tensor(result) or result.is_complex() or result.numel() > 3 * _MOST_ELEMENTS:
+        is_dense = tenon.is_tensor(result) and result.layout == tenon.strided and not result.is_quantized
+        if not is_dense or result.is_complex() or result.numel() > 3 * _MOST_ELEMENTS:
             return
         if self.is_finite and "_(" not in expression and not result.detach().isfinite().all():
             return

@@ -10,7 +10,7 @@ from tests.ops.outcomes import is_accepted
 NAMES = [name for name, family in FAMILIES.items() if family == "others"]
 PUBLIC = {}
 for family in families():
-    for case in () if family.startswith("aten_") else table(family):
+    for case in () if family.startswith(("aten_", "edges")) else table(family):
         if is_accepted(case) and case.custom is None and case.stand_in is None:
             PUBLIC.setdefault(find(tenon, case.name), case)
 
