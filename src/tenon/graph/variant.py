@@ -24,7 +24,7 @@ from tenon.graph.results import Unreturnable, builder_for
 from tenon.graph.workspace import Workspace
 from tenon.kernels.buffer import Buffer, Memory
 from tenon.kernels.executable import Arrays
-from tenon.kernels.memory import allocate, make_room
+from tenon.kernels.memory import allocator, make_room
 from tenon.prims.base import Order
 from tenon.prims.views import Reshape
 
@@ -97,6 +97,9 @@ class Variant:
         self.linked = link(recorder.graph.nodes, given, outputs, writes, recorder.checks, is_dynamic=self._is_dynamic)
         make_room(output_bytes + self.linked.executable.arena_bytes)  # Each alone may fit, as none is filled yet.
 
+        self._allocators = list(map(allocator, self.linked.outputs))
+        self._are_results_plain = all(made.is_output and not made.is_shared for made in self._made)
+        self._specs = [made.spec for made in self._made]
         self.check = self._guard_function(recorder, cells)
         self._steady = [slot for slot in self.linked.executable.prepared_from if slot < len(cells)]
         del self._fetched, self._results, self._positions
@@ -116,7 +119,7 @@ class Variant:
         linked = self.linked
         for namespace, mode in self._modes:
             values[namespace]["training"] = mode
-        outputs = list(map(allocate, linked.outputs))
+        outputs = list(map(operator.call, self._allocators))
         arrays = (*map(_data_of, inputs), *([np.array(floats)] if floats else ()), *linked.constants, *outputs)
         kept = self._workspace.prepare(linked, self._steady, inputs, arrays)
         arena = self._workspace.take_arena(linked.executable.arena_bytes)
@@ -133,8 +136,11 @@ class Variant:
         finally:
             self._workspace.return_arena(arena)
 
-        storages = [Storage() for _ in outputs]
-        results = [_make(made, inputs, outputs, storages) for made in self._made]
+        if self._are_results_plain and self._derivative is None:
+            results = list(map(wrap, outputs, self._specs))
+        else:
+            storages = [Storage() for _ in outputs]
+            results = [_make(made, inputs, outputs, storages) for made in self._made]
         if self._derivative is not None:
             tracked = [values[position] for position in self._tracked]
             saved = [_make(made, inputs, outputs, storages) for made in self._kept]

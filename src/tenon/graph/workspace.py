@@ -21,7 +21,8 @@ from tenon.kernels.executable import Arrays
 from tenon.kernels.memory import make_room
 from tenon.kernels.sharing import Results, SharingExecutable
 
-_PLANS_KEPT_READY = 8
+_MOST_KEPT_READY = 256
+_UNSHARED_BYTES = 1 << 25
 
 
 class _Prepared(NamedTuple):
@@ -86,9 +87,18 @@ class Workspace:
                 kept, results = (linked.executable.prepare(arrays),), {}
             self._prepared.pop(linked, None)
             self._prepared[linked] = _Prepared(sources, storages, writes, kept, results)
-            if len(self._prepared) > _PLANS_KEPT_READY:
-                del self._prepared[next(iter(self._prepared))]
+            self._trim(kept)
         return kept
+
+    def _trim(self, latest: Arrays) -> None:
+        """Forget the oldest plans once they hold much that the `latest` does not. Most of it they share."""
+        seen, extra = set(map(id, latest)), 0
+        most = _UNSHARED_BYTES + sum(array.nbytes for array in latest)
+        for count, (linked, prepared) in enumerate(reversed([*self._prepared.items()])):
+            extra += sum(array.nbytes for array in prepared.kept if id(array) not in seen)
+            seen.update(map(id, prepared.kept))
+            if count >= _MOST_KEPT_READY or extra > most:
+                del self._prepared[linked]
 
     def _drop_stale(self) -> list[_Prepared]:
         """Forget what was prepared before a write. Return all that there was, since parts of it may still serve."""

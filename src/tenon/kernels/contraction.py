@@ -26,17 +26,16 @@ from tenon.codegen.values import F32, Index, Type, ceil_div, is_constant, least
 from tenon.kernels import loops, pairs
 from tenon.kernels.blocking import SCRATCH_PART, Blocking, Problem, choose_blocking, packed_pitch
 from tenon.kernels.buffer import Buffer, merge_axes
-from tenon.kernels.formula import Fused, feed, is_costly
-from tenon.kernels.inner import Product
+from tenon.kernels.formula import Fused, feed
 from tenon.kernels.program import Operand, Program, Task, unravel
 from tenon.kernels.relayout import copy_block, pack_panels
-from tenon.kernels.tiles import Stream, Tile, choose_tile
+from tenon.kernels.tiles import Stream, Sums, Tile, choose_tile
 
 _MOST_ROWS_TO_PACK_FOR = 768  # With more, several tasks would each pack the same panels.
 _WIDEST_PREFETCHED_STEP = 512  # Bytes.
-_FEW_ROWS, _LONG_RUN = 256, 128
+_FEW_ROWS = 256
 _FEW_COLUMNS = 16
-_SHORT_DEPTH, _FEW_TERMS = 512, 16
+_MOST_ROWS_TO_FETCH_FOR = 1024  # With more, the first tile's wait for its panel hardly counts.
 
 
 class Gaps(NamedTuple):
@@ -61,10 +60,8 @@ class _Nest:
     store_batch_rank: int
     packs_a: bool
     packs_b: bool
-    is_b_cold: bool
-    """Whether so few rows use each panel that fetching it takes much of the time."""
-    is_unrolled: bool
-    """Whether the sums are so short that the epilogue is worth unrolling, to take them from their registers."""
+    pace: int
+    """How many elements of the next panels each step in depth asks for, if fetching them takes much of the time."""
 
 
 def matmul(program: Program, a: Buffer, b: Buffer, epilogue: Fused, is_b_reused: bool = False) -> None:
@@ -120,7 +117,9 @@ def contract(
     packs_a, packs_b = gaps.a is not None or _is_scattered(a_rows, a_depth), not (is_shared or is_in_place)
     problem = Problem(a_batch.size, rows, math.prod(a_depth.shape[:-1]), a_depth.shape[-1], columns)
     blocking = choose_blocking(program.target, tile, problem, dtype.itemsize, packs_a, packs_b)
-    is_b_cold = program.specialise and not packs_b and rows <= _FEW_ROWS and blocking.block_run >= _LONG_RUN
+    # One tile reads its panels at an even rate, which the hardware follows by itself.
+    fetches = not (packs_b or is_in_place) and tile.rows < rows <= _MOST_ROWS_TO_FETCH_FOR
+    pace = _pace(tile, rows, program.specialise) if fetches else 0
     grid = blocking.grid(problem, tile)
 
     # Where tasks share the depth out, each stores its part, and a loop adds those up before the epilogue.
@@ -128,14 +127,11 @@ def contract(
     partial = Buffer.dense((grid[0], *epilogue.outputs[0].shape), _sum_dtype(dtype))
     store = Fused.storing(partial.select(0, 0)) if is_split else epilogue
     store_batches, store_rows = (merge_axes(store.operands, axes) for axes in (batch_axes, row_axes))
-    is_short = blocking.block_count(problem) == 1 and problem.lines * problem.run <= _SHORT_DEPTH
-    is_light = len(store.formula.terms) <= _FEW_TERMS and not any(is_costly(t.operation) for t in store.formula.terms)
-    is_unrolled = program.specialise and is_short and is_light and columns % tile.lanes == 0
     ranks = len(a_batch.shape), len(a_rows.shape), len(store_batches[0].shape)
     program.launch(
         _task,
         math.prod(grid),
-        _Nest(tile, dtype, *ranks, packs_a, packs_b, is_b_cold, is_unrolled),
+        _Nest(tile, dtype, *ranks, packs_a, packs_b, pace),
         _join(a_batch, a_rows, a_depth),
         _join(b_batch, b_depth, panels.permute([0, -1])),
         store.over(map(_join, store_batches, store_rows, (x.permute([-1]) for x in store.operands))),
@@ -148,6 +144,12 @@ def contract(
     )
     if is_split:
         loops.evaluate(program, epilogue.map(lambda x: x.expand(partial.shape)).feeding(partial, "sum"), axes=(0,))
+
+
+def _pace(tile: Tile, rows: int, is_exact: bool) -> int:
+    """Return the share of a panel's width that falls to each tile of rows. Kernels for any size have one of few."""
+    share = ceil_div(tile.width, ceil_div(rows, tile.rows))
+    return share if is_exact else tile.width if 4 * share > tile.width else tile.width // 4
 
 
 def _sum_dtype(multiplied: np.dtype[Any]) -> np.dtype[Any]:
@@ -221,6 +223,7 @@ def _task(
         a_start, a_step = a_start + run_start * a.strides[-1], a.strides[-1]
         b_start += run_start * b_step + first_panel * panel_stride
 
+        later_start = _later_panels(nest, b, problem, blocking, batch, panel_group, first_block + block)
         if nest.packs_b:
             with k.loop(panel_count) as panel:
                 _, width = part(problem.columns, tile.width, first_panel + panel)
@@ -241,20 +244,50 @@ def _task(
                 results = _Results(k, nest, store, problem, batch, row, first_panel + panel)
                 with k.when(block == block_count - 1):
                     results.prefetch()
-                sums = Product(k, tile, Type(dtype, tile.lanes))
+                sums = Sums(k, tile, Type(dtype, tile.lanes))
                 with k.loop(line_count) as line:
                     indices = unravel(first_line + line, a.shape[depth_axis:-1])
                     a_line = a_start + a.offset(indices, depth_axis)
                     b_line = b_start + (panel * panel_stride + b.offset(indices, nest.batch_rank))
                     a_rows = [Stream(a_line + offset, a_step) for offset in row_offsets]
-                    sums.add_products(a_rows, Stream(b_line, b_step), run_length, nest.is_b_cold)
+                    later = None
+                    if later_start:  # Each tile of rows fetches its share, or else the last share again.
+                        share = panel * panel_stride + b.offset(indices, nest.batch_rank)
+                        later = Stream(
+                            later_start
+                            + (
+                                share
+                                + least(first_tile + tile_number, ceil_div(tile.width, nest.pace) - 1)
+                                * run_length
+                                * nest.pace
+                            ),
+                            nest.pace,
+                        )
+                    sums.add_products(a_rows, Stream(b_line, b_step), run_length, later)
 
-                if nest.is_unrolled:
-                    results.finish_unrolled(sums)
-                else:
-                    place = (tile_number * panel_count + panel) * (tile.rows * tile.width)
-                    # With one block, always the same hot lines.
-                    results.add_block(sums, unfinished + place * least(block_count - 1, 1), block, block_count)
+                place = (tile_number * panel_count + panel) * (tile.rows * tile.width)
+                spilled = unfinished + place * least(block_count - 1, 1)  # With one block, always the same hot lines.
+                with k.when(block == 0):
+                    sums.spill(spilled, accumulate=False)
+                with k.when(block != 0):
+                    sums.spill(spilled, accumulate=True)
+                with k.when(block == block_count - 1):
+                    results.finish(spilled)
+
+
+def _later_panels(
+    nest: _Nest, b: Operand, problem: Problem, blocking: Blocking, batch: Index, panel_group: Index, block: Index
+) -> Pointer | None:
+    """Return the start of the block of `b` that this thread should need after the given one."""
+    if not nest.pace:
+        return None
+    groups, runs = blocking.grid(problem, nest.tile)[2], ceil_div(problem.run, blocking.block_run)
+    lines = ceil_div(problem.lines, blocking.block_lines)
+    following = (batch * groups + panel_group) * lines * runs + block + 1
+    batch, panel_group, line_block, run_block = unravel(following, (None, groups, lines, runs))
+    line = unravel(line_block * blocking.block_lines, b.shape[nest.batch_rank : -3])
+    place = *line, run_block * blocking.block_run, panel_group * blocking.task_panels
+    return b.at(*unravel(batch, b.shape[: nest.batch_rank]), *place)
 
 
 def _row_offsets(nest: _Nest, a: Operand, row: Index) -> list[Index]:
@@ -291,16 +324,7 @@ class _Results:
                 for j in range(0, self._tile.width, CACHE_LINE // 4):
                     (start + j).prefetch()
 
-    def add_block(self, sums: Product, spilled: Pointer, block: Index, block_count: Index) -> None:
-        """Emit the addition of one block's `sums` to those at `spilled`, and after the last block the epilogue."""
-        with self._k.when(block == 0):
-            sums.spill(spilled, accumulate=False)
-        with self._k.when(block != 0):
-            sums.spill(spilled, accumulate=True)
-        with self._k.when(block == block_count - 1):
-            self._finish(spilled)
-
-    def _finish(self, sums: Pointer) -> None:
+    def finish(self, sums: Pointer) -> None:
         """Emit the epilogue over the spilled `sums`, as a loop, which is quick to compile."""
         k, tile = self._k, self._tile
         with k.loop(self._height) as i:
@@ -309,15 +333,6 @@ class _Results:
                 feed(
                     k, self._store, (sums + (i * tile.width + j)).load(tile.lanes), [*indices, self._column + j], count
                 )
-
-    def finish_unrolled(self, sums: Product) -> None:
-        """Emit the epilogue for each register of `sums`, whose columns are whole vectors."""
-        for i, vectors in sums.rows():
-            with self._k.when(i == 0 or i < self._height):
-                row = self._store.select(*self._indices(i)).from_position([self._column])
-                for j, total in vectors:
-                    with self._k.when(j == 0 or j < self._width):
-                        feed(self._k, row, total, [j], None)
 
     def _indices(self, i: Index) -> list[Index]:
         return [*self._batch, *unravel(self._row + i, self._row_shape)]

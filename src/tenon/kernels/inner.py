@@ -33,7 +33,7 @@ class Product(Sums):
 def product_of(k: Kernel, tile: Tile, a_rows: Sequence[Stream], b: Stream, depth: Index) -> Product:
     """Emit one tile of `a @ b`."""
     product = Product(k, tile, Type(b.start.dtype, tile.lanes))
-    product.add_products(a_rows, b, depth, is_b_cold=False)
+    product.add_products(a_rows, b, depth)
     return product
 
 
@@ -79,7 +79,7 @@ def multiply_panel(k: Kernel, tile: Tile, a: Operand, panel: Operand, columns: i
             indices: list[Index] = unravel(line, lines)
             start = corner + a.offset(indices, 1)
             a_rows = [Stream(start + i * a.strides[0], a.strides[-1]) for i in below]
-            product.add_products(a_rows, Stream(panel.at(*indices), panel.strides[-2]), run, is_b_cold=False)
+            product.add_products(a_rows, Stream(panel.at(*indices), panel.strides[-2]), run)
         for i, vectors in product.rows():
             for column, total in vectors:
                 count = None if column + tile.lanes <= columns else columns - column

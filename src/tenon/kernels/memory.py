@@ -6,15 +6,17 @@ handed out. Every view of a block holds a reference to it, so a block that only 
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections import OrderedDict
+from collections.abc import Callable
 
 import numpy as np
 
 from tenon.codegen.capacity import SMALLEST_CHECKED, available_bytes, check_fits
 from tenon.codegen.locks import awaited_by_fork
 from tenon.codegen.pages import aligned_block
-from tenon.kernels.buffer import Buffer
+from tenon.kernels.buffer import Buffer, dense_strides
 
 _SMALLEST_POOLED = 1 << 12
 _POOL_BYTES = 1 << 30
@@ -30,6 +32,13 @@ def allocate(layout: Buffer) -> np.ndarray:
     itemsize, nbytes = layout.dtype.itemsize, layout.memory.nbytes
     block, start = (np.empty(nbytes, np.uint8), 0) if nbytes < _SMALLEST_POOLED else lease(nbytes)
     return np.ndarray(layout.shape, layout.dtype, block, start, [stride * itemsize for stride in layout.strides])
+
+
+def allocator(layout: Buffer) -> Callable[[], np.ndarray]:
+    """Return a function that does `allocate(layout)`, at the least cost for a small result."""
+    if layout.memory.nbytes < 4 * _SMALLEST_POOLED and layout.strides == dense_strides(layout.shape):
+        return functools.partial(np.empty, layout.shape, layout.dtype)
+    return functools.partial(allocate, layout)
 
 
 def lease(nbytes: int) -> tuple[np.ndarray, int]:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from tenon.codegen.halves import PAIR, add_pair_products
 from tenon.codegen.language import Kernel, Pointer, Variable
+from tenon.codegen.pages import CACHE_LINE
 from tenon.codegen.target import Target
 from tenon.codegen.values import Index, Type, ceil_div, multiply_add
 
 _UNROLLED_PRODUCTS = 96  # In one pass of the inner loop.
-_COLD_STREAMS = 4
 _MOST_VECTORS = 4
 _MOST_FREE_ROWS = 8  # Rows at arbitrary addresses take a general register each.
 _LATENCY = 10  # Fewer independent sums than this leave the two multipliers waiting.
@@ -53,7 +53,7 @@ def choose_tile(target: Target, lanes: int, rows: int, run: int, columns: int, i
     widest = _MOST_VECTORS if target.registers > 16 else 2
     if not is_exact:
         vectors = widest if columns > 2 * lanes else ceil_div(columns, lanes)
-        return Tile(min(tallest(vectors), _MOST_FREE_ROWS), vectors, lanes, is_even=False)
+        return Tile(1 if rows == 1 else min(tallest(vectors), _MOST_FREE_ROWS), vectors, lanes, is_even=False)
     candidates = [
         Tile(height, vectors, lanes, is_even=run % height == 0)
         for vectors in range(1, widest + 1)
@@ -83,8 +83,8 @@ class Sums:
         zero = k.constant(0, type)
         self._sums: list[list[Variable]] = [[k.variable(zero) for _ in range(tile.vectors)] for _ in range(tile.rows)]
 
-    def add_products(self, a_rows: Sequence[Stream], b: Stream, depth: Index, is_b_cold: bool) -> None:
-        """Emit the loop that adds `a @ b`. A cold `b` is read in several places at once, which memory serves faster."""
+    def add_products(self, a_rows: Sequence[Stream], b: Stream, depth: Index, later: Stream | None = None) -> None:
+        """Emit the loop that adds `a @ b`. Meanwhile it prefetches along `later`, whose step is known."""
         k, tile = self._k, self._tile
         add_product = add_pair_products if b.start.dtype == PAIR else multiply_add
 
@@ -99,11 +99,15 @@ class Sums:
         # Steps that are known only at run time would take a general register for each address.
         is_fixed = all(isinstance(stream.step, int) for stream in (*a_rows, b))
         is_small = is_fixed and 8 * tile.rows * tile.vectors <= _UNROLLED_PRODUCTS
-        steps = _COLD_STREAMS if is_b_cold else 8 if is_small else 4
+        steps = 8 if is_small else 4
         for start, count in k.spans(depth, steps):
             if count is None:
                 for extra in range(steps):
-                    add(start // steps + extra * (depth // steps) if is_b_cold else start + extra)
+                    if later:
+                        line = CACHE_LINE // b.start.dtype.itemsize
+                        for offset in range(ceil_div(extra * later.step, line) * line, (extra + 1) * later.step, line):
+                            (later.at(start) + offset).prefetch()
+                    add(start + extra)
             else:
                 with k.loop(count) as extra:
                     add(start + extra)

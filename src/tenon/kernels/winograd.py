@@ -22,6 +22,7 @@ import numpy as np
 from tenon.codegen.halves import computed
 from tenon.codegen.language import Pointer, part
 from tenon.codegen.target import Target
+from tenon.codegen.threads import SCRATCH_BYTES
 from tenon.codegen.values import F32, Index, ceil_div
 from tenon.kernels import loops, pairs, winograd_tiles
 from tenon.kernels.buffer import Buffer
@@ -40,7 +41,8 @@ _PER_TRANSFORMED = 14  # An element that a transform writes and a product reads,
 _PER_WEIGHT_READ = 6  # A weight that comes from memory for one product.
 _LEAST_GAIN = 1.15
 
-_BLOCK_TILES, _LEAST_BLOCKS, _ROOM = 12, 4, 1
+_BLOCK_TILES, _LEAST_BLOCKS = 12, 4
+_STREAMED_PANELS = 6  # A block's filters may overflow the cache this far, as they are read in order.
 _ELEMENTS_PER_TASK = 1 << 14
 _ELEMENTS_PER_PASS = 1 << 20  # Of transformed images, so that they stay in cache between the three steps.
 
@@ -70,7 +72,8 @@ def choose(program: Program, slides: Slides, x: Buffer, output: Buffer, are_filt
     if not is_3x3 or computed(x.dtype) != F32 or os.environ.get("TENON_WINOGRAD", "").strip() == "0":
         return None
     channels, filters = x.shape[-1], output.shape[-1]
-    per_weight = _PER_WEIGHT_READ + (0 if are_filters_steady else 3 * _PER_TRANSFORMED)
+    per_read = _PER_WEIGHT_READ * max(program.lanes(F32) // 8, 1) ** 2  # Memory has not kept up with wider vectors.
+    per_weight = per_read + (0 if are_filters_steady else 3 * _PER_TRANSFORMED)
 
     def cost(scheme: Scheme) -> int:
         tiles = output.shape[0] * math.prod(scheme.grid(output))
@@ -78,7 +81,7 @@ def choose(program: Program, slides: Slides, x: Buffer, output: Buffer, are_filt
         return scheme.points**2 * per_point
 
     best = min(map(_scheme, _POINTS), key=cost)
-    direct = 9 * channels * (output.size + filters * _PER_WEIGHT_READ)
+    direct = 9 * channels * (output.size + filters * per_read)
     if pairs.can_pair(program, x):  # The transforms would magnify bfloat16's rounding, so they stay in float32.
         return best if cost(best) < direct // 2 + _PER_TRANSFORMED * x.size else None  # Padding and pairing copy `x`.
     return best if cost(best) * _LEAST_GAIN < direct else None
@@ -148,9 +151,9 @@ def _new_points(points: int, tiles: int, channels: int) -> Buffer:
 
 def _cached_block(target: Target, scheme: Scheme, tiles: int, channels: int, filters: int) -> int:
     """Return how many tiles a task can take through all three steps in its own cache, or 0 if too few are worth it."""
-    per_point = 2 * target.panel_bytes // (scheme.points**2 * F32.itemsize)
-    is_resident = channels * filters + _BLOCK_TILES * (channels + filters) <= per_point * _ROOM
-    return _BLOCK_TILES if is_resident and tiles >= _LEAST_BLOCKS * _BLOCK_TILES else 0
+    touched = scheme.points**2 * (channels * filters + _BLOCK_TILES * (channels + filters)) * F32.itemsize
+    fits = touched <= min(_STREAMED_PANELS * target.panel_bytes, SCRATCH_BYTES)
+    return _BLOCK_TILES if fits and tiles >= _LEAST_BLOCKS * _BLOCK_TILES else 0
 
 
 def _evaluate(program: Program, matrix: Matrix, image: Buffer, tiling: Tiling) -> Buffer:
