@@ -24,7 +24,6 @@ from tenon.prims.matmul import MatMul
 
 _MOST_STEPS = 80  # More would spill registers.
 _MOST_RECOMPUTED = 6
-_GAIN = 1
 _LONGEST_ROW = 1 << 16  # A longer one would leave the cache between sweeps, and the other threads idle.
 
 
@@ -173,7 +172,7 @@ def _takes_as_head(unit: Unit, node: Node) -> bool:
 
 def _outweighs_inputs(node: Node) -> bool:
     """Return whether a weight's gradient may wait for its update, since keeping its factors costs less than it does."""
-    return isinstance(node.primitive, MatMul) and sum(x.spec.numel() for x in node.inputs) * _GAIN <= node.spec.numel()
+    return isinstance(node.primitive, MatMul) and sum(x.spec.numel() for x in node.inputs) <= node.spec.numel()
 
 
 def _merge_sweeps(units: list[Unit]) -> list[Unit]:

@@ -7,6 +7,7 @@ takes the same units at each step, and keeps their weights.
 from __future__ import annotations
 
 from tenon.codegen.language import part
+from tenon.codegen.pages import CACHE_LINE
 from tenon.codegen.values import Index, ceil_div
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.formula import Evaluation, Fused
@@ -37,6 +38,9 @@ def _task(k: Task, h: Operand, weights: Weights, sums: Fused, cells: Fused, task
             with k.when(applies):
                 with k.loop(weights.panels.shape[1]) as gate:
                     store = sums.select(gate).from_position([top, panel * tile.width])
+                    with k.loop(rows) as row:  # The projected input comes from far, and arrives meanwhile.
+                        for column in range(0, columns, CACHE_LINE // h.dtype.itemsize):
+                            store.inputs[0].at(row, column).prefetch()
                     multiply_panel(k, tile, own, weights.panels.select(panel, gate), columns, store)
                 corner = cells.from_position([top, panel * tile.width])
                 with k.loop(rows) as row:
