@@ -70,3 +70,9 @@ def test_the_bits_do_not_depend_on_the_strips_that_threads_take(chains):
         tenon.set_num_threads(count)
     assert len(chains) == 2
     np.testing.assert_array_equal(*results)
+
+
+def test_a_wide_image_of_few_channels_stays_inside_the_scratch_memory():
+    model, x = nn.Sequential(nn.Conv2d(1, 1, 1), nn.MaxPool2d(3, 1)), tenon.randn(1, 1, 4, 40_000)
+    with tenon.no_grad():
+        assert_close(tenon.compile(model, fullgraph=True)(x), model(x))

@@ -47,7 +47,8 @@ class Middle(NamedTuple):
 
 def is_worthwhile(target: Target, x: Buffer, output: Buffer, slides: Slides, weight_count: int) -> bool:
     """Return whether a chain around windows that slide over `x` stays in cache, and saves traffic by it."""
-    resident = weight_count + (slides[0].reach * x.shape[2] + output.shape[2]) * x.shape[3]
+    pitch = _whole_vectors(x.shape[3], target.vector_bytes // x.dtype.itemsize)
+    resident = weight_count + (slides[0].reach * x.shape[2] + output.shape[2]) * pitch  # So it fits in the scratch too.
     fits = resident * x.dtype.itemsize <= 1.5 * target.panel_bytes
     return fits and output.shape[2] >= _NARROWEST and x.size * x.dtype.itemsize >= target.panel_bytes // 2
 
@@ -68,6 +69,10 @@ def run(program: Program, before: Dense | None, middle: Middle, after: Dense | N
     program.launch(_task, batch * ceil_div(height, task_rows), before, middle, after, sizes, task_rows)
 
 
+def _whole_vectors(channels: Index, lanes: int) -> Index:
+    return ceil_div(channels, lanes) * lanes
+
+
 def _packed(program: Program, layer: Dense) -> Dense:
     """Return the layer with its filters as `Weights`, and its depth in as few axes as can be."""
     windows, (columns, panels) = layer.windows, pack_weights(program, layer.filters, layer.windows.shape[2])
@@ -83,7 +88,7 @@ def _task(
     (x_height, x_width, height, width, channels), down = sizes, middle.slides[0]
     dtype = (before or after).filters.panels.start.dtype  # type: ignore[union-attr]
     channels = before.filters.columns.count if before else channels
-    pitch = ceil_div(channels, k.lanes(dtype)) * k.lanes(dtype)
+    pitch = _whole_vectors(channels, k.lanes(dtype))
     ring = Operand(k.scratch(dtype) + width * pitch, (x_height, x_width, channels), (x_width * pitch, pitch, 1))
     passed = Operand(k.scratch(dtype), (width, channels), (pitch, 1))
 
