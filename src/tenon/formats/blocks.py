@@ -97,7 +97,9 @@ class Block:
             raw = self._bytes[:-spare] if (spare := self.nbytes % dtype.itemsize) else self._bytes
             if self._needs_copy(dtype):
                 check_still_there(raw)
-                raw = raw != 0 if dtype is dtypes.bool_ else raw.copy()
+                read = None if self._offset is None else self._source.copy_mapped(self._offset, len(raw))
+                raw = raw.copy() if read is None else read
+                raw = raw != 0 if dtype is dtypes.bool_ else raw
             vector = raw.view(dtype._numpy)
             if self._is_swapped:
                 vector.view(f"u{dtypes.real_of(dtype).itemsize}").byteswap(inplace=True)

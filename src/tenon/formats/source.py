@@ -9,6 +9,7 @@ import mmap
 import os
 import struct
 import sys
+import weakref
 from collections import Counter
 from collections.abc import Iterator
 from typing import IO, Any
@@ -34,6 +35,13 @@ class Mapping(mmap.mmap):
     """A file's pages, copied on write, so that nothing reaches the file."""
 
     name: str
+    descriptor: int | None = None
+
+    def copy(self, offset: int, count: int) -> np.ndarray | None:
+        """Return bytes in memory of their own, or None. Copying the pages would leave both in memory."""
+        content = np.empty(count, np.uint8)
+        is_whole = self.descriptor is not None and os.preadv(self.descriptor, [content], offset) == count  # type: ignore[list-item]
+        return content if is_whole else None
 
 
 class Source:
@@ -70,6 +78,9 @@ class Source:
         with contextlib.suppress(OSError, ValueError):
             mapping = Mapping(self._file.fileno(), 0, **how)
             mapping.name = self.name
+            if hasattr(os, "preadv"):
+                mapping.descriptor = os.dup(self._file.fileno())
+                weakref.finalize(mapping, os.close, mapping.descriptor)
             self._pages = memoryview(mapping)[self._start :]
 
     @property
@@ -151,6 +162,11 @@ class Source:
             return self.copy(offset, count)
         self.require(offset + count)
         return np.frombuffer(self._pages[offset : offset + count], np.uint8)
+
+    def copy_mapped(self, offset: int, count: int) -> np.ndarray | None:
+        """Return a copy of a mapped `window`, or None if the system cannot read it. The file may be closed by now."""
+        mapping: Any = self._pages and self._pages.obj
+        return mapping.copy(self._start + offset, count)
 
     def skew(self, offset: int) -> int:
         """Return how far from an aligned address the `window` at `offset` starts."""
