@@ -27,6 +27,7 @@ from tenon.core.spec import Spec
 from tenon.core.state import Interpreter, Placeholder, interpreting, thread
 from tenon.core.storage import LITERALS
 from tenon.core.tensor import Tensor, no_array, wrap
+from tenon.graph import collector
 from tenon.graph.effects import Effects, user_line
 from tenon.graph.guards import Guards
 from tenon.graph.late import Late, LateFloats
@@ -236,6 +237,7 @@ class Recorder(Interpreter):
     def stop(self) -> None:
         """Let the thread's primitive calls run again."""
         self.watcher.stop()
+        collector.resume(self)
         self._floats.stop(self.effects.mentions)
         if thread.interpreter is self:
             thread.interpreter = None

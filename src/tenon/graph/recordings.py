@@ -13,6 +13,7 @@ from tenon.codegen.locks import freed_by_fork
 from tenon.core.dtypes import get_default_dtype
 from tenon.core.errors import CompileError
 from tenon.core.state import thread
+from tenon.graph import collector
 from tenon.graph.plans import Entry, Mode, Plans, shapes_in, signature
 from tenon.graph.recorder import Recorder
 from tenon.graph.results import Unreturnable, has_escapee
@@ -91,6 +92,7 @@ class Recordings:
         try:
             result, variant = self._watch(recorder, list(args), dict(kwargs), mode)
             if variant is not None:
+                collector.pause(recorder)  # Until it stops: collections would take a third of a plan's time.
                 variant.link(recorder)
                 with _modes_as_before(recorder):
                     found = variant.check(args, kwargs)

@@ -78,7 +78,8 @@ def has_escapee(recorder: Recorder, kept: Any) -> bool:
         if not (is_boundary or id(thing) in reached or recorder.sightings.find(thing)):
             reached.add(id(thing))
             pending += gc.get_referents(thing)
-    if living() <= reached:
-        return False
-    gc.collect()
+    for generation in (0, 2):  # What the recording made is young, and a full collection takes far longer.
+        if living() <= reached:
+            return False
+        gc.collect(generation)
     return not living() <= reached
