@@ -118,10 +118,19 @@ def correlate(program: Program, scheme: Scheme, x: Buffer, filters: Buffer, slid
 def weight_grad(program: Program, scheme: Scheme, grad: Buffer, x: Buffer, slides: Slides, filters: Buffer) -> None:
     """Append the gradient of `correlate` for its filters."""
     grid = scheme.grid(grad)
-    tiles = _evaluate(program, scheme.image, x, Tiling(grid, scheme.side, [slide.origin for slide in slides]))
-    grads = _evaluate(program, scheme.output, grad, Tiling(grid, scheme.side))
-    products = _new_points(scheme.points, *filters.shape[-2:])
-    contract(program, tiles.permute((0, 2, 1)), grads, Fused.storing(products), 1, 1)
+    per_image = scheme.points**2 * math.prod(grid) * (x.shape[-1] + grad.shape[-1])
+    room = max(
+        _ELEMENTS_PER_PASS, 8 * scheme.points**2 * math.prod(filters.shape[-2:])
+    )  # Each pass reads the sums again.
+    images, products = ceil_div(x.shape[0], ceil_div(x.shape[0] * per_image, room)), None
+    for first in range(0, x.shape[0], images):
+        some_x, some_grad = (each.slice(0, first, min(images, x.shape[0] - first)) for each in (x, grad))
+        tiles = _evaluate(program, scheme.image, some_x, Tiling(grid, scheme.side, [slide.origin for slide in slides]))
+        grads = _evaluate(program, scheme.output, some_grad, Tiling(grid, scheme.side))
+        earlier, products = products, _new_points(scheme.points, *filters.shape[-2:])
+        store = Fused.storing(products) if earlier is None else Fused.storing(products).adding(earlier)
+        contract(program, tiles.permute((0, 2, 1)), grads, store, 1, 1)
+    assert products is not None
     _interpolate(program, scheme.filter, products, (1, 1), Fused.storing(filters.permute((2, 0, 1, 3))))
 
 
