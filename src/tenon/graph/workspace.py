@@ -7,7 +7,8 @@ number does not multiply it.
 from __future__ import annotations
 
 import operator
-from collections.abc import Hashable, Sequence
+import weakref
+from collections.abc import Hashable, MutableMapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,6 @@ from tenon.kernels.executable import Arrays
 from tenon.kernels.memory import make_room
 from tenon.kernels.sharing import Results, SharingExecutable
 
-_MOST_KEPT_READY = 256
 _UNSHARED_BYTES = 1 << 25
 
 
@@ -42,7 +42,7 @@ class Workspace:
     """Several threads may use it at once."""
 
     def __init__(self) -> None:
-        self._prepared: dict[Linked, _Prepared] = {}
+        self._prepared: MutableMapping[Linked, _Prepared] = weakref.WeakKeyDictionary()  # A dropped plan takes its own.
         self._arenas: list[np.ndarray] = []
         self._lock = freed_by_fork()
 
@@ -94,20 +94,18 @@ class Workspace:
         """Forget the oldest plans once they hold much that the `latest` does not. Most of it they share."""
         seen, extra = set(map(id, latest)), 0
         most = _UNSHARED_BYTES + sum(array.nbytes for array in latest)
-        for count, (linked, prepared) in enumerate(reversed([*self._prepared.items()])):
+        for linked, prepared in reversed([*self._prepared.items()]):
             extra += sum(array.nbytes for array in prepared.kept if id(array) not in seen)
             seen.update(map(id, prepared.kept))
-            if count >= _MOST_KEPT_READY or extra > most:
+            if extra > most:
                 del self._prepared[linked]
 
     def _drop_stale(self) -> list[_Prepared]:
         """Forget what was prepared before a write. Return all that there was, since parts of it may still serve."""
-        earlier = self._prepared
-        self._prepared = {
-            linked: prepared
-            for linked, prepared in earlier.items()
-            if prepared.is_for(prepared.sources, _writes(prepared.storages))
-        }
+        earlier = dict(self._prepared.items())
+        for linked, prepared in earlier.items():
+            if not prepared.is_for(prepared.sources, _writes(prepared.storages)):
+                del self._prepared[linked]
         return list(earlier.values())
 
 
