@@ -84,4 +84,7 @@ def test_random_calls(name):
 
 def test_every_operator_is_drawn():
     generate.import_operators()
-    assert sorted(OPERATORS.keys() - DRAWS.keys()) == []
+    # The draws are of dense tensors. Sparse and quantized operators have recorded rows, and PyTorch has no `Mat`.
+    elsewhere = ("tenon.sparse", "tenon.quantized")
+    dense = {name for name, entry in OPERATORS.items() if not entry.function.__module__.startswith(elsewhere)}
+    assert sorted(dense - DRAWS.keys()) == ["from_mat", "to_mat"]
