@@ -80,7 +80,7 @@ def one_head(plan: Plan, operands: Sequence[Operand | None], number: Index) -> l
     """Return each operand at position `number` of the leading axes."""
     rank = plan.batch_rank
     indices = unravel(number, next(x for x in operands if x).shape[:rank])
-    return [x and Operand(x.at(*indices), x.shape[rank:], x.strides[rank:]) for x in operands]
+    return [x and x.select(*indices) for x in operands]
 
 
 def masked(scores: Value, mask: Value) -> Value:

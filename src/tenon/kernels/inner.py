@@ -7,12 +7,12 @@ may store a row twice, so it must not read what it writes.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from tenon.codegen.language import Kernel
-from tenon.codegen.values import Index, Type, Value, ceil_div, least
+from tenon.codegen.values import Index, Type, ceil_div, least
 from tenon.kernels.buffer import Buffer
 from tenon.kernels.formula import Fused, feed
 from tenon.kernels.program import Operand, Program, unravel
@@ -20,19 +20,9 @@ from tenon.kernels.relayout import pack_panels
 from tenon.kernels.tiles import Stream, Sums, Tile, choose_tile
 
 
-class Product(Sums):
-    """Sums that their user stores."""
-
-    def rows(self) -> Iterator[tuple[int, list[tuple[int, Value]]]]:
-        """Yield the number of each row, and its vectors with the columns where they start."""
-        for row, sums in enumerate(self._sums):
-            yield row, [(j * self._tile.lanes, total.value) for j, total in enumerate(sums)]
-        self._k.vacate_registers()
-
-
-def product_of(k: Kernel, tile: Tile, a_rows: Sequence[Stream], b: Stream, depth: Index) -> Product:
+def product_of(k: Kernel, tile: Tile, a_rows: Sequence[Stream], b: Stream, depth: Index) -> Sums:
     """Emit one tile of `a @ b`."""
-    product = Product(k, tile, Type(b.start.dtype, tile.lanes))
+    product = Sums(k, tile, Type(b.start.dtype, tile.lanes))
     product.add_products(a_rows, b, depth)
     return product
 
@@ -74,7 +64,7 @@ def multiply_panel(k: Kernel, tile: Tile, a: Operand, panel: Operand, columns: i
         # Rows past the edge repeat the last.
         below = [i if tile.is_even else least(i, height - 1 - top) for i in range(tile.rows)]
         corner, own = a.at(top), epilogue.from_position([top])
-        product = Product(k, tile, Type(panel.start.dtype, tile.lanes))
+        product = Sums(k, tile, Type(panel.start.dtype, tile.lanes))
         with k.loop(math.prod(lines)) as line:
             indices: list[Index] = unravel(line, lines)
             start = corner + a.offset(indices, 1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from tenon.codegen.halves import PAIR, add_pair_products
 from tenon.codegen.language import Kernel, Pointer, Variable
 from tenon.codegen.pages import CACHE_LINE
 from tenon.codegen.target import Target
-from tenon.codegen.values import Index, Type, ceil_div, multiply_add
+from tenon.codegen.values import Index, Type, Value, ceil_div, multiply_add
 
 _UNROLLED_PRODUCTS = 96  # In one pass of the inner loop.
 _MOST_VECTORS = 4
@@ -111,6 +111,12 @@ class Sums:
             else:
                 with k.loop(count) as extra:
                     add(start + extra)
+
+    def rows(self) -> Iterator[tuple[int, list[tuple[int, Value]]]]:
+        """Yield the number of each row, and its vectors with the columns where they start."""
+        for row, sums in enumerate(self._sums):
+            yield row, [(j * self._tile.lanes, total.value) for j, total in enumerate(sums)]
+        self._k.vacate_registers()
 
     def spill(self, target: Pointer, accumulate: bool) -> None:
         """Emit a store of the sums to the dense block at `target`, or their addition to what is there."""
