@@ -8,13 +8,18 @@ from __future__ import annotations
 
 import dis
 import functools
+import inspect
+import sys
 from types import CodeType
 from typing import Any, NamedTuple
 
+NEWEST_PYTHON = (3, 15)
+"""The last whose instructions have been checked against these lists. `docs/contributing.md` says how to raise it."""
+
 _ATTRIBUTE_OPERATIONS = {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "DELETE_ATTR"}
 _LOOSE_OPERATIONS = {*_ATTRIBUTE_OPERATIONS, "LOAD_SUPER_ATTR", "IMPORT_FROM"}
-_CONSTANT_OPERATIONS = {"LOAD_CONST", "LOAD_SMALL_INT"}
-_GLOBAL_OPERATIONS = {"LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL"}
+_CONSTANT_OPERATIONS = {"LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT"}
+_GLOBAL_OPERATIONS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS", "STORE_GLOBAL", "DELETE_GLOBAL"}
 _OUTSIDE_STORES = {"STORE_ATTR", "STORE_GLOBAL", "STORE_DEREF"}
 _SCAFFOLDING = {"EXTENDED_ARG", "PUSH_NULL", "PRECALL"}
 _LOOKUPS = {"getattr", "hasattr"}
@@ -48,11 +53,18 @@ class Reads(NamedTuple):
     """The first line on which each attribute, global or nonlocal is assigned."""
 
 
+def why_unreadable() -> str | None:
+    """Return why this Python's bytecode cannot be trusted to show every read, if it cannot."""
+    if sys.implementation.name == "cpython" and sys.version_info[:2] <= NEWEST_PYTHON:
+        return None
+    return "this release of Tenon can guard only the bytecode of CPython up to {}.{}".format(*NEWEST_PYTHON)
+
+
 @functools.lru_cache(maxsize=4096)
 def reads_of(code: CodeType) -> Reads:
     """Return what `code` reads."""
     cursor = _Cursor(code)
-    chains: list[Chain] = []
+    chains = [Chain("local", name, ()) for name in _lent_to_classes(code)]
     loose: set[str] = set()
     is_reflective = False
     while instruction := cursor.peek():
@@ -139,6 +151,12 @@ class _Cursor:
         span = range(self.position, self.position + count)
         is_straight = span.stop <= len(self.instructions) and self._joins.isdisjoint(span)
         return self.instructions[span.start : span.stop] if is_straight else []
+
+
+def _lent_to_classes(code: CodeType) -> list[str]:
+    """Return the variables of `code` that its class bodies read, since their own frames do not show them."""
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return [name for body in inner if not body.co_flags & inspect.CO_OPTIMIZED for name in body.co_freevars]
 
 
 def _names(instruction: dis.Instruction) -> tuple[Any, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import collections
 import enum
 import functools
@@ -10,7 +11,7 @@ import re
 import sys
 import threading
 from collections.abc import Iterator
-from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import CellType, FunctionType, MappingProxyType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,10 @@ WRAPPERS: dict[type, tuple[str, ...]] = {
 }
 """Built-in types that stand for other values, and the attributes that hold those."""
 
+_READ_ONLY_MAPPINGS = (MappingProxyType, getattr(builtins, "frozendict", MappingProxyType))  # New in Python 3.15.
 _LIBRARIES = {"tenon", "numpy", "scipy", "ml_dtypes", "llvmlite", "threadpoolctl", *sys.stdlib_module_names}
 _PLAIN = (
-    *(type(None), type(...), bool, int, float, complex, str, bytes, range, slice, frozenset),
+    *(type(None), type(...), bool, int, float, complex, str, bytes, range, slice),
     *(np.generic, np.dtype, DType, Device, enum.Enum, pathlib.PurePath, re.Pattern),
 )
 
@@ -47,7 +49,15 @@ def is_library(module: object) -> bool:
 
 def is_plain(value: Any) -> bool:
     """Return whether `value` is immutable data, which a guard compares by equality."""
-    return all(map(is_plain, value)) if issubclass(type(value), tuple) else issubclass(type(value), _PLAIN)
+    kind = type(value)
+    return all(map(is_plain, value)) if issubclass(kind, (tuple, frozenset)) else issubclass(kind, _PLAIN)
+
+
+def fixed_members(value: Any) -> list[Any]:
+    """Return the objects in a set or a read-only mapping, whose guard keeps them the same objects."""
+    if isinstance(value, _READ_ONLY_MAPPINGS):
+        return [member for member in (*value, *value.values()) if not is_plain(member)]
+    return [member for member in value if not is_plain(member)] if isinstance(value, set | frozenset) else []
 
 
 def is_instance(value: object) -> bool:

@@ -26,6 +26,7 @@ from tenon.graph.objects import (
     SEQUENCES,
     WRAPPERS,
     classes_of,
+    fixed_members,
     is_instance,
     is_library,
     is_users_function,
@@ -179,6 +180,8 @@ class Reach:
 
     def _expose_contents(self, sighting: Sighting) -> None:
         value, variable, path = sighting.value, sighting.variable, sighting.path
+        for member in fixed_members(value):
+            self._expose(self._sightings.pinned(member, f"a member of {path}"))
         if isinstance(value, (dict, *SEQUENCES)):
             for item in self._sightings.items(sighting):
                 self._expose(item)

@@ -14,6 +14,7 @@ from tenon.core.dtypes import get_default_dtype
 from tenon.core.errors import CompileError
 from tenon.core.state import thread
 from tenon.graph import collector
+from tenon.graph.bytecode import why_unreadable
 from tenon.graph.plans import Entry, Mode, Plans, shapes_in, signature
 from tenon.graph.recorder import Recorder
 from tenon.graph.results import Unreturnable, has_escapee
@@ -66,6 +67,9 @@ class Recordings:
                 variant = entry.variant
                 break
         else:
+            if reason := why_unreadable():
+                self._decline(reason)
+                return self.function(*args, **kwargs)
             if (self.count >= MOST_RECORDINGS and not self.dynamic) or self._failures >= MOST_FAILURES:
                 self._decline(_UNSETTLED if self._failures < MOST_FAILURES else _HOPELESS)
                 return self.function(*args, **kwargs)
