@@ -10,6 +10,7 @@ import os
 import runpy
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -19,8 +20,9 @@ def install_alias(alias: str, package: str) -> None:
     """Make `import alias.x` give `package.x` from now on, whether or not a real `alias` is installed."""
     if getattr(sys.modules.get(alias), "__name__", package) != package:
         raise ImportError(f"{alias} has been imported already, so it cannot become a name for {package}")
-    sys.meta_path.insert(0, _Alias(alias, package))
-    repeat_in_children(install_alias, alias, package)
+    if (finder := _Alias(alias, package)) not in sys.meta_path:
+        sys.meta_path.insert(0, finder)
+        repeat_in_children(install_alias, alias, package)
 
 
 def repeat_in_children(function: Callable[..., object], *arguments: Any) -> None:
@@ -73,14 +75,15 @@ class _Call:
         return self._call
 
 
+@dataclass(frozen=True)
 class _Alias:
     """The import system's finder and loader for the names under `alias`."""
 
-    def __init__(self, alias: str, package: str) -> None:
-        self._alias, self._package = alias, package
+    alias: str
+    package: str
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name.partition(".")[0] != self._alias:
+        if name.partition(".")[0] != self.alias:
             return None
         module = self._resolve(name)
         return None if module is None else ModuleSpec(name, self, loader_state=module)  # type: ignore[arg-type]
@@ -94,7 +97,7 @@ class _Alias:
     def _resolve(self, name: str) -> ModuleType | None:
         parent_name, _, child = name.rpartition(".")
         if not parent_name:
-            return importlib.import_module(self._package)
+            return importlib.import_module(self.package)
         parent = importlib.import_module(parent_name)
         real_name = f"{parent.__name__}.{child}"
         try:

@@ -6,11 +6,11 @@ import importlib
 import importlib.util
 from typing import Any
 
+from tenon.core.aliasing import install_alias
 from tenon.mx.attribute import AttrScope
 from tenon.mx.base import MXNetError
 from tenon.mx.context import Context, cpu, cpu_pinned, current_context, gpu, num_gpus
 from tenon.mx.export import to_module
-from tenon.mx.importing import install
 
 __version__ = "1.9.1"
 """The release of MXNet that this behaves as. Scripts compare it."""
@@ -33,12 +33,21 @@ _SHORT_NAMES = {
     "init": "initializer",
     "kv": "kvstore",
     "mod": "module",
-    "mon": "monitor",
     "nd": "ndarray",
     "rnd": "random",
     "sym": "symbol",
     "viz": "visualization",
 }
+
+
+def install() -> None:
+    """Have `import mxnet`, and every import from under it, find Tenon from now on in this process."""
+    try:
+        install_alias("mxnet", __name__)
+    except ImportError:
+        raise MXNetError(
+            "install: another mxnet has already been imported; call install() before that import"
+        ) from None
 
 
 def __getattr__(name: str) -> Any:
