@@ -151,15 +151,14 @@ def test_large_strided_tensors_are_written_in_pieces(monkeypatch):
     assert tenon.equal(tenon.load(io.BytesIO(saved(x, "npy"))), x)
 
 
-class Pair(tuple):
-    def _to_file(self):
-        return "tests.pair", tuple(self)
-
-
-@pytest.mark.parametrize("format", FORMATS)
-def test_another_package_can_have_its_values_stored(monkeypatch, format):
-    monkeypatch.setitem(kinds.ELSEWHERE, "tests.pair", "operator:add")
-    assert tenon.load(io.BytesIO(saved({"p": Pair((tenon.ones(1), 2))}, format)))["p"].tolist() == [3]
+@pytest.mark.parametrize("format", ["torch", "safetensors", "npz"])
+def test_refusing_a_whole_module_says_what_to_save(format):
+    model = tenon.nn.Linear(2, 2)
+    for value in (model, tenon.compile(model)):
+        with pytest.raises(TypeError, match=r"obj is Linear.*save obj\.state_dict\(\) instead.*load_state_dict"):
+            saved(value, format)
+    with pytest.raises(TypeError, match=r"save obj\['optimizer'\]\.state_dict\(\) instead"):
+        saved({"optimizer": tenon.optim.SGD(model.parameters())}, format)
 
 
 class TestMapping:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
@@ -78,9 +79,7 @@ class Array:
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version not in (None, *VERSIONS):
             raise ArgumentError(f"api_version must be one of {', '.join(VERSIONS)}, but got {api_version!r}")
-        from tenon import array_api
-
-        return array_api
+        return sys.modules[__name__.rpartition(".")[0]]
 
     def __getitem__(self, key: Any, /) -> Array:
         return Array(read(self.tensor, unwrapped(key)))

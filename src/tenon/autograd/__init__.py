@@ -2,13 +2,13 @@
 
 from tenon.autograd import functional
 from tenon.autograd import modes as grad_mode  # noqa: F401  (PyTorch's name for it.)
-from tenon.autograd import profiler as profiler
 from tenon.autograd.anomaly import detect_anomaly, set_detect_anomaly
 from tenon.autograd.engine import backward, grad
 from tenon.autograd.function import Function
 from tenon.autograd.gradcheck import GradcheckError, gradcheck, gradgradcheck
 from tenon.autograd.modes import enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled
 from tenon.autograd.variable import Variable
+from tenon.core.lazy import lazy_submodules
 
 __all__ = [
     "Function",
@@ -27,3 +27,5 @@ __all__ = [
     "set_detect_anomaly",
     "set_grad_enabled",
 ]
+
+__getattr__ = lazy_submodules(__name__, "profiler")

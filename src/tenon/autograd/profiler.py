@@ -1,10 +1,6 @@
-"""`autograd.profiler`: the older path to `tenon.profiler`, which lies above this package and loads on first use."""
+"""`autograd.profiler`: the older path to `tenon.profiler`."""
 
-import importlib
-from typing import Any
+from tenon.profiler import profile, record_function
+from tenon.profiler.events import EventList, FunctionEvent, FunctionEventAvg
 
-
-def __getattr__(name: str) -> Any:
-    if name not in ("profile", "record_function", "EventList", "FunctionEvent", "FunctionEventAvg"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module("tenon.profiler"), name)
+__all__ = ["EventList", "FunctionEvent", "FunctionEventAvg", "profile", "record_function"]

@@ -96,7 +96,7 @@ def _verify(wanted: Any, found: Any, advance: Callable[[int], Any]) -> None:
 
 
 def _is_same(wanted: Any, found: Any, advance: Callable[[int], Any]) -> bool:
-    if all(is_encoded(each) or hasattr(each, "_to_file") for each in (wanted, found)):
+    if is_encoded(wanted) and is_encoded(found):
         _verify(kinds.as_call(wanted, ()), kinds.as_call(found, ()), advance)
         return True
     if not all(kinds.is_dense(each) or isinstance(each, np.ndarray) for each in (wanted, found)):

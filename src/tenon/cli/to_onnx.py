@@ -80,7 +80,7 @@ def _exported(model: Checkpoint, shapes: Mapping[str, Shape], options: argparse.
     opset = checked_opset(options.opset)
     from tenon.onnx import OnnxExporterError
     from tenon.onnx.translation import Settings, translate
-    from tenon.tracing.subjects import subject_of
+    from tenon.tracing.models import subject_of
 
     subject = subject_of((model.symbol, model.weights), _samples(model, shapes))
     fixed, batch = {name: dict[int, str]() for name in shapes}, {name: {0: "batch"} for name in shapes}

@@ -1,9 +1,9 @@
 """The questions that scripts ask before they choose a device. Tenon has no CUDA devices."""
 
-import importlib
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from tenon.core.errors import OperationError
+from tenon.core.lazy import lazy_submodules
 
 __all__ = [
     "current_device",
@@ -84,7 +84,4 @@ def get_device_name(device: object = None) -> NoReturn:
     current_device()
 
 
-def __getattr__(name: str) -> Any:
-    if name == "amp":  # On first use, which keeps the import of `tenon` short.
-        return importlib.import_module("tenon.cuda.amp")
-    raise AttributeError(f"module 'tenon.cuda' has no attribute {name!r}")
+__getattr__ = lazy_submodules(__name__, "amp")

@@ -5,8 +5,8 @@
 # fmt: off
 
 import importlib.util
-from types import ModuleType
 
+from tenon.core.lazy import lazy_submodules
 from tenon.distributed.collectives import (
     all_gather, all_gather_into_tensor, all_reduce, all_to_all, all_to_all_single, barrier, broadcast, gather,
     monitored_barrier, reduce, reduce_scatter, reduce_scatter_tensor, scatter,
@@ -36,11 +36,7 @@ __all__ = [
 
 all_gather_single, reduce_scatter_single = all_gather_into_tensor, reduce_scatter_tensor
 
-
-def __getattr__(name: str) -> ModuleType:
-    if name == "optim":
-        return importlib.import_module(f"{__name__}.optim")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_submodules(__name__, "optim")
 
 
 def is_available() -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,7 +11,8 @@ from tenon.core.errors import ArgumentTypeError, TenonError
 from tenon.core.node import Given, Node, ancestry
 from tenon.core.spec import Spec
 from tenon.drawing import dot
-from tenon.tracing.subjects import Trace, is_mxnets, subject_of
+from tenon.tracing.models import is_mxnets, subject_of
+from tenon.tracing.subjects import Trace
 
 
 @dataclass(eq=False)
@@ -38,7 +38,9 @@ def draw(model: Any, args: Any = (), path: Any = None, *, kwargs: Mapping[str, A
             )
         graph = None
         if is_mxnets(model):
-            graph = importlib.import_module("tenon.mx.visualization").draw_symbol(model, args, kwargs or {})
+            from tenon.mx.visualization import draw_symbol
+
+            graph = draw_symbol(model, args, kwargs or {})
         if graph is None:
             subject = subject_of(model, args, kwargs)
             traced = subject.trace([x._spec for x in subject.inputs.values()], {}, None)

@@ -8,10 +8,7 @@ from __future__ import annotations
 
 import argparse
 import collections
-import functools
 import inspect
-import pickle
-import re
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,9 +17,8 @@ from typing import Any, TypeVar
 from tenon.core import dtypes
 from tenon.core.dtypes import DType
 from tenon.core.tensor import Tensor
-from tenon.formats import kinds
 from tenon.formats.blocks import Block
-from tenon.formats.source import FileError, Source, one_line
+from tenon.formats.source import Source
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -37,10 +33,6 @@ STORAGE_NAMES: dict[DType, str] = {
     dtypes.qint8: "QInt8",
     dtypes.qint32: "QInt32",
 }
-
-
-class ForbiddenError(FileError, pickle.UnpicklingError):
-    """A file needs something that is not on the allow-list."""
 
 
 class Scaffold:
@@ -92,31 +84,6 @@ ALLOWED["torch.per_channel_affine_float_qparams"] = "per_channel_affine_float_qp
 ALLOWED["torch.storage.UntypedStorage"] = StorageType("torch.storage.UntypedStorage", dtypes.uint8)
 for _dtype, _name in STORAGE_NAMES.items():
     ALLOWED[f"torch.{_name}Storage"] = StorageType(f"torch.{_name}Storage", _dtype)
-
-_RENAMED = {"__builtin__.": "builtins.", "numpy.core.": "numpy._core.", "torch.cuda.": "torch."}
-_RENAMED["pathlib._local."] = "pathlib."
-
-
-def find(source: Source, name: str) -> Any:
-    """Return what stands for the dotted `name`, or refuse `source` for needing it."""
-    _fill()
-    known = next((new + name[len(old) :] for old, new in _RENAMED.items() if name.startswith(old)), name)
-    if known in ALLOWED:
-        return ALLOWED[known]
-    if known in kinds.ELSEWHERE:
-        found = kinds.supplied(known)
-        return Maker(known, lambda source, *arguments: found(*arguments)) if callable(found) else found
-    if re.fullmatch(r"torch\.((b?float|complex|u?int|bits|qu?int)\d\w*|(Q|Float\d|ComplexHalf)\w*Storage)", known):
-        raise source.error(f"has the dtype {one_line(name)}, which Tenon lacks")
-    raise ForbiddenError(
-        f"{source.name} needs {one_line(known)}, which is not on the allow-list, since loading it could run code; "
-        "save only tensors and plain values, such as a state_dict()"
-    )
-
-
-@functools.cache
-def _fill() -> None:
-    from tenon.formats import allowed_python, allowed_torch  # noqa: F401  # They import this module.
 
 
 def admit(*names: str) -> Callable[[_Function], _Function]:

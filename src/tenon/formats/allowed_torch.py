@@ -13,6 +13,7 @@ from tenon.formats import kinds
 from tenon.formats.allowed import Maker, Stored, admit, with_attributes
 from tenon.formats.blocks import checked_shape
 from tenon.formats.source import Source, one_line
+from tenon.nn.parameter import Parameter
 from tenon.ops.attributes import is_tensor
 from tenon.ops.layouts import Layout, sparse_coo
 from tenon.prims.strided import extent
@@ -112,11 +113,11 @@ def _layout(source: Source, name: str) -> Layout:
     return Layout[name.removeprefix("torch.")]
 
 
-@admit("torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state", kinds.PARAMETER)
+@admit("torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state", "torch.nn.parameter.Parameter")
 def _parameter(
     source: Source, data: Tensor, requires_grad: bool = True, hooks: object = None, state: object = None
 ) -> Any:
-    return _annotated(kinds.supplied(kinds.PARAMETER)(data, requires_grad), state)
+    return _annotated(Parameter(data, requires_grad), state)
 
 
 @admit("torch._tensor._rebuild_from_type_v2", "torch._tensor._rebuild_from_type")

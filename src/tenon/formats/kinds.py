@@ -1,19 +1,11 @@
 """How a value that is neither plain nor a dense tensor is stored: as a call of something on the allow-list.
 
-Another package has its values stored, in every format, in two steps:
-
-1. It gives them a method `_to_file()`, which returns a dotted name and a tuple of arguments. These are any values that
-   can be saved, tensors included. For a constant, the arguments are None.
-2. It adds a row to `ELSEWHERE`, from that name to the function that makes the value again, or to the constant. The
-   function's arguments come from the file, so it must check them all.
-
 PyTorch opens the file if the names and arguments are its own.
 """
 
 from __future__ import annotations
 
 import datetime
-import importlib
 import pathlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -24,28 +16,15 @@ from tenon.ops.layouts import Layout
 from tenon.sparse.attributes import parts_of
 from tenon.sparse.stored import is_sparse
 
-PARAMETER = "torch.nn.parameter.Parameter"
-
-ELSEWHERE = {
-    PARAMETER: "tenon.nn.parameter:Parameter",
-}
-"""The part of the allow-list that other packages supply. A module is imported when a file first needs it."""
-
 MAX_DEPTH = 100
 """How deeply the containers in a file may be nested."""
 
 
 class Call(NamedTuple):
-    """A value as `name(*arguments)`, or as `name` alone if `arguments` is None."""
+    """A value as `name(*arguments)`."""
 
     name: str
-    arguments: tuple[Any, ...] | None
-
-
-def supplied(name: str) -> Any:
-    """Return what `ELSEWHERE` has under `name`."""
-    module, _, attribute = ELSEWHERE[name].partition(":")
-    return getattr(importlib.import_module(module), attribute)
+    arguments: tuple[Any, ...]
 
 
 def is_dense(value: Any) -> bool:
@@ -55,8 +34,6 @@ def is_dense(value: Any) -> bool:
 
 def as_call(value: Any, path: Sequence[Any]) -> Call:
     """Return the call that makes `value`, or raise an error that names it by its `path` in what is being saved."""
-    if hasattr(type(value), "_to_file"):
-        return Call(*value._to_file())
     match value:
         case Tensor() if value.is_quantized:
             return Call("tenon.quantized", stored_parts(value))
@@ -76,9 +53,17 @@ def as_call(value: Any, path: Sequence[Any]) -> Call:
     if type(value) in (datetime.date, datetime.datetime, datetime.timedelta, datetime.timezone):
         return Call(f"datetime.{type(value).__name__}", value.__reduce__()[1])
     raise ArgumentTypeError(
-        f"{subscripted(path)} is {type(value).__name__}, but a file holds only tensors, plain values, and dicts and "
-        "lists of those; save a module's state_dict(), or an object's vars()"
+        f"{subscripted(path)} is {value.__class__.__name__}, but a file holds only tensors, plain values, and dicts "
+        f"and lists of those; {_remedy(value, subscripted(path))}"
     )
+
+
+def _remedy(value: Any, spelled: str) -> str:
+    if hasattr(value, "load_state_dict"):
+        return f"save {spelled}.state_dict() instead, and pass what is loaded to load_state_dict() of a new one"
+    if hasattr(value, "save_parameters"):
+        return "call its save_parameters(path) instead"
+    return "save a module's state_dict(), or an object's vars()"
 
 
 def stored_parts(x: Tensor) -> tuple[Tensor, tuple[Any, ...]]:

@@ -20,7 +20,7 @@ from tenon.core import dtypes
 from tenon.core.device import CPU, META, Device
 from tenon.core.spec import Size
 from tenon.core.tensor import Tensor, from_array
-from tenon.formats import allowed, kinds
+from tenon.formats import allowed, kinds, resolving
 from tenon.formats.source import Source
 
 _MAPPINGS: dict[str, Any] = {"OrderedDict": OrderedDict, "Counter": Counter, "dict": dict}
@@ -57,8 +57,6 @@ def flatten(value: Any, lone: str) -> tuple[dict[str, Tensor], str]:
         match part:
             case Tensor() if kinds.is_dense(part):
                 return ["tensor", names.get(part) or names.setdefault(part, stored(part, path))]
-            case _ if hasattr(type(part), "_to_file"):
-                return call(part, path)
             case np.generic():
                 return outline(part.item(), path)
             case np.ndarray() if part.dtype.kind in "SU":
@@ -83,11 +81,8 @@ def flatten(value: Any, lone: str) -> tuple[dict[str, Tensor], str]:
         for tag, kind in _COLLECTIONS.items():
             if isinstance(part, kind):
                 return [tag, items(part, path)]
-        return call(part, path)
-
-    def call(part: Any, path: tuple[Any, ...]) -> list[Any]:
         name, arguments = kinds.as_call(part, path)
-        return ["name", name] if arguments is None else ["call", [name, items(arguments, path)]]
+        return ["call", [name, items(arguments, path)]]
 
     names: dict[Tensor, str] = {}
     return tensors, json.dumps(outline(value, ()))
@@ -114,10 +109,10 @@ def rebuild(source: Source, tensors: Mapping[str, Tensor], outline: Any) -> Any:
                 return _DTYPES[name]
             case ["device", str(name)]:
                 return META if name == "meta" else CPU
-            case ["name", str(name)] if not isinstance(found := allowed.find(source, name), allowed.Scaffold):
+            case ["name", str(name)] if not isinstance(found := resolving.find(source, name), allowed.Scaffold):
                 return found
             case ["call", [str(name), list(arguments)]]:
-                made = allowed.find(source, name).function(source, *(built(each, depth + 1) for each in arguments))
+                made = resolving.find(source, name).function(source, *(built(each, depth + 1) for each in arguments))
                 if not isinstance(made, allowed.Scaffold):
                     return made
             case [str(tag), list(items)] if tag in _COLLECTIONS:

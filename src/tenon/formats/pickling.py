@@ -23,6 +23,7 @@ from tenon.core.tensor import Tensor
 from tenon.formats import kinds, sharing
 from tenon.formats.allowed import STORAGE_NAMES
 from tenon.kernels.buffer import dense_strides
+from tenon.nn.parameter import Parameter
 
 _UNTYPED = (dtypes.uint16, dtypes.uint32, dtypes.uint64)
 """The dtypes that PyTorch has storage classes for in C++, but not in Python."""
@@ -77,7 +78,7 @@ class Pickler:
         match value:
             case Tensor() if self._dialect == "libtorch":
                 emit(value)
-            case Tensor() if isinstance(value, kinds.supplied(kinds.PARAMETER)):
+            case Tensor() if isinstance(value, Parameter):
                 arguments: tuple[Any, ...] = value.detach(), value.requires_grad, OrderedDict()
                 self._call("torch._utils._rebuild_parameter", arguments, path)
             case Tensor() if value.device == META:
@@ -87,8 +88,6 @@ class Pickler:
                 emit(value)
             case Tensor() if value.is_quantized:
                 self._quantized(value, path)
-            case _ if hasattr(type(value), "_to_file"):
-                self._call(*kinds.as_call(value, path), path)
             case Counter():
                 self._call("collections.Counter", (dict(value),), path)
             case OrderedDict():
@@ -126,13 +125,11 @@ class Pickler:
             case _:
                 self._call(*kinds.as_call(value, path), path)
 
-    def _call(self, name: str, arguments: tuple[Any, ...] | None, path: Path) -> None:
-        self._parts.append(_named(name))
-        if arguments is not None:
-            self._parts.append(pickle.MARK)
-            for argument in arguments:
-                self.add(argument, path)
-            self._parts.append(pickle.TUPLE + pickle.REDUCE)
+    def _call(self, name: str, arguments: tuple[Any, ...], path: Path) -> None:
+        self._parts.append(_named(name) + pickle.MARK)
+        for argument in arguments:
+            self.add(argument, path)
+        self._parts.append(pickle.TUPLE + pickle.REDUCE)
 
     def _entries(self, mapping: Mapping[Any, Any], path: Path) -> None:
         if mapping:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tenon.core.tensor import Tensor
-from tenon.formats import allowed
+from tenon.formats import allowed, resolving
 from tenon.formats.allowed import Maker, Scaffold, Unfinished, as_key
 from tenon.formats.kinds import MAX_DEPTH
 from tenon.formats.opcodes import MOST_VALUES, Program
@@ -77,7 +77,7 @@ class Machine:
 
     def find(self, name: str) -> Any:
         """Return what stands for a class or function."""
-        return allowed.find(self.source, name)
+        return resolving.find(self.source, name)
 
     def call(self, maker: Any, arguments: Any) -> Any:
         """Return the result of a call."""

@@ -1,8 +1,6 @@
 """Layers, losses and the `Module` that holds them, with PyTorch's names and initialisation."""
 
-import importlib
-from types import ModuleType
-
+from tenon.core.lazy import lazy_submodules
 from tenon.nn import _layers, functional, init, parallel, utils
 from tenon.nn._layers import *  # noqa: F403
 from tenon.nn.module import Module
@@ -21,8 +19,4 @@ __all__ = [
 ]
 __all__ += _layers.__all__
 
-
-def __getattr__(name: str) -> ModuleType:
-    if name in ("common_types", "grad", "modules"):
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_submodules(__name__, "common_types", "grad", "modules")

@@ -11,7 +11,7 @@ from typing import Any
 
 from tenon.core.errors import ArgumentError, ArgumentTypeError, TenonError
 from tenon.onnx.naming import as_dynamic_axes, renamed
-from tenon.tracing.subjects import subject_of
+from tenon.tracing.models import subject_of
 
 OLDEST_OPSET, USUAL_OPSET = 11, 20
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import itertools
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from types import ModuleType
@@ -169,4 +168,8 @@ def _vocabulary_of(function: Callable[..., Any]) -> type | None:
     used = [function, *type(function).__mro__, *(inner.__globals__.get(name) for name in names)]
     homes = (each.__name__ if isinstance(each, ModuleType) else getattr(each, "__module__", None) for each in used)
     is_mxnet = any(str(home).split(".")[:2] == ["tenon", "mx"] for home in homes)
-    return sys.modules["tenon.mx"].nd.NDArray if is_mxnet and not {"from_tenon", "NDArray"} & set(names) else None
+    if not is_mxnet or {"from_tenon", "NDArray"} & set(names):
+        return None
+    from tenon.mx.ndarray import NDArray
+
+    return NDArray

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -80,7 +79,9 @@ def check(target: Any, /, *args: Any, backward: bool = False, **kwargs: Any) -> 
     Nothing is computed and no tensor is changed. `backward` also checks the backward pass from the result.
     """
     if hasattr(type(target), "infer_shape_partial"):
-        target = importlib.import_module("tenon.mx.symbol.checking").as_function(target)
+        from tenon.mx.symbol.checking import as_function
+
+        target = as_function(target)
     if isinstance(target, type) or not callable(target):
         raise ArgumentTypeError(f"check: expected a function or an instance of a module, but got {target!r}")
     caller = user_place(sys._getframe())

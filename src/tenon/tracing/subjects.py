@@ -1,13 +1,11 @@
-"""Presents a model and its example arguments, in any vocabulary, as one function of a flat list of tensors."""
+"""Presents a model and its example arguments as one function of a flat list of tensors."""
 
 from __future__ import annotations
 
 import contextlib
 import copy
 import dataclasses
-import importlib
 import inspect
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -17,7 +15,6 @@ from tenon.core.errors import ArgumentTypeError
 from tenon.core.node import Node
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor, from_array
-from tenon.graph.compiled import Compiled
 from tenon.nn.module import Module
 from tenon.tracing.tracer import Tracer
 
@@ -86,28 +83,6 @@ class Subject:
             raise ArgumentTypeError(f"the model returns no tensor, but {type(result).__name__}")
         names = {node: name for name, tensor in self.weights().items() if (node := tracer.weight_of(tensor))}
         return Trace(tracer, inputs, dict(zip(self.output_names(result), results, strict=True)), names)
-
-
-def subject_of(model: Any, args: Any, kwargs: Mapping[str, Any] | None = None) -> Subject:
-    """Return the subject for a model of any kind. `args` is a tuple of arguments, or one that is no tuple."""
-    args = args if isinstance(args, tuple) else (args,)
-    while isinstance(model, Compiled):
-        model = model.__wrapped__
-    if is_mxnets(model):
-        return importlib.import_module("tenon.mx.subjects").subject_of(model, args, kwargs or {})
-    if isinstance(model, type) or not callable(model):
-        raise ArgumentTypeError(f"model must be a function, a module or an MXNet model, but got {model!r:.80}")
-    subject = Subject(model, args, kwargs or {})
-    if any(getattr(layer, "has_uninitialized_params", bool)() for layer in subject.layers().values()):
-        model(*subject.args, **subject.kwargs)  # A lazy layer makes its weights on its first real call.
-    return subject
-
-
-def is_mxnets(model: Any) -> bool:
-    """Return whether `model` is a symbol, a module, a block or a checkpoint of MXNet's, or the path of one."""
-    kinds = type(model[0] if isinstance(model, tuple | list) and model else model).__mro__
-    is_own = any(kind.__module__.startswith("tenon.mx.") for kind in kinds)
-    return isinstance(model, str | os.PathLike) or (is_own and not isinstance(model, Module))
 
 
 def _as_tensor(value: Any) -> Tensor | None:

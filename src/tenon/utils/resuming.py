@@ -16,8 +16,8 @@ from tenon.core.tensor import Tensor
 from tenon.data import randomness
 from tenon.data.states import has_state, load_state, state_of
 from tenon.data.transport import is_plain
+from tenon.distributed.optim import ZeroRedundancyOptimizer
 from tenon.formats import load, save
-from tenon.optim.sharded import ZeroRedundancyOptimizer
 
 _RUN = "__run__"
 """The file is a dict of the first rank's states by name. This entry has the rest, and the other ranks' such dicts."""

@@ -1,9 +1,8 @@
 """Data sets, transforms and detection operators under torchvision's names, and image files as tensors."""
 
-import importlib
 import sys
-from typing import Any
 
+from tenon.core.lazy import lazy_submodules
 from tenon.vision.boxes import (
     batched_nms,
     box_area,
@@ -47,8 +46,4 @@ __all__ = [
 ops = sys.modules[f"{__name__}.ops"] = sys.modules[__name__]
 """Where torchvision keeps the detection operators."""
 
-
-def __getattr__(name: str) -> Any:
-    if name in ("datasets", "io", "transforms", "utils"):
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_submodules(__name__, "datasets", "io", "transforms", "utils")

@@ -1,10 +1,6 @@
 """`mx.gluon`: networks as Python objects that own their parameters. `gluon.data` loads on first use."""
 
-from __future__ import annotations
-
-import importlib
-from typing import Any
-
+from tenon.core.lazy import lazy_submodules
 from tenon.mx.gluon import contrib, loss, nn, rnn, utils  # noqa: F401
 from tenon.mx.gluon.block import Block, HybridBlock, SymbolBlock
 from tenon.mx.gluon.parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
@@ -21,8 +17,4 @@ __all__ = [
     "Trainer",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name != "data":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module(f"{__name__}.data")
+__getattr__ = lazy_submodules(__name__, "data")

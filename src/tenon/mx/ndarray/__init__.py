@@ -6,6 +6,7 @@ from tenon.mx.namespaces import populate as _populate
 from tenon.mx.ndarray import control as _control
 from tenon.mx.ndarray import sparse_arrays as _sparse_arrays
 from tenon.mx.ndarray import sparse_creation as _sparse_creation
+from tenon.mx.ndarray import utils
 from tenon.mx.ndarray.arithmetic import (  # noqa: F401
     add,
     divide,
@@ -52,8 +53,7 @@ for _module, _names in (
     vars(globals()["sparse"]).update({name: getattr(_module, name) for name in _names.split()})
 sparse_retain = globals()["sparse"].retain
 vars(globals()["contrib"]).update(cond=_control.cond, foreach=_control.foreach, while_loop=_control.while_loop)
-
-from tenon.mx.ndarray import utils  # noqa: E402, F401  It needs the operators.
+utils.zeros = globals()["zeros"]
 
 if TYPE_CHECKING:
 
