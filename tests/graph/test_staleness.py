@@ -5,8 +5,10 @@ import collections
 import copy
 import dataclasses
 import functools
+import gc
 import math
 import os
+import sys
 import threading
 import types
 import weakref
@@ -16,10 +18,23 @@ import pytest
 
 import tenon
 from tenon import nn
+from tenon.graph import checks, facts
 from tenon.nn import functional as F
 from tests.graph.twins import as_eager, assert_as_eager, assert_close, mlp, recordings, strict
 
 SCALE = 1
+
+
+@pytest.fixture(autouse=True)
+def _settle_at_once(monkeypatch):
+    """So that each change meets the short check first, and then the full one."""
+    monkeypatch.setattr(checks, "PASSES_TO_SETTLE", 1)
+    monkeypatch.setattr(checks, "MOST_PASSES_TO_SETTLE", 1)
+
+
+@pytest.fixture(params=["stamps", "no stamps"])
+def _with_and_without_stamps(request, monkeypatch):
+    monkeypatch.setattr(facts, "HAS_STAMPS", facts.HAS_STAMPS and request.param == "stamps")
 
 
 @dataclasses.dataclass
@@ -409,3 +424,125 @@ def test_what_the_standard_library_reads(compile):
     f = compile(lambda x: x * copy.copy(options).scale + dataclasses.astuple(options)[0])
     for options.scale in (2, 3):
         yield f(tenon.ones(2))
+
+
+class Scaled(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers, self.table, self.scale = mlp(nn.BatchNorm1d(8)).eval(), collections.OrderedDict(a=1, b=2), 2
+
+    def forward(self, x):
+        return self.layers(x) * self.scale * next(iter(self.table.values())) + getattr(self, "shift", 0)
+
+
+class Negated(nn.Tanh):
+    def forward(self, x):
+        return -x
+
+
+def store_from_hot_code(model):
+    """CPython specialises a store that has run often, and then skips the dict's own functions."""
+    holder = Fields()
+    vars(holder)
+    for target in [holder] * 100 + [model.options]:
+        target.scale = 9
+
+
+ROUTES = {
+    "__dict__[...]": lambda model: vars(model).update(scale=3),
+    "a new __dict__": lambda model: setattr(model, "__dict__", vars(model) | {"scale": 3}),
+    "object.__setattr__": lambda model: object.__setattr__(model, "shift", 1),
+    "a specialised store": store_from_hot_code,
+    "an instance's forward": lambda model: vars(model.layers[2]).update(forward=tenon.relu),
+    "__class__": lambda model: setattr(model.layers[2], "__class__", Negated),
+    "_modules[...]": lambda model: model.layers._modules.update({"2": nn.ReLU()}),
+    "popitem": lambda model: model.layers._modules.popitem(),
+    "clear": lambda model: model.layers._modules.clear(),
+    "move_to_end": lambda model: model.table.move_to_end("a"),
+    "a hook": lambda model: model.layers[0].register_forward_hook(lambda module, args, y: y * 2),
+    "a like parameter": lambda model: vars(model.layers[0]).update(weight=nn.Parameter(tenon.randn(8, 4))),
+    "a like buffer": lambda model: setattr(model.layers[1], "running_mean", tenon.randn(8)),
+    "other strides": lambda model: setattr(model.layers[0].weight, "data", tenon.randn(4, 8).T),
+    "another shape": lambda model: model.layers[3].bias.requires_grad_(False).resize_(1),
+    "two tensors as one": lambda model: setattr(model.layers[1], "bias", model.layers[0].bias),
+    "requires_grad": lambda model: model.requires_grad_(False),
+    "training": lambda model: vars(model.layers[1]).update(training=True),
+}
+
+
+@pytest.mark.usefixtures("_with_and_without_stamps")
+@pytest.mark.parametrize("route", ROUTES)
+def test_every_route_to_a_settled_model(route):
+    def program(compile):
+        model, x = Scaled(), tenon.randn(6, 4)
+        model.options = Fields()
+        f = compile(lambda x: model(x) * model.options.scale)
+        f(x), f(x)
+        ROUTES[route](model)
+        for _ in range(2):
+            yield (y := f(x)), y.requires_grad
+
+    assert_as_eager(program)
+
+
+@as_eager(count=2)
+def test_an_argument_that_is_also_a_settled_tensor(compile):
+    total = tenon.ones(2)
+    f = compile(lambda x: total.add_(1) * x)
+    for x in (tenon.ones(2), tenon.ones(2), total):
+        yield f(x)
+
+
+@as_eager()
+def test_a_settled_view_whose_base_gains_a_history(compile):
+    view = (base := tenon.ones(4))[:2]
+    f = compile(lambda: view * 2)
+    yield f().requires_grad, f().requires_grad
+    base.mul_(tenon.ones(4, requires_grad=True))
+    yield f().requires_grad
+
+
+def lines_run_by(call):
+    """Return how many lines of guards `call` runs."""
+    lines = []
+
+    def trace(frame, event, argument):
+        lines.append(event)
+        return trace
+
+    earlier = sys.gettrace()
+    sys.settrace(lambda frame, *_: trace if frame.f_code.co_filename == "<tenon guards>" else None)
+    try:
+        call()
+    finally:
+        sys.settrace(earlier)
+    return lines.count("line")
+
+
+@pytest.mark.skipif(not facts.CAN_CHECK, reason="This interpreter always runs the full check")
+@pytest.mark.usefixtures("_with_and_without_stamps")
+def test_what_keeps_changing_leaves_the_rest_settled():
+    counts = []
+    for depth in (2, 20):
+        model, x = nn.Sequential(*[nn.Identity() for _ in range(depth)]), tenon.ones(2)
+        model.calls = 0
+        f = strict(lambda x, model=model: model(x) * model.scale + model.shift)
+        for step in range(8):
+            model.scale, model.shift, model.calls = step / 2, tenon.full((2,), step), step
+            assert f(x).tolist() == [1.5 * step] * 2
+        model.scale, model.shift, model.calls = 7.0, tenon.full((2,), 7), 9
+        counts.append(lines_run_by(functools.partial(f, x)))
+    assert 0 < counts[0] == counts[1] < 40
+
+
+def test_settling_keeps_no_argument_and_no_replaced_model():
+    models = [nn.Linear(2, 2)]
+    f = strict(lambda x, given: given(models[0](x)))
+    x, given = tenon.ones(2), nn.Linear(2, 2)
+    references = [weakref.ref(each) for each in (x, given, models[0])]
+    for _ in range(3):
+        f(x, given)
+    x, given, models[0] = tenon.ones(2), nn.Linear(2, 2), nn.Linear(2, 2)
+    f(x, given)
+    gc.collect()
+    assert [reference() for reference in references] == [None] * 3

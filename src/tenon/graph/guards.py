@@ -7,19 +7,21 @@ user's is written into the source: keys and values are passed to it as constants
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Hashable, Sequence
-from types import CodeType
 from typing import Any
 
 import numpy as np
 
 from tenon.core.state import interpreting
 from tenon.core.tensor import Tensor
+from tenon.graph import facts
+from tenon.graph.checks import Basis, Checks, Line
 from tenon.graph.objects import MISSING
 
 Check = Callable[[tuple[Any, ...], dict[str, Any]], Any]
+
+_CONSTANT: Basis = (facts.of_nothing,)
 
 
 def is_same(value: Any, recorded: Any) -> bool:
@@ -38,7 +40,7 @@ class Guards:
     """The lines of the function that checks a call."""
 
     def __init__(self) -> None:
-        self._lines: dict[Hashable, str] = {}
+        self._lines: dict[Hashable, Line] = {}
         self._constants: dict[str, Any] = {"is_same": is_same, "MISSING": MISSING, "lookup": dict.get}
         self._names: dict[int, str] = {}
         self._tensors: list[str] = []
@@ -49,24 +51,34 @@ class Guards:
         self._constants[name] = value
         return name
 
-    def fetch(self, expression: str) -> str:
-        """Return a variable that holds `expression`."""
+    def fetch(self, expression: str, basis: Basis | None = None, is_data: bool = False) -> str:
+        """Return a variable that holds `expression`. For the other arguments, see `Line`."""
         name = f"v{len(self._lines)}"
-        self._lines[name] = f"{name} = {expression}"
+        self._lines[name] = Line(expression, name, basis, is_data)
         return name
 
-    def require(self, condition: str, topic: Hashable = None) -> None:
+    def require(self, condition: str, topic: Hashable = None, basis: Basis | None = None) -> None:
         """Add `condition`, in place of any earlier one on the same `topic`."""
-        self._lines[topic or condition] = f"if not ({condition}): return None"
+        self._lines[topic or condition] = Line(condition, None, basis)
+
+    def require_identity(self, variable: str, value: object) -> None:
+        """Require that `variable` is this very object."""
+        self.require(f"{variable} is {self.constant(value)}", basis=_CONSTANT)
 
     def require_value(self, variable: str, value: object) -> None:
         """Require that `variable` computes as the plain `value` does."""
         recorded = self.constant(value)
-        self.require(f"{variable} is {recorded} or is_same({variable}, {recorded})", topic=(variable, "value"))
+        self.require(f"{variable} is {recorded} or is_same({variable}, {recorded})", (variable, "value"), _CONSTANT)
+
+    def require_outcome(self, expression: str, value: object) -> None:
+        """Require that `expression`, which is worked out on each call, computes as the plain `value` does."""
+        recorded = self.constant(value)
+        self.require(f"(outcome := {expression}) is {recorded} or is_same(outcome, {recorded})")
 
     def require_type(self, variable: str, value: object) -> None:
         """Require that `variable` is of the type of `value`, and no longer that it equals it."""
-        self.require(f"type({variable}) is {self.constant(type(value))}", topic=(variable, "value"))
+        condition = f"type({variable}) is {self.constant(type(value))}"
+        self.require(condition, (variable, "value"), (facts.of_type, variable))
 
     def require_layout(self, variable: str, tensor: Tensor) -> None:
         """Require that `variable` is a tensor that differs from `tensor` in its values alone."""
@@ -75,34 +87,21 @@ class Guards:
         # A tensor from a mapped file may be of a subclass until its data is first asked for.
         strides = getattr(tensor._data, "strides", None)
         is_alike = f"type({variable}) is {self.constant(type(tensor))}"
-        self.require(f"({is_alike} or hasattr({variable}, '_data') and {is_alike})", topic=(variable, "value"))
         self.require(
-            f"{variable}._spec == {self.constant(tensor._spec)}"
+            f"({is_alike} or hasattr({variable}, '_data') and {is_alike})"
+            f" and {variable}._spec == {self.constant(tensor._spec)}"
             f" and {variable}._data.strides == {self.constant(strides)}"
             f" and ({variable}._requires_grad if {variable}._cut is None else {variable}.requires_grad)"
-            f" is {requires_grad}"
+            f" is {requires_grad}" + (f" and ({variable}._edge is None) is {is_leaf}" if requires_grad else ""),
+            basis=(facts.of_tensor, variable),
         )
-        if requires_grad:
-            self.require(f"{variable}._edge {'is' if is_leaf else 'is not'} None")
         self._tensors.append(variable)
+
+    def require_writable(self, variable: str, tensor: Tensor) -> None:
+        """Require that a write to `variable` is allowed, and is counted as one to `tensor` is."""
+        condition = f"{variable}._data.flags.writeable and {variable}._is_versioned is {tensor._is_versioned}"
+        self.require(condition, basis=(facts.of_tensor, variable))
 
     def build(self, *lists: Sequence[str]) -> Check:
         """Return a function of `args` and `kwargs` that gives None, or the values of these lists of expressions."""
-        identities = ", ".join(f"id({variable})" for variable in self._tensors)
-        lines = [
-            *self._lines.values(),
-            f"if len({{{identities}}}) != {len(self._tensors)}: return None",  # Two tensors have become one.
-            "return (" + "".join(f"[{', '.join(expressions)}], " for expressions in lists) + ")",
-        ]
-        body = "  " + "\n  ".join(lines)
-        # Whatever goes wrong on the way to a value, the call is not like the recorded one.
-        source = f"def check(args, kwargs):\n try:\n{body}\n except Exception:\n  return None"
-        namespace = dict(self._constants)
-        exec(_code_of(source), namespace)
-        return namespace.pop("check")
-
-
-@functools.lru_cache(maxsize=16)
-def _code_of(source: str) -> CodeType:
-    """Shapes are among the constants, so the recordings of one function mostly have one source."""
-    return compile(source, "<tenon guards>", "exec")
+        return Checks([*self._lines.values()], dict(self._constants), [*self._tensors], lists).check

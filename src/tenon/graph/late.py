@@ -94,9 +94,11 @@ def _binary(symbol: str, function: Callable[[Any, Any], Any], is_reflected: bool
         left, right = (x.expression if type(x) is Late else guards.constant(x) for x in operands)
         expression = f"({left} {symbol} {right})"
         if type(result) is not float:
-            guards.require_value(guards.fetch(expression), result)
+            guards.require_outcome(expression, result)
             return result
-        return Late(result, guards.fetch(expression) if len(expression) > _LONGEST else expression, self._floats)
+        if len(expression) > _LONGEST:
+            expression = guards.fetch(expression, is_data=True)
+        return Late(result, expression, self._floats)
 
     return method
 
@@ -125,8 +127,7 @@ class Late(LateFloat):
 
     def __float__(self) -> float:
         if self._floats.is_recording:
-            guards = self._floats.guards
-            guards.require_value(guards.fetch(self.expression), self.value)
+            self._floats.guards.require_outcome(self.expression, self.value)
         return self.value
 
     def __bool__(self) -> bool:

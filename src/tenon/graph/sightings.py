@@ -16,6 +16,8 @@ import numpy as np
 
 from tenon.core.promotion import LateFloat
 from tenon.core.tensor import Tensor
+from tenon.graph import facts
+from tenon.graph.checks import Basis
 from tenon.graph.effects import Effects
 from tenon.graph.guards import Guards, is_same
 from tenon.graph.late import LateFloats
@@ -100,6 +102,7 @@ class Sightings:
                 path,
                 read=lambda: dict.get(container, key, MISSING),
                 write=functools.partial(dict.__setitem__, container, key),
+                basis=(facts.of_item, holder.variable, name),
             )
         if isinstance(container, SEQUENCES) and type(key) is int and -len(container) <= key < len(container):
             return self._take(
@@ -124,7 +127,7 @@ class Sightings:
     def size(self, holder: Sighting) -> None:
         """See `len(holder)`, as it is now."""
         container, size = holder.value, len(holder.value)
-        self._guards.require(f"len({holder.variable}) == {size}", topic=(holder, "size"))
+        self._guards.require(f"len({holder.variable}) == {size}", (holder, "size"), (facts.of_size, holder.variable))
         self._effects.expect((holder, "size"), holder.path, lambda: len(container) == size)
 
     def contents(self, holder: Sighting, expression: str, read: Callable[[], Any]) -> None:
@@ -169,11 +172,12 @@ class Sightings:
         if (holder, "__dict__") not in self._steps:
             if not ((is_instance(value) or isinstance(value, FunctionType)) and hasattr(value, "__dict__")):
                 return None
-            expression = f"{holder.variable}.__dict__"
+            expression, basis = f"{holder.variable}.__dict__", (facts.of_namespace, holder.variable)
             if self.find(vars(value)):
-                namespace = self._see(vars(value), expression, holder.path, holder.is_argument)
+                namespace = self._see(vars(value), expression, holder.path, holder.is_argument, basis)
             else:  # It is sure to be a dict, which saves a guard for each object.
-                namespace = Sighting(vars(value), self._guards.fetch(expression), holder.path, holder.is_argument)
+                variable = self._guards.fetch(expression, basis)
+                namespace = Sighting(vars(value), variable, holder.path, holder.is_argument)
             self._objects[id(namespace.value)] = self._steps[holder, "__dict__"] = namespace
         return self._steps[holder, "__dict__"]
 
@@ -187,12 +191,14 @@ class Sightings:
             except (AttributeError, ValueError):  # The second is from an empty cell.
                 return MISSING
 
-        expression = f"getattr({holder.variable}, {self._guards.constant(name)}, MISSING)"
+        key = self._guards.constant(name)
+        expression, basis = f"getattr({holder.variable}, {key}, MISSING)", (facts.of_attributes, holder.variable, key)
         if isinstance(value, CellType):
             expression = f"{holder.variable}.cell_contents" if read() is not MISSING else "MISSING"
         is_writable = isinstance(value, CellType) or not is_library(type(value).__module__)
         write = functools.partial(object.__setattr__, value, name) if is_writable else None
-        return self._steps.get(step) or self._take(step, expression, path or f"{holder.path}.{name}", read, write)
+        path = path or f"{holder.path}.{name}"
+        return self._steps.get(step) or self._take(step, expression, path, read, write, basis)
 
     def _member(self, cls: type, name: str, path: str) -> Sighting:
         members, step = vars(cls), (self.pinned(cls, cls.__name__), "member", name)
@@ -211,12 +217,13 @@ class Sightings:
         path: str,
         read: Callable[[], Any],
         write: Callable[[Any], None] | None,
+        basis: Basis | None = None,
     ) -> Sighting:
         """See the value that `read` gives now and `expression` later. `write` can put a stand-in in its place."""
         value = read()
         if isinstance(value, LateFloat):  # A stand-in, met again by another path.
             return Sighting(MISSING, "MISSING", path, is_argument=False)
-        sighting = self._steps[step] = self._see(value, expression, path, step[0].is_argument)
+        sighting = self._steps[step] = self._see(value, expression, path, step[0].is_argument, basis)
         if write is not None:
             value = self._floats.replace_if_changing(value, sighting.variable, path, read, write)
         if step[1:] == ("item", "training") and type(value) is bool:  # The one change that a compiled call repeats.
@@ -226,16 +233,16 @@ class Sightings:
             self._effects.expect(step, path, lambda: _is_still(read(), value))
         return sighting
 
-    def _see(self, value: Any, expression: str, path: str, is_argument: bool) -> Sighting:
+    def _see(self, value: Any, expression: str, path: str, is_argument: bool, basis: Basis | None = None) -> Sighting:
         """Guard `expression` as loosely as `value` allows, so that an object may be replaced by one that is like it."""
         guards = self._guards
         if known := self.find(value):
-            guards.require(f"{expression} is {known.variable}")
+            guards.require(f"{expression} is {known.variable}", basis=basis)
             return known
         if value is MISSING:
-            guards.require(f"{expression} is MISSING")
+            guards.require(f"{expression} is MISSING", basis=basis)
             return Sighting(MISSING, "MISSING", path, is_argument)
-        variable = guards.fetch(expression)
+        variable = guards.fetch(expression, basis, is_data=is_argument)
         sighting = Sighting(value, variable, path, is_argument and not callable(value))
         if is_plain(value):
             guards.require_value(variable, value)
@@ -250,7 +257,7 @@ class Sightings:
         elif isinstance(value, _GUARDED_BY_CONTENTS) or (is_instance(value) and type(value).__module__ != "functools"):
             guards.require_type(variable, value)
         else:
-            guards.require(f"{variable} is {guards.constant(value)}")
+            guards.require_identity(variable, value)
         return sighting
 
     def _see_tensor(self, sighting: Sighting) -> None:

@@ -164,8 +164,7 @@ class Variant:
         guards, pinned = recorder.guards, recorder.sightings.pinned
         inputs = [pinned(cell.tensor).variable for cell in cells]
         for position in self.written:
-            variable, tensor = inputs[position], pinned(cells[position].tensor).value
-            guards.require(f"{variable}._data.flags.writeable and {variable}._is_versioned is {tensor._is_versioned}")
+            guards.require_writable(inputs[position], pinned(cells[position].tensor).value)
         fetched = [pinned(value).variable for value in self._fetched]
         return guards.build(inputs, fetched, [f"float({expression})" for expression in recorder.late_inputs])
 
