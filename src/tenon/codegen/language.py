@@ -32,9 +32,11 @@ class Kernel:
         self._numbers = itertools.count()
 
     def source(self) -> str:
-        """Return the finished function, named `@entry`. Falling off its end returns 0."""
+        """Finish the function, which is named `@entry`, and return it. Falling off its end returns 0."""
         header = f"define i64 @entry({', '.join(map(str, self.parameters))}) nounwind {{"
-        return "\n".join([*self._declarations.values(), header, *self._stack, *self._lines, "ret i64 0", "}"])
+        lines = [*self._declarations.values(), header, *self._stack, *self._lines, "ret i64 0", "}"]
+        del self._stack, self._lines  # Its values refer back to a kernel, so these would wait for the cycle collector.
+        return "\n".join(lines)
 
     def lanes(self, dtype: np.dtype[Any]) -> int:
         """Return how many elements of `dtype` one register holds."""

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tenon.codegen.locks import freed_by_fork
-from tenon.codegen.pages import aligned_block
+from tenon.codegen.pages import aligned_block, whole_pages
 from tenon.core.storage import Storage
 from tenon.core.tensor import Tensor
 from tenon.graph.lowering import Linked
@@ -57,7 +57,7 @@ class Workspace:
                 return arena
             nbytes += nbytes // 4  # Sizes that creep up need not each fault in new pages.
         make_room(nbytes)
-        block, start = aligned_block(nbytes)
+        block, start = aligned_block(whole_pages(nbytes))
         return block[start:]
 
     def return_arena(self, arena: np.ndarray) -> None:

@@ -16,6 +16,7 @@ import numpy as np
 
 from tenon.codegen import denormals, threads
 from tenon.codegen.jit import Library
+from tenon.codegen.pages import whole_pages
 from tenon.codegen.runtime import STEP_WORDS
 from tenon.kernels.arena import padded_size, plan_arena
 from tenon.kernels.buffer import Buffer, Memory
@@ -178,7 +179,7 @@ def new_bytes(count: int) -> np.ndarray:
     """Return at least `count` aligned bytes from the pool."""
     if not count:
         return _NOTHING
-    block, start = lease(count)
+    block, start = lease(whole_pages(count))
     return block[start:]
 
 
