@@ -20,12 +20,17 @@ FEWEST_COLUMNS = 64
 
 
 def vet(program: Program, index: Buffer, size: int, shift: int, refusal: Callable[[int], Exception]) -> None:
-    """Append a check that raises `refusal(i)` at an `i` in `index` outside `[-shift, size)`."""
+    """Append a check that raises `refusal(i)` at an `i` in `index` outside `[-shift, size)`, unless one came before."""
     distinct = index.permute([axis for axis, stride in enumerate(index.strides) if stride])
     distinct = _flat(loops.in_order(program, distinct, distinct.order))
-    farthest = Buffer.dense((ceil_div(distinct.size, ELEMENTS_PER_TASK),), U64)
-    program.launch(_farthest_task, farthest.size, distinct, farthest, shift)
-    program.launch(_verdict_task, 1, distinct, farthest, shift, size, refusal=refusal)
+
+    def check() -> Buffer:
+        farthest = Buffer.dense((ceil_div(distinct.size, ELEMENTS_PER_TASK),), U64)
+        program.launch(_farthest_task, farthest.size, distinct, farthest, shift)
+        program.launch(_verdict_task, 1, distinct, farthest, shift, size, refusal=refusal)
+        return farthest
+
+    program.derive(distinct, ("vetted", size, shift), check)  # A gradient's would hold back every write before it.
 
 
 def settle(program: Program, index: Buffer, result: Buffer, size: int, wraps: bool) -> None:
