@@ -11,8 +11,9 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from tenon.kernels import loops
+from tenon.kernels.arena import can_overwrite
 from tenon.kernels.buffer import Buffer, Memory
-from tenon.kernels.program import Program, Step
+from tenon.kernels.program import Program
 
 
 def write_back(program: Program, writes: Sequence[tuple[Buffer, Buffer]], external: Container[Memory]) -> None:
@@ -41,7 +42,7 @@ def write_back(program: Program, writes: Sequence[tuple[Buffer, Buffer]], extern
             continue
         if value.memory not in external and value.memory not in homes and _is_same_layout(value, target):
             first_write, last_read = touching[value.memory][0], max(touching[target.memory], default=-1)
-            is_in_step = first_write == last_read and _reads_in_step(steps[first_write], value.memory, target.memory)
+            is_in_step = first_write == last_read and can_overwrite(steps[first_write], target.memory, value.memory)
             if first_write > last_refusal and (first_write > last_read or is_in_step):
                 homes[value.memory] = target.memory
                 continue
@@ -60,10 +61,3 @@ def write_back(program: Program, writes: Sequence[tuple[Buffer, Buffer]], extern
 def _is_same_layout(value: Buffer, target: Buffer) -> bool:
     is_whole = value.offset == 0 and value.memory.nbytes == value.size * value.dtype.itemsize
     return is_whole and value.is_dense(target.order) and target.is_dense(target.order)
-
-
-def _reads_in_step(step: Step, value: Memory, target: Memory) -> bool:
-    """Return whether `step` reads each element of `target` just where it writes that element of `value`."""
-    views = {(b.shape, b.strides, b.offset, b.dtype.itemsize) for b in step.buffers if b.memory in (value, target)}
-    is_whole = all(b.size * b.dtype.itemsize == value.nbytes for b in step.buffers if b.memory is value)
-    return step.is_elementwise and target not in step.swept and len(views) == 1 and is_whole
