@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,3 +49,8 @@ def as_dtype(dtype: Any) -> DType:
         return from_numpy_dtype(np.dtype(np.float32 if dtype is None else dtype))
     except (TypeError, ValueError, SyntaxError):
         raise MXNetError(f"{dtype!r} is not a dtype") from None
+
+
+def listed(value: Any) -> Sequence[Any]:
+    """Return a list or tuple as it is, and anything else in a list."""
+    return value if isinstance(value, list | tuple) else [value]

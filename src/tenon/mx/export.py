@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from tenon.core.tensor import Tensor
@@ -32,7 +32,7 @@ class SymbolModule(Module):
             raise MXNetError(f"to_module: aux_params lacks {', '.join(missing)}")
         self.symbol = symbol
         inputs = [name for name in symbol.list_arguments() if name not in arg_params]
-        self._labels = loss_labels(symbol._graph, inputs)
+        self._labels = tuple(name for name in inputs if name in symbol._graph.loss_labels)
         self.input_names = (*(name for name in inputs if name not in self._labels), *self._labels)
         keys = []
         for name in (name for name in symbol.list_inputs() if name not in inputs):
@@ -59,12 +59,3 @@ class SymbolModule(Module):
         if arrays:
             outputs = [NDArray(output.detach()) for output in outputs]
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
-
-
-def loss_labels(graph: Any, names: Sequence[str]) -> tuple[str, ...]:
-    """Return those of `names` that serve only as the label of a layer such as `SoftmaxOutput`."""
-    others = {head.key for head in graph.heads}
-    for node, operator in graph.steps:
-        uses = zip(node.input_names, node.inputs, strict=True)
-        others |= {entry.key for slot, entry in uses if not (slot == "label" and operator.name.endswith("Output"))}
-    return tuple(name for name in names if name not in others)

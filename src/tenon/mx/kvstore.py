@@ -11,7 +11,7 @@ from typing import Any
 from tenon import distributed
 from tenon.core.detours import flat
 from tenon.mx.autograd import pause
-from tenon.mx.base import MXNetError, blaming
+from tenon.mx.base import MXNetError, blaming, listed
 from tenon.mx.checkpoints import read_states, write_states
 from tenon.mx.ndarray import NDArray
 from tenon.mx.optimizer import Optimizer, Updater
@@ -187,7 +187,7 @@ def _grouped(key: Any, value: Any) -> dict[Any, list[NDArray]]:
         raise MXNetError(f"{len(keys)} keys need a list of {len(keys)} values")
     groups: dict[Any, list[NDArray]] = {}
     for name, given in zip(keys, values, strict=True):
-        arrays = given if isinstance(given, list | tuple) else [given]
+        arrays = listed(given)
         if not arrays or not all(isinstance(array, NDArray) for array in arrays):
             raise MXNetError(f"the key {name!r} needs an NDArray or a list of them")
         groups.setdefault(name, []).extend(arrays)

@@ -8,9 +8,8 @@ from typing import Any
 
 from tenon.core.errors import ArgumentTypeError
 from tenon.core.tensor import Tensor, from_array
-from tenon.mx.base import MXNetError, as_dtype
+from tenon.mx.base import MXNetError, as_dtype, listed
 from tenon.mx.checkpoints import find_checkpoint
-from tenon.mx.export import loss_labels
 from tenon.mx.gluon.block import Block
 from tenon.mx.modes import switched
 from tenon.mx.module import BaseModule
@@ -37,7 +36,7 @@ def subject_of(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Su
         if not (args or kwargs) and model.binded:
             kwargs = {each.name: full(each.shape, 0, as_dtype(each.dtype)) for each in model.data_shapes}
         model = model.symbol, *model.get_params()
-    symbol, *parameters = model if isinstance(model, tuple | list) else [model]
+    symbol, *parameters = listed(model)
     if not isinstance(symbol, Symbol) or not all(isinstance(each, Mapping) for each in parameters):
         raise ArgumentTypeError("an MXNet model must be a block, a module, a path or (symbol, arg_params, aux_params)")
     return _SymbolSubject(symbol, parameters, args, kwargs)
@@ -51,9 +50,7 @@ def unmarked(*parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 def data_names(symbol: Symbol, parameters: Mapping[str, Any]) -> list[str]:
     """Return the variables that must be fed: all but the parameters, and the labels of loss layers."""
-    names = [name for name in symbol.list_inputs() if name not in parameters]
-    labels = loss_labels(symbol._graph, names)
-    return [name for name in names if name not in labels]
+    return [name for name in symbol.list_inputs() if name not in parameters and name not in symbol._graph.loss_labels]
 
 
 class _SymbolSubject(Subject):
@@ -70,8 +67,8 @@ class _SymbolSubject(Subject):
         names = data_names(symbol, self._weights)
         fed = dict(zip(names, args, strict=False)) | dict(kwargs)
         if len(args) + len(kwargs) != len(names) or fed.keys() != set(names):
-            listed = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
-            raise MXNetError(f"the symbol needs an example for each variable that is not a parameter: {listed}")
+            wanted = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
+            raise MXNetError(f"the symbol needs an example for each variable that is not a parameter: {wanted}")
         super().__init__(symbol, (), {name: _tensor(fed[name]) for name in names})
 
     def weights(self) -> Mapping[str, Tensor]:

@@ -12,7 +12,6 @@ from tenon.drawing import dot
 from tenon.mx.base import as_dtype
 from tenon.mx.checkpoints import find_symbol
 from tenon.mx.symbol import Symbol, load
-from tenon.mx.symbol.evaluation import weights_of
 from tenon.mx.symbol.graph import Node
 from tenon.mx.symbol.inference import infer_dtypes, infer_specs
 
@@ -36,7 +35,7 @@ def print_summary(
         raise TypeError(f"print_summary: symbol must be a Symbol, but is of type {type(symbol).__name__}")
     graph = symbol._graph
     shapes = {key: spec.shape for key, spec in infer_specs(graph, shape or {}, {}).items()}
-    weights = {name: math.prod(shapes.get(name, (0,))) for name in weights_of(graph) if name in graph.arguments}
+    weights = {name: math.prod(shapes.get(name, (0,))) for name in graph.weights if name in graph.arguments}
     ends = [int(end * line_length if positions[-1] <= 1 else end) for end in positions]
 
     def row(*cells: Any) -> str:
@@ -114,7 +113,7 @@ def draw_symbol(model: Any, args: Any, kwargs: Mapping[str, Any]) -> Any:
 
 def likely_inputs(symbol: Symbol) -> list[str]:
     """Return the variables that neither serve as weights nor are named as weights are."""
-    weights = set(weights_of(symbol._graph))
+    weights = set(symbol._graph.weights)
     return [name for name in symbol.list_inputs() if name not in weights and not name.endswith(_WEIGHTS)]
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy
 
+from tenon.mx.base import listed
 from tenon.mx.catalog import Catalog
 
 Names: TypeAlias = Sequence[str] | None
@@ -204,11 +205,6 @@ def numpy_pairs(labels: Any, preds: Any) -> Iterator[tuple[numpy.ndarray, numpy.
     """Yield each label array with its predictions."""
     for label, pred in zip(*check_label_shapes(listed(labels), listed(preds)), strict=True):
         yield numpy.asarray(label), numpy.asarray(pred)
-
-
-def listed(arrays: Any) -> Sequence[Any]:
-    """Return a list or tuple as it is, and anything else in a list."""
-    return arrays if isinstance(arrays, list | tuple) else [arrays]
 
 
 def _chosen(arrays: Mapping[str, Any], names: Names) -> Mapping[str, Any]:

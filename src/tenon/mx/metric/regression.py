@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tenon.mx.metric.metric import EvalMetric, Names, PairedMetric, alias, check_label_shapes, listed, register
+from tenon.mx.base import listed
+from tenon.mx.metric.metric import EvalMetric, Names, PairedMetric, alias, check_label_shapes, register
 from tenon.mx.metric.pooled import PooledMetric
 
 _Moments: TypeAlias = tuple[int, np.ndarray, np.ndarray]

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tenon.mx import metric
-from tenon.mx.base import MXNetError
+from tenon.mx.base import MXNetError, listed
 from tenon.mx.checkpoints import read_params, write_params
 from tenon.mx.initializer import Uniform
 from tenon.mx.io import DataBatch
-from tenon.mx.metric.metric import listed
 from tenon.mx.ndarray import NDArray, array, concatenate
 
 DEFAULT_INITIALIZER = Uniform(0.01)

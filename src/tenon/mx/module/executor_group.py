@@ -14,7 +14,6 @@ from typing import Any
 
 from tenon.mx.base import MXNetError
 from tenon.mx.context import Context
-from tenon.mx.export import loss_labels
 from tenon.mx.io import DataDesc
 from tenon.mx.module.feeding import FedExecutor
 from tenon.mx.ndarray import NDArray, array, concatenate
@@ -43,7 +42,7 @@ class DataParallelExecutorGroup:
         types = {desc.name: desc.dtype for desc in self._fed}
         is_trained = any(request != "null" for request in requests.values())
         others = [name for name in self._inputs if name not in self.data_names]
-        self._absent = () if is_trained else loss_labels(symbol._graph, others)
+        self._absent = () if is_trained else [name for name in others if name in symbol._graph.loss_labels]
         self.execs: list[FedExecutor] = []
         for number, context in enumerate(contexts):
             shared = shared_group.execs[number] if shared_group else None

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import collections
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tenon.core.tensor import Tensor
 from tenon.mx.adapting import overwrite
 from tenon.mx.ndarray import NDArray, empty
 from tenon.mx.symbol.binding import Executor
-from tenon.mx.symbol.evaluation import CompiledGraph, evaluate, weights_of
-from tenon.mx.symbol.graph import Graph
+from tenon.mx.symbol.evaluation import CompiledGraph
 from tenon.prims.writes import store
 
 _USES_BEFORE_COMPILING = 2
@@ -26,8 +23,8 @@ class FedExecutor(Executor):
     def __init__(self, bound: Executor, inputs: Sequence[str], absent: Sequence[str]) -> None:
         vars(self).update(vars(bound))
         self._inputs = [name for name in inputs if name not in absent]
-        weights = {name: self._leaves[name] for name in weights_of(self._graph) if name not in inputs}
-        self._compiled: _PatientGraph = _PatientGraph(self._graph, weights, self._inputs, absent)
+        weights = {name: self._leaves[name] for name in self._graph.weights if name not in inputs}
+        self._compiled = CompiledGraph(self._graph, weights, absent, patience=_USES_BEFORE_COMPILING)
         self._compiled.expect(self._leaves)
         self._follow_from = functools.lru_cache(_MOST_SHAPES)(self._infer)
 
@@ -59,7 +56,7 @@ class FedExecutor(Executor):
 
     def defer_compiling(self) -> None:
         """Treat the bound shape like any other."""
-        self._compiled.sightings.clear()
+        self._compiled.expect(None)
 
     def _replace(self, name: str, shape: tuple[int, ...]) -> None:
         position, dtype = self._graph.arguments.index(name), self.arg_dict[name].dtype
@@ -76,31 +73,3 @@ class FedExecutor(Executor):
         found = dict(zip(self._graph.arguments, self._symbol.infer_shape_partial(**dict(given))[0], strict=True))
         known = {name: shape for name, shape in found.items() if shape and 0 not in shape}
         return {name: known.get(name, self.arg_dict[name].shape) for name in self._inputs}
-
-
-class _PatientGraph(CompiledGraph):
-    """Compiles for a shape of `inputs` only once it has come back. The labels `absent` are None."""
-
-    def __init__(
-        self, graph: Graph, weights: Mapping[str, Tensor], inputs: Sequence[str], absent: Sequence[str]
-    ) -> None:
-        self._inputs, self._absent = inputs, dict.fromkeys(absent)
-        super().__init__(graph, {**weights, **self._absent})  # type: ignore[dict-item]
-        self.weights = dict(weights)
-        self.sightings: collections.Counter[tuple[Any, ...]] = collections.Counter()
-
-    def expect(self, inputs: Mapping[str, Tensor]) -> None:
-        """Compile for the shapes of `inputs` as soon as they come."""
-        self.sightings[self._shapes(inputs)] = _USES_BEFORE_COMPILING
-
-    def __call__(self, inputs: Mapping[str, Tensor], is_training: bool) -> list[Tensor]:
-        shapes = self._shapes(inputs)
-        if self.sightings[shapes] >= _USES_BEFORE_COMPILING:
-            return super().__call__(inputs, is_training)
-        if len(self.sightings) > _MOST_SHAPES:
-            self.sightings.clear()
-        self.sightings[shapes] += 1
-        return evaluate(self.graph, {**inputs, **self._absent}, is_training)
-
-    def _shapes(self, inputs: Mapping[str, Tensor]) -> tuple[Any, ...]:
-        return tuple([inputs[name]._spec.shape for name in self._inputs])

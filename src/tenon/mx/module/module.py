@@ -10,13 +10,12 @@ from typing import Any
 from tenon.mx import checkpoints
 from tenon.mx import kvstore as stores
 from tenon.mx import optimizer as optimizers
-from tenon.mx.base import MXNetError
+from tenon.mx.base import MXNetError, listed
 from tenon.mx.checkpoints import Params
 from tenon.mx.context import Context, cpu
-from tenon.mx.export import loss_labels, to_module
+from tenon.mx.export import to_module
 from tenon.mx.initializer import InitDesc
 from tenon.mx.io import DataDesc
-from tenon.mx.metric.metric import listed
 from tenon.mx.module.base_module import DEFAULT_INITIALIZER, DEFAULT_OPTIMIZER_PARAMS, BaseModule
 from tenon.mx.module.executor_group import DataParallelExecutorGroup
 from tenon.mx.ndarray import empty
@@ -57,7 +56,7 @@ class Module(BaseModule):
         for name in self._data_names + self._state_names + self._fixed_param_names:
             if name not in arguments:
                 raise ValueError(f"Module: the symbol has no argument {name!r}; it has {', '.join(arguments[:12])}")
-        unnamed_labels = loss_labels(symbol._graph, [name for name in arguments if name.endswith("label")])
+        unnamed_labels = [name for name in symbol._graph.loss_labels if name.endswith("label")]
         inputs = {*self._data_names, *self._label_names, *self._state_names, *unnamed_labels}
         self._param_names = [name for name in arguments if name not in inputs]
         self._params: tuple[Params, Params] = {}, {}

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tenon.mx.base import listed
 from tenon.mx.ndarray.ndarray import NDArray, call
 
 
@@ -51,8 +52,8 @@ def while_loop(
         raise ValueError("while_loop: max_iterations must be given")
     limit = int(max_iterations.asscalar() if isinstance(max_iterations, NDArray) else max_iterations)
     steps: list[Any] = []
-    while len(steps) < limit and cond(*_listed(loop_vars)):
-        outputs, loop_vars = func(*_listed(loop_vars))
+    while len(steps) < limit and cond(*listed(loop_vars)):
+        outputs, loop_vars = func(*listed(loop_vars))
         steps.append([] if outputs is None else outputs)
     return _stacked(steps, limit), _across(lambda array: array, loop_vars)
 
@@ -60,7 +61,3 @@ def while_loop(
 def cond(pred: Any, then_func: Callable[[], Any], else_func: Callable[[], Any]) -> Any:
     """Return `then_func()` if the one element of `pred` is not 0, and otherwise `else_func()`."""
     return then_func() if pred else else_func()
-
-
-def _listed(variables: Any) -> Sequence[Any]:
-    return variables if isinstance(variables, list | tuple) else [variables]

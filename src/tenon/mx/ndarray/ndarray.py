@@ -15,7 +15,7 @@ from tenon.core.storage import LITERALS
 from tenon.core.tensor import Tensor, from_array
 from tenon.mx import lazy
 from tenon.mx.adapting import expect_shape
-from tenon.mx.base import MXNetError, as_dtype, blame, blaming, numeric_types
+from tenon.mx.base import MXNetError, as_dtype, blame, blaming, listed, numeric_types
 from tenon.mx.context import Context, current_context
 from tenon.mx.fluent import Fluent
 from tenon.mx.modes import modes, switched
@@ -357,7 +357,7 @@ def _is_unset(setting: Any) -> bool:
 
 
 def _write_out(out: Any, results: list[Tensor]) -> Any:
-    targets = out if isinstance(out, list | tuple) else [out]
+    targets = listed(out)
     if len(targets) != len(results) or not all(isinstance(target, NDArray) for target in targets):
         raise MXNetError(f"out must be {len(results)} NDArray{'s' * (len(results) > 1)}")
     for target, result in zip(targets, results, strict=True):

@@ -13,7 +13,7 @@ from tenon.core.errors import TenonError
 from tenon.core.tensor import Tensor
 from tenon.mx import lazy
 from tenon.mx.adapting import overwrite
-from tenon.mx.base import MXNetError, blame
+from tenon.mx.base import MXNetError, blame, listed
 from tenon.mx.catalog import Catalog
 from tenon.mx.ndarray import NDArray, empty
 
@@ -147,7 +147,7 @@ class Optimizer:
         self._index_update_count = self._all_index_update_counts.setdefault(device_id, {})
 
     def _update_count(self, index: Any) -> None:
-        for each in index if isinstance(index, list | tuple) else [index]:
+        for each in listed(index):
             count = self._index_update_count[each] = self._index_update_count.get(each, self.begin_num_update) + 1
             self.num_update = max(self.num_update, count)
 
@@ -189,4 +189,4 @@ def zero_states(weight: NDArray, count: int) -> tuple[NDArray, ...]:
 
 
 def _tensors(state: Any) -> list[Tensor]:
-    return [part._tensor for part in (state if isinstance(state, tuple | list) else [state]) if part is not None]
+    return [part._tensor for part in listed(state) if part is not None]

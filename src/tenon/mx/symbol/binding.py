@@ -21,7 +21,7 @@ from tenon.mx.ndarray import history
 from tenon.mx.ndarray.creation import array, empty
 from tenon.mx.ndarray.ndarray import NDArray
 from tenon.mx.storage import STYPES
-from tenon.mx.symbol.evaluation import CompiledGraph, evaluate, weights_of
+from tenon.mx.symbol.evaluation import CompiledGraph, evaluate
 from tenon.mx.symbol.graph import Graph
 from tenon.mx.symbol.inference import Key, infer_specs
 
@@ -55,7 +55,7 @@ class Executor:
         wanted = [name for name in grads if requests[name] != "null" and arrays[name]._tensor.dtype.is_floating_point]
         self._sinks = {name: history.Sink(grads[name]._tensor, requests[name]) for name in wanted}
         self._leaves = {name: arrays[name]._tensor.detach().requires_grad_(name in wanted) for name in graph.variables}
-        weights = {name: self._leaves[name] for name in weights_of(graph)}
+        weights = {name: self._leaves[name] for name in graph.weights}
         if shared is not None and shared._graph is graph and _are_same(shared._compiled.weights, weights):
             self._compiled: CompiledGraph = shared._compiled
             self._leaves |= self._compiled.weights

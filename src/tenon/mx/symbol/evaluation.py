@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tenon.core.dims import collecting_conditions
 from tenon.core.errors import CompileError, TenonError
+from tenon.core.spec import Spec
 from tenon.core.state import thread
 from tenon.core.tensor import Tensor
 from tenon.graph.compiled import compile
@@ -24,8 +25,6 @@ USES_TO_EARN_ONE = 64
 MOST_COMPILATIONS = 24
 USES_TO_EARN_A_PLAN = 2
 """A plan costs many times the Python of a step-by-step run, which a size that never comes back would not repay."""
-
-_WEIGHTS = {"weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters"}
 
 
 def evaluate(graph: Graph, inputs: Mapping[str, Tensor | None], is_training: bool) -> list[Tensor]:
@@ -66,25 +65,20 @@ def _sized_sources(graph: Graph, inputs: Mapping[str, Tensor | None]) -> dict[No
     return sized
 
 
-def weights_of(graph: Graph) -> list[str]:
-    """Return the variables that serve only as layers' weights and statistics, which seldom change between calls."""
-    uses = (pair for node in graph.nodes for pair in zip(node.input_names, node.inputs, strict=True))
-    others = {entry.key for slot, entry in uses if slot not in _WEIGHTS} | {head.key for head in graph.heads}
-    return [name for name in graph.variables if name not in others]
-
-
 class CompiledGraph:
     """`evaluate` as generated code, for these very `weights`, which are packed once and again after a write.
 
     Past a few kinds of call, a new shape runs step by step. If it comes back it gets a plan, on the kernels that take
     their sizes at run time, and if it keeps coming, kernels of its own. A graph that cannot be recorded always runs
-    step by step.
+    step by step. So do the first `patience` calls of each kind, which count for nothing. The labels `absent` are None.
     """
 
-    def __init__(self, graph: Graph, weights: Mapping[str, Tensor]) -> None:
-        self.graph, self.weights = graph, dict(weights)
-        names = self._names = [name for name in graph.variables if name not in weights]
-        fixed = self.weights
+    def __init__(
+        self, graph: Graph, weights: Mapping[str, Tensor], absent: Sequence[str] = (), patience: int = 0
+    ) -> None:
+        self.graph, self.weights, self._patience = graph, dict(weights), patience
+        fixed: dict[str, Tensor | None] = {**weights, **dict.fromkeys(absent)}
+        names = self._names = [name for name in graph.variables if name not in fixed]
 
         def run(is_training: bool, *tensors: Tensor) -> list[Tensor]:
             return evaluate(graph, fixed | dict(zip(names, tensors, strict=True)), is_training)
@@ -95,6 +89,11 @@ class CompiledGraph:
         self._uses: collections.Counter[tuple[Any, ...]] = collections.Counter()
         self._admitted: set[tuple[Any, ...]] = set()
         self._planned: dict[tuple[Any, ...], bool] = {}  # The latest used last.
+        self._expected: tuple[Spec, ...] | None = None
+
+    def expect(self, inputs: Mapping[str, Tensor] | None) -> None:
+        """Have calls on tensors like `inputs` skip the wait that `patience` sets. With None, no call does."""
+        self._expected = None if inputs is None else tuple(inputs[name]._spec for name in self._names)
 
     def __call__(self, inputs: Mapping[str, Tensor], is_training: bool) -> list[Tensor]:
         """Return the heads, for a tensor for each variable that is not one of the weights."""
@@ -115,7 +114,10 @@ class CompiledGraph:
             return self._compiled
         if len(self._uses) > 4096:
             self._uses.clear()
-        uses = self._uses[kind] = self._uses[kind] + 1
+        self._uses[kind] += 1
+        uses = self._uses[kind] - (0 if kind[2:] == self._expected else self._patience)
+        if uses <= 0:
+            return self._run
         is_earned = self.graph.compilations < FREE_COMPILATIONS or uses >= USES_TO_EARN_ONE
         if is_earned and len(self._admitted) < MOST_COMPILATIONS:
             self.graph.compilations += 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,6 +11,8 @@ from tenon.mx.registry import Operator, Settings, resolve
 
 SHORT_KEYS = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage", "profiler_scope")
 """The attributes that users may spell without the underscores that they are stored with."""
+
+_WEIGHTS = {"weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters"}
 
 
 @dataclass(eq=False, repr=False)
@@ -108,6 +110,23 @@ class Graph:
     def open_sources(self) -> list[Node]:
         """The operators without inputs whose `shape` has a 0, which inference must fill in: an RNN's first state."""
         return [node for node, _ in self.steps if not node.inputs and 0 in (node.settings.get("shape") or ())]
+
+    @functools.cached_property
+    def weights(self) -> list[str]:
+        """The variables that serve only as layers' weights and statistics, which seldom change between calls."""
+        return self._serving_only_as(lambda operator, slot: slot in _WEIGHTS)
+
+    @functools.cached_property
+    def loss_labels(self) -> list[str]:
+        """The variables that serve only as the label of a layer such as `SoftmaxOutput`."""
+        return self._serving_only_as(lambda operator, slot: slot == "label" and operator.name.endswith("Output"))
+
+    def _serving_only_as(self, is_meant: Callable[[Operator, str], bool]) -> list[str]:
+        others = {head.key for head in self.heads}
+        for node, operator in self.steps:
+            uses = zip(node.input_names, node.input_keys, strict=True)
+            others.update(key for slot, key in uses if not is_meant(operator, slot))
+        return [name for name in self.variables if name not in others]
 
 
 def stored_key(key: str) -> str:
