@@ -24,6 +24,11 @@ class Fluent:
 
     __array_priority__ = 1000.0  # So that `np.float32(2) * x` reaches `__rmul__`.
 
+    def _through(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Apply the operator `name`, which may be an internal one, to this and any further arguments."""
+        home = sys.modules[self._home]
+        return getattr(home._internal if name.startswith("_") else home, name)(self, *args, **kwargs)
+
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...

@@ -6,19 +6,16 @@ like any other value. Three dicts beside the attributes remember which is which,
 
 from __future__ import annotations
 
-import builtins
 import itertools
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from tenon.core import dtypes
-from tenon.core.device import Device
-from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import ArgumentError, ArgumentTypeError
 from tenon.core.hooks import listed
 from tenon.core.tensor import Tensor
 from tenon.graph.compiled import compile
+from tenon.nn.conversion import Convertible
 from tenon.nn.hooks import HasHooks, call_with_hooks
 from tenon.nn.loading import EXTRA_STATE, IncompatibleKeys, load
 from tenon.nn.parameter import Buffer, Parameter
@@ -27,7 +24,7 @@ from tenon.nn.utils.gradients import clear_gradients
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
 
 
-class Module(HasHooks):
+class Module(HasHooks, Convertible):
     """The base of all layers and models. A subclass assigns its parameters and children, and defines `forward`."""
 
     training: bool
@@ -105,13 +102,13 @@ class Module(HasHooks):
     def _registry_of(self, name: str) -> str | None:
         return next((registry for registry in _REGISTRIES if name in vars(self).get(registry, ())), None)
 
-    def _replace(self, registry: str, name: str, value: Any, kind: builtins.type) -> None:
+    def _replace(self, registry: str, name: str, value: Any, kind: type) -> None:
         """Register `value`, in place of any other kind of attribute that has its name."""
         if isinstance(value, kind) and name in vars(self) and name not in vars(self).get(registry, (name,)):
             delattr(self, name)
         self._register(registry, name, value, kind)
 
-    def _register(self, registry: str, name: str, value: Any, kind: builtins.type) -> None:
+    def _register(self, registry: str, name: str, value: Any, kind: type) -> None:
         members = vars(self).get(registry)
         if members is None:
             raise AttributeError(f"cannot assign {name!r} before Module.__init__() is called")
@@ -273,7 +270,7 @@ class Module(HasHooks):
         members = itertools.chain(self._parameters.items(), self._buffers.items())
         return {name: tensor for name, tensor in members if tensor is not None and name not in self._transient}
 
-    # Changing every module or tensor
+    # Changing every module or parameter
 
     def apply(self, fn: Callable[[Module], object]) -> Self:
         """Call `fn` on every module, children before their parent."""
@@ -304,85 +301,6 @@ class Module(HasHooks):
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop the gradient of every parameter, or fill it with zeros."""
         clear_gradients(self.parameters(), set_to_none)
-
-    def to(
-        self,
-        *targets: Device | str | DType | Tensor | None,
-        device: Device | str | None = None,
-        dtype: DType | None = None,
-        non_blocking: bool = False,
-        memory_format: Any = None,
-    ) -> Self:
-        """Convert the floating-point parameters, gradients and buffers in place, to a dtype or to a tensor's.
-
-        The device "meta" drops their memory. Every copy has finished on return, `non_blocking` or not.
-        `memory_format` lays out the tensors of its own rank, such as the weights of convolutions.
-        """
-        for target in (*targets, device):
-            if isinstance(target, DType | Tensor):
-                dtype = target if isinstance(target, DType) else target.dtype
-            elif target is not None and not isinstance(target, bool):
-                device = Device(target)
-        if dtype is not None and dtype._kind < Kind.FLOAT:
-            raise ArgumentTypeError(f"to: a module takes only floating-point and complex dtypes, but got {dtype}")
-
-        def converted(x: Tensor) -> Tensor:
-            x = x.to(device)
-            if dtype is not None and (x.dtype.is_floating_point or (x.dtype.is_complex and dtype.is_complex)):
-                x = x.to(dtype)
-            rank = 5 if str(memory_format).endswith("3d") else 4
-            return x.to(memory_format=memory_format) if memory_format is not None and x.ndim == rank else x
-
-        is_moved = device is not None and any(x.device != device for x in (*self.parameters(), *self.buffers()))
-        return self if dtype is None and memory_format is None and not is_moved else self._apply(converted)
-
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        """Put every tensor and gradient through `fn`. Each stays the same object, so an optimizer still holds it."""
-        for child in self.children() if recurse else ():
-            child._apply(fn)
-        for tensor in itertools.chain(self.parameters(recurse=False), self.buffers(recurse=False)):
-            grad, tensor.data = tensor.grad, fn(tensor.detach())
-            if grad is not None:
-                tensor.grad = fn(grad.detach())
-        return self
-
-    def type(self, dst_type: Any) -> Self:
-        """Convert every parameter and buffer, the integer ones too, to a dtype or a tensor type."""
-        return self._apply(lambda x: x.type(dst_type))
-
-    def to_empty(self, *, device: Device | str | None, recurse: bool = True) -> Self:
-        """Give every parameter and buffer new memory on the CPU, and leave filling it to the caller."""
-        return self._apply(lambda x: x.new_empty(x.shape, device=device), recurse)
-
-    def cuda(self, device: Any = None) -> Self:
-        """Raise, since there is no CUDA device."""
-        return self.to("cuda")
-
-    def cpu(self) -> Self:
-        """Return this module, which is on the CPU already."""
-        return self
-
-    def share_memory(self) -> Self:
-        """Move the parameters and buffers to memory that processes forked later share with this one."""
-        for tensor in (*self.parameters(), *self.buffers()):
-            tensor.share_memory_()
-        return self
-
-    def half(self) -> Self:
-        """Do `to(tenon.float16)`."""
-        return self.to(dtypes.float16)
-
-    def bfloat16(self) -> Self:
-        """Do `to(tenon.bfloat16)`."""
-        return self.to(dtypes.bfloat16)
-
-    def float(self) -> Self:
-        """Do `to(tenon.float32)`."""
-        return self.to(dtypes.float32)
-
-    def double(self) -> Self:
-        """Do `to(tenon.float64)`."""
-        return self.to(dtypes.float64)
 
     # Printing
 

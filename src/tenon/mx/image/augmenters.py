@@ -12,8 +12,9 @@ import numpy as np
 
 from tenon.core.tensor import Tensor
 from tenon.mx.image import functions
+from tenon.mx.ndarray.calling import call
 from tenon.mx.ndarray.creation import array
-from tenon.mx.ndarray.ndarray import NDArray, call
+from tenon.mx.ndarray.ndarray import NDArray
 from tenon.vision import colors
 
 _TO_GRAY = np.array([[0.21, 0.72, 0.07]] * 3)

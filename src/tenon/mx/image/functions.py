@@ -15,8 +15,9 @@ import numpy as np
 
 from tenon.core.tensor import Tensor, from_array
 from tenon.mx.adapting import ops
+from tenon.mx.ndarray.calling import call
 from tenon.mx.ndarray.creation import array
-from tenon.mx.ndarray.ndarray import NDArray, call
+from tenon.mx.ndarray.ndarray import NDArray
 from tenon.vision import framing
 from tenon.vision.framing import Crop
 

@@ -17,8 +17,9 @@ from tenon.mx.image.augmenters import CreateAugmenter
 from tenon.mx.image.functions import imdecode
 from tenon.mx.io.arrays import batcher_for
 from tenon.mx.io.protocol import DataBatch, DataDesc, Passes, share_of
+from tenon.mx.ndarray.calling import call
 from tenon.mx.ndarray.creation import array, from_numpy
-from tenon.mx.ndarray.ndarray import NDArray, call
+from tenon.mx.ndarray.ndarray import NDArray
 from tenon.mx.recordio import unpack, using_files
 
 

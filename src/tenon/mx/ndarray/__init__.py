@@ -27,6 +27,7 @@ from tenon.mx.ndarray.arithmetic import (  # noqa: F401
     subtract,
     true_divide,
 )
+from tenon.mx.ndarray.calling import apply as _apply
 from tenon.mx.ndarray.creation import (  # noqa: F401
     array,
     concatenate,
@@ -42,7 +43,6 @@ from tenon.mx.ndarray.creation import (  # noqa: F401
 )
 from tenon.mx.ndarray.files import load, load_frombuffer, save  # noqa: F401
 from tenon.mx.ndarray.ndarray import NDArray  # noqa: F401
-from tenon.mx.ndarray.ndarray import apply as _apply
 from tenon.mx.ndarray.sparse_arrays import BaseSparseNDArray, CSRNDArray, RowSparseNDArray  # noqa: F401
 
 _populate(__name__, _apply)

@@ -9,7 +9,8 @@ from typing import Any
 from tenon.mx.base import numeric_types
 from tenon.mx.modes import modes
 from tenon.mx.namespaces import operator_named
-from tenon.mx.ndarray.ndarray import NDArray, invoke
+from tenon.mx.ndarray.calling import invoke
+from tenon.mx.ndarray.ndarray import NDArray
 
 
 def _binary(name: str, plain: Callable[..., Any], scalar: str | None = None, reflected: str | None = None) -> Any:

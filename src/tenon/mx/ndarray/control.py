@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tenon.mx.base import listed
-from tenon.mx.ndarray.ndarray import NDArray, call
+from tenon.mx.ndarray.calling import call
+from tenon.mx.ndarray.ndarray import NDArray
 
 
 def _across(function: Callable[..., Any], *trees: Any) -> Any:

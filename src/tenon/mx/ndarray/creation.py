@@ -13,7 +13,8 @@ from tenon.core.tensor import Tensor, from_array
 from tenon.kernels.memory import make_room
 from tenon.mx.base import as_dtype, blaming
 from tenon.mx.context import Context
-from tenon.mx.ndarray.ndarray import NDArray, call
+from tenon.mx.ndarray.calling import call
+from tenon.mx.ndarray.ndarray import NDArray
 from tenon.mx.storage import as_stype, checked_stype, is_sparse, zeros_of
 from tenon.ops import from_data
 from tenon.ops.arguments import as_shape

@@ -1,4 +1,4 @@
-"""`NDArray`: a tensor under MXNet's rules, and the call of an operator on arrays."""
+"""`NDArray`: a tensor under MXNet's rules."""
 
 from __future__ import annotations
 
@@ -8,23 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from tenon.core.detours import reasons
 from tenon.core.errors import RangeError, TenonError
 from tenon.core.state import thread
-from tenon.core.storage import LITERALS
 from tenon.core.tensor import Tensor, from_array
-from tenon.mx import lazy
 from tenon.mx.adapting import expect_shape
-from tenon.mx.base import MXNetError, as_dtype, blame, blaming, listed, numeric_types
+from tenon.mx.base import MXNetError, as_dtype, blame, blaming, numeric_types
 from tenon.mx.context import Context, current_context
 from tenon.mx.fluent import Fluent
 from tenon.mx.modes import modes, switched
-from tenon.mx.namespaces import operator_named, sort_arguments
+from tenon.mx.namespaces import operator_named
 from tenon.mx.ndarray import history
-from tenon.mx.registry import Operator, Settings
 from tenon.mx.storage import as_stype, copied, put, stype_of, zeros_of
 from tenon.mx.subscripts import translate
-from tenon.ops.arguments import owned
 from tenon.ops.subscripts import getitem, setitem
 from tenon.prims.creation import copy
 from tenon.prims.pointwise import cast
@@ -111,7 +106,7 @@ class NDArray(Fluent):
 
     def astype(self, dtype: Any, copy: bool = True) -> NDArray:
         """Return a copy in `dtype`. Without `copy`, an array that has that dtype is returned itself."""
-        return self if not copy and as_dtype(dtype) is self._tensor.dtype else call("Cast", self, dtype=dtype)
+        return self if not copy and as_dtype(dtype) is self._tensor.dtype else self._through("Cast", dtype=dtype)
 
     def copy(self) -> NDArray:
         """Return a copy."""
@@ -164,11 +159,11 @@ class NDArray(Fluent):
 
     def flatten(self, inplace: bool = False) -> NDArray:
         """Return a copy with all axes after the first merged, or with `inplace` a view."""
-        return self.reshape(0, -1) if inplace else call("Flatten", self)
+        return self.reshape(0, -1) if inplace else self._through("Flatten")
 
     def squeeze(self, axis: Any = None, inplace: bool = False) -> NDArray:
         """Return a copy without the axes `axis`, by default all of size 1, or with `inplace` a view."""
-        return self._view("squeeze", axis=axis) if inplace else call("squeeze", self, axis=axis)
+        return self._view("squeeze", axis=axis) if inplace else self._through("squeeze", axis=axis)
 
     def broadcast_like(self, other: NDArray) -> NDArray:
         """Return a copy broadcast to the shape of `other`, which may have more axes."""
@@ -176,15 +171,15 @@ class NDArray(Fluent):
 
     def broadcast_to(self, shape: Sequence[int]) -> NDArray:
         """Return a copy broadcast to `shape`, which may have more axes."""
-        return call("broadcast_to", self.reshape((1,) * (len(shape) - self.ndim) + self.shape), shape=shape)
+        return self.reshape((1,) * (len(shape) - self.ndim) + self.shape)._through("broadcast_to", shape=shape)
 
     def slice_assign(self, rhs: NDArray, begin: Any, end: Any, step: Any) -> NDArray:
         """Write `rhs` where `slice` would read, and return this array."""
-        return call("_slice_assign", self, rhs, begin, end, step, out=self)
+        return self._through("_slice_assign", rhs, begin, end, step, out=self)
 
     def slice_assign_scalar(self, value: float, begin: Any, end: Any, step: Any) -> NDArray:
         """Write `value` throughout what `slice` would read, and return this array."""
-        return call("_slice_assign_scalar", self, value, begin, end, step, out=self)
+        return self._through("_slice_assign_scalar", value, begin, end, step, out=self)
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
         """Make this array a variable with no history, whose gradient `backward` writes or adds to `grad`.
@@ -290,83 +285,6 @@ class NDArray(Fluent):
 
 CLASSES: dict[str, type[NDArray]] = {"default": NDArray}
 """By storage type."""
-
-
-def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
-    """Run the operator that is called `name`."""
-    return apply(operator_named(name), name, args, kwargs)
-
-
-def apply(operator: Operator, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Run `operator` on the arguments of a call of `mx.nd.<name>`."""
-    out = kwargs.pop("out", None)
-    kwargs.pop("name", None)
-    if isinstance(out, NDArray) and not (operator.input_slots or operator.is_variadic):
-        like = {"shape": out.shape, "dtype": out.dtype}  # What is made from nothing is made to fit `out`.
-        kwargs |= {
-            key: like[key] for key in [*operator.parsers][len(args) :] if key in like and _is_unset(kwargs.get(key))
-        }
-    try:
-        inputs, _, settings = sort_arguments(operator, NDArray, args, kwargs)
-        for key, array in inputs.items():
-            if array is None:
-                raise MXNetError(f"the input {key} is missing")
-    except TenonError as error:
-        raise blame(error, name) from None
-    return invoke(operator, name, list(inputs.values()), settings, out)
-
-
-def invoke(operator: Operator, name: str, inputs: Sequence[NDArray], settings: Settings, out: Any = None) -> Any:
-    """Return the result of `operator`, or a list of them, in memory of its own or in `out`."""
-    tensors = [array._tensor for array in inputs]
-    is_recording = modes.is_recording
-    was_enabled, thread.grad_enabled = thread.grad_enabled, is_recording
-    try:
-        if (
-            reasons
-            and out is not None
-            and inputs
-            and out is inputs[0]
-            and lazy.run_in_place(operator, tensors, settings)
-        ):
-            return out
-        results = operator.run(tensors, settings)
-        if out is not None:
-            return _write_out(out, results)
-        context = inputs[0]._context if inputs else settings.get("ctx")
-        taken = [LITERALS, *[tensor._storage for tensor in tensors]]
-        arrays = []
-        for result in results:
-            is_own = result._storage not in taken and (result.is_contiguous() or result._detour is not None)
-            result = owned(result) if is_own else copied(result)
-            taken.append(result._storage)
-            arrays.append(array := NDArray(result, context))
-            if is_recording:
-                array._is_recorded = True
-                if not result._requires_grad:
-                    history.link_without_gradient(result, tensors)
-    except TenonError as error:
-        raise blame(error, name) from None
-    finally:
-        thread.grad_enabled = was_enabled
-    return arrays[0] if len(arrays) == 1 else arrays
-
-
-def _is_unset(setting: Any) -> bool:
-    return setting is None or (isinstance(setting, tuple) and not setting)
-
-
-def _write_out(out: Any, results: list[Tensor]) -> Any:
-    targets = listed(out)
-    if len(targets) != len(results) or not all(isinstance(target, NDArray) for target in targets):
-        raise MXNetError(f"out must be {len(results)} NDArray{'s' * (len(results) > 1)}")
-    for target, result in zip(targets, results, strict=True):
-        expect_shape("out", target._tensor, result._spec.shape)
-        if target._tensor.dtype is not result.dtype:
-            raise MXNetError(f"out is {target._tensor.dtype._numpy}, but the result is {result.dtype._numpy}")
-    for target, result in zip(targets, results, strict=True):
-        target._write(put, result)
-    return out
 
 
 def _entries(key: Any) -> list[Any]:

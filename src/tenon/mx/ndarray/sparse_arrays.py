@@ -9,7 +9,8 @@ import numpy as np
 from tenon.core.tensor import from_array
 from tenon.mx.base import MXNetError, NotSupportedForSparseNDArray, as_dtype, blaming
 from tenon.mx.ndarray import arithmetic
-from tenon.mx.ndarray.ndarray import CLASSES, NDArray, call
+from tenon.mx.ndarray.calling import call
+from tenon.mx.ndarray.ndarray import CLASSES, NDArray
 from tenon.mx.storage import put
 from tenon.prims.creation import copy
 from tenon.sparse.conversion import converted

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from tenon.mx.namespaces import populate as _populate
 from tenon.mx.symbol.arithmetic import hypot, maximum, minimum, pow, power  # noqa: F401
+from tenon.mx.symbol.calling import apply as _apply
 from tenon.mx.symbol.symbol import Group, Symbol, Variable, fromjson, load, load_json, var  # noqa: F401
-from tenon.mx.symbol.symbol import apply as _apply
 
 _populate(__name__, _apply)
 

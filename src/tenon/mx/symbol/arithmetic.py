@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from tenon.mx.base import numeric_types
-from tenon.mx.symbol.symbol import Symbol, call
+from tenon.mx.symbol.calling import call
+from tenon.mx.symbol.symbol import Symbol
 
 
 def _binary(of_symbols: str, of_right: str, of_left: str | None = None, plain: Callable[..., Any] | None = None) -> Any:

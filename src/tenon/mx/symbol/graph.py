@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tenon.mx.registry import Operator, Settings, resolve
+from tenon.mx.settings import as_text
 
 SHORT_KEYS = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage", "profiler_scope")
 """The attributes that users may spell without the underscores that they are stored with."""
@@ -132,6 +133,11 @@ class Graph:
 def stored_key(key: str) -> str:
     """Return the key that an attribute is stored under."""
     return f"__{key}__" if key in SHORT_KEYS else key
+
+
+def stored_attributes(attributes: Mapping[str, Any]) -> dict[str, str]:
+    """Return `attributes` as a node holds them: as text, under their stored keys."""
+    return {stored_key(key): as_text(value) for key, value in attributes.items()}
 
 
 def is_annotation(key: str) -> bool:

@@ -1,4 +1,4 @@
-"""`Symbol`: some outputs of a graph, and the call of an operator on symbols."""
+"""`Symbol`: some outputs of a graph."""
 
 from __future__ import annotations
 
@@ -16,16 +16,12 @@ from tenon.mx.base import MXNetError, as_dtype, blaming
 from tenon.mx.context import Context
 from tenon.mx.export import to_module
 from tenon.mx.fluent import Fluent
-from tenon.mx.name import NameManager
-from tenon.mx.namespaces import operator_named, sort_arguments
 from tenon.mx.ndarray.files import read_file, write_file
 from tenon.mx.ndarray.ndarray import NDArray
-from tenon.mx.registry import Operator
-from tenon.mx.settings import as_text
 from tenon.mx.storage import STYPES, checked_stype
 from tenon.mx.symbol.binding import Executor, allocate, bind
 from tenon.mx.symbol.evaluation import evaluate
-from tenon.mx.symbol.graph import Entry, Graph, Node, is_annotation, stored_key, with_short_keys
+from tenon.mx.symbol.graph import Entry, Graph, Node, is_annotation, stored_attributes, stored_key, with_short_keys
 from tenon.mx.symbol.inference import infer_dtypes, infer_specs
 from tenon.mx.symbol.serialization import from_json, to_json
 
@@ -167,7 +163,7 @@ class Symbol(Fluent):
 
     def astype(self, dtype: Any) -> Symbol:
         """Return this cast to `dtype`."""
-        return call("cast", self, dtype=dtype)
+        return self._through("cast", dtype=dtype)
 
     def tojson(self, remove_amp_cast: bool = True) -> str:
         """Return the graph as JSON, with `remove_amp_cast` less the casts that mixed precision put in."""
@@ -188,7 +184,7 @@ class Symbol(Fluent):
         """Return a copy of the graph in which these symbols stand for its variables, and the last node has `name`."""
         with blaming("compose"):
             given = self._by_name(args, kwargs)
-            result = self._rebuilt({key: _only_head(key, symbol) for key, symbol in given.items()})
+            result = self._rebuilt({key: only_head(key, symbol) for key, symbol in given.items()})
         if name and result._node and result._node.operator:
             renamed = dataclasses.replace(result._node, name=name)
             return Symbol([Entry(renamed, head.position) for head in result._heads])
@@ -293,7 +289,7 @@ def var(
         "__init__": init if init is None or isinstance(init, str) else init.dumps(),
     }
     given = {key: value for key, value in known.items() if value is not None}
-    return Symbol(Node(name, _stored(AttrScope.innermost().get(attr) | given | kwargs)).outputs)
+    return Symbol(Node(name, stored_attributes(AttrScope.innermost().get(attr) | given | kwargs)).outputs)
 
 
 Variable = var
@@ -322,36 +318,8 @@ def load_json(json_str: str) -> Symbol:
 fromjson = load_json
 
 
-def call(name: str, /, *args: Any, **kwargs: Any) -> Symbol:
-    """Add the operator that is called `name` to a graph."""
-    return apply(operator_named(name), name, args, kwargs)
-
-
-def apply(operator: Operator, spelling: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Symbol:
-    """Return the symbol for a call of `mx.sym.<spelling>`. Inputs that are left out become variables."""
-    name = NameManager.innermost().get(kwargs.pop("name", None), spelling.lower())
-    kwargs.pop("out", None)
-    kwargs = AttrScope.innermost().get(kwargs.pop("attr", None)) | kwargs
-    annotations = {key: kwargs.pop(key) for key in list(kwargs) if is_annotation(stored_key(key))}
-    with blaming(f"{spelling} {name!r}"):
-        symbols, given, settings = sort_arguments(operator, Symbol, args, kwargs)
-        # A None that means the default is left out, since MXNet could not read it back for most types.
-        spelled = {key: value for key, value in given.items() if value is not None or operator.means_none(key)}
-        attributes = _stored(spelled | annotations)
-        inputs = []
-        for slot, symbol in symbols.items():
-            entry = Entry(Node(f"{name}_{slot}", dict(attributes)), 0) if symbol is None else _only_head(slot, symbol)
-            if slot in operator.initializers and entry.node.operator is None:
-                entry.node.attributes.setdefault("__init__", operator.initializers[slot])
-            inputs.append(entry)
-        return Symbol(Node(name, attributes, operator, settings, inputs).outputs)
-
-
-def _stored(attributes: Mapping[str, Any]) -> dict[str, str]:
-    return {stored_key(key): as_text(value) for key, value in attributes.items()}
-
-
-def _only_head(name: str, symbol: Any) -> Entry:
+def only_head(name: str, symbol: Any) -> Entry:
+    """Return the one output of `symbol`, which was given as the input `name`."""
     if not isinstance(symbol, Symbol) or len(symbol) != 1:
         raise MXNetError(f"{name} must be a symbol with one output, but is {symbol!r}")
     return symbol._heads[0]
