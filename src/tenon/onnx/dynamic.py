@@ -11,11 +11,10 @@ from __future__ import annotations
 import operator
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
-from types import FrameType
 from typing import Any
 
 from tenon.core import dims, dtypes
-from tenon.core.dims import Condition, Dim, Inquiry, NotProvableError, Symbolic, known, names_in, substitute, symbol
+from tenon.core.dims import Condition, Dim, NotProvableError, Symbolic, known, names_in, substitute, symbol
 from tenon.core.dtypes import DType
 from tenon.core.promotion import LateFloat
 from tenon.core.spec import Spec
@@ -24,13 +23,14 @@ from tenon.onnx.errors import OnnxExporterError
 from tenon.prims.pointwise import cast
 from tenon.shapes.branches import surviving_truth
 from tenon.shapes.divisibility import Divisibility, plain
-from tenon.shapes.reports import Place, is_users, located, user_place
+from tenon.shapes.inquiries import PlacedInquiry, asker
+from tenon.shapes.reports import is_users, located, user_place
 from tenon.tracing.subjects import Subject, Trace
 
 _MOST_RUNS = 24
 
 
-class Needs(Inquiry):
+class Needs(PlacedInquiry):
     """What one trace needs of its sizes. `examples` holds the size that each name has in the example.
 
     `closed` spells the differences between sizes that are to be taken for 0.
@@ -39,12 +39,8 @@ class Needs(Inquiry):
     def __init__(self, examples: Mapping[str, int], closed: Collection[str] = ()) -> None:
         super().__init__()
         self.examples, self._closed = examples, closed
-        self.places: dict[Condition, Place] = {}
         self.gaps: list[Dim] = []
         """The differences that are 0 in the example, though not for all sizes."""
-
-    def assume(self, condition: Condition) -> None:
-        self.places.setdefault(condition, user_place(sys._getframe()))
 
     def differ(self, left: Symbolic, right: Dim) -> bool:
         if known(left > right) or known(left < right):
@@ -55,29 +51,23 @@ class Needs(Inquiry):
         condition = Condition(left, "!=", right)
         if self.holds(condition) is False:
             self.gaps.append(left - right)
-        if is_users(frame := _asker()):
+        if is_users(frame := asker()):
             if surviving_truth(frame) is None:
                 raise NotProvableError(f"the model branches on whether {plain(left)} == {plain(right)}")
             self.assume(condition)
         return False
 
     def decide(self, condition: Condition) -> bool:
-        frame = _asker()
+        frame = asker()
         truth = surviving_truth(frame)
         if truth is None and not is_users(frame):
             truth = self.holds(condition)
         if truth is None:
             raise NotProvableError(f"the model branches on whether {condition}")
-        return self._settle(condition, truth)
+        return self.settle(condition, truth)
 
     def choose(self, condition: Condition) -> bool:
-        return self._settle(condition, bool(self.holds(condition)))
-
-    def _settle(self, condition: Condition, truth: bool) -> bool:
-        left, right = condition.left, condition.right
-        opposite = Condition(left, "<=", right - 1) if condition.relation == ">=" else Condition(left, ">=", right + 1)
-        self.assume(condition if truth else opposite)
-        return truth
+        return self.settle(condition, bool(self.holds(condition)))
 
     def as_real(self, size: Dim) -> Any:
         return _Real(lambda: cast(size, dtypes.float64), (size, 1))
@@ -88,14 +78,6 @@ class Needs(Inquiry):
             return condition.holds(self.examples)
         except (KeyError, ZeroDivisionError):
             return None
-
-
-def _asker() -> FrameType:
-    """Return the frame that compared sizes."""
-    frame = sys._getframe(1)
-    while frame.f_globals.get("__name__") in (__name__, dims.__name__) and frame.f_back is not None:
-        frame = frame.f_back
-    return frame
 
 
 def _arithmetic(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:

@@ -7,26 +7,24 @@ from __future__ import annotations
 import bisect
 import sys
 from collections.abc import Mapping
-from types import FrameType
 
-from tenon.core import dims
-from tenon.core.dims import Condition, Dim, Inquiry, Symbolic, evaluate, known, names_in, substitute, symbol
+from tenon.core.dims import Condition, Dim, Symbolic, evaluate, known, names_in, substitute, symbol
 from tenon.core.polynomials import Count
 from tenon.shapes.branches import surviving_truth
 from tenon.shapes.divisibility import plain
+from tenon.shapes.inquiries import PlacedInquiry, asker
 from tenon.shapes.interpreter import Checker
-from tenon.shapes.reports import CheckError, Place, is_users, user_place
+from tenon.shapes.reports import CheckError, Place, is_users
 
 _LARGEST = 2**31 - 1
 """A bound this high is a limit of the machine, and is not worth a mention."""
 
 
-class Ledger(Inquiry):
+class Ledger(PlacedInquiry):
     """The conditions of one run of `checker`, each with the line that first needed it."""
 
     def __init__(self, checker: Checker) -> None:
         super().__init__()
-        self.places: dict[Condition, Place] = {}
         self._checker = checker
         self._differences: list[tuple[Symbolic, Dim]] = []
         self._step = 0
@@ -36,36 +34,19 @@ class Ledger(Inquiry):
         is_recent = self._checker.steps == self._step
         return [left - right for left, right in reversed(self._differences)] if is_recent else []
 
-    def assume(self, condition: Condition) -> None:
-        if condition not in self.places:
-            self.places[condition] = user_place(sys._getframe())
-
     def differ(self, left: Symbolic, right: Dim) -> None:
         if self._step != self._checker.steps:
             self._step, self._differences = self._checker.steps, []
         self._differences.append((left, right))
         # The user's `if n == 1` goes the way of most sizes, and so the proof leaves out the others.
-        if isinstance(right, int) and is_users(frame := _asker()) and not (known(left > right) or known(left < right)):
+        if isinstance(right, int) and is_users(frame := asker()) and not (known(left > right) or known(left < right)):
             if any(isinstance(name, Count) for name in names_in(left)) and surviving_truth(frame) is None:
                 super().decide(Condition(left, "==", right))
             self.assume(Condition(left, "!=", right))
 
     def decide(self, condition: Condition) -> bool:
-        truth = surviving_truth(_asker())
-        if truth is None:
-            return super().decide(condition)
-        left, right = condition.left, condition.right
-        opposite = Condition(left, "<=", right - 1) if condition.relation == ">=" else Condition(left, ">=", right + 1)
-        self.assume(condition if truth else opposite)
-        return truth
-
-
-def _asker() -> FrameType:
-    """Return the frame that compared sizes."""
-    frame = sys._getframe(1)
-    while frame.f_globals.get("__name__") in (__name__, dims.__name__) and frame.f_back is not None:
-        frame = frame.f_back
-    return frame
+        truth = surviving_truth(asker())
+        return super().decide(condition) if truth is None else self.settle(condition, truth)
 
 
 def tidied(places: Mapping[Condition, Place]) -> dict[Condition, Place]:
