@@ -107,3 +107,17 @@ def test_pdist_of_several_blocks_of_rows_is_cdist_above_its_diagonal(p):
     results, weights = (tenon.pdist(x, p), square[first, second]), tenon.tensor(random.standard_normal(len(first)))
     tenon.testing.assert_close(*results)
     tenon.testing.assert_close(*(tenon.autograd.grad(result, x, weights)[0] for result in results))
+
+
+@pytest.mark.parametrize(
+    ("loss", "message"),
+    [
+        (lambda x: F.binary_cross_entropy(x, tenon.ones(1)), "input must be between 0 and 1"),
+        (lambda x: F.gaussian_nll_loss(tenon.ones(1), tenon.ones(1), x), "var must not be negative"),
+    ],
+)
+def test_a_compiled_loss_still_checks_its_values(loss, message):
+    compiled = tenon.compile(loss, fullgraph=True)
+    assert compiled(tenon.ones(1)).item() == 0
+    with pytest.raises(tenon.TenonError, match=message):
+        compiled(-tenon.ones(1))

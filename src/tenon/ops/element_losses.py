@@ -7,7 +7,7 @@ import warnings
 
 from tenon.core import dtypes
 from tenon.core.dtypes import DType
-from tenon.core.errors import ArgumentError, ArgumentTypeError, DTypeError, OperationError, TenonError, UnsupportedError
+from tenon.core.errors import ArgumentError, ArgumentTypeError, DTypeError, OperationError, UnsupportedError
 from tenon.core.promotion import result_type
 from tenon.core.spec import broadcast
 from tenon.core.tensor import Tensor
@@ -15,7 +15,7 @@ from tenon.ops.loss_rules import aligned, check_floating, chosen_reduction, elem
 from tenon.ops.registry import functional
 from tenon.prims import losses
 from tenon.prims.arithmetic import inexact, widen
-from tenon.prims.indexing import CheckIndex
+from tenon.prims.checks import verify_none
 from tenon.prims.losses import CountOutside, ElementLoss
 from tenon.prims.pointwise import INEXACT, NUMERIC, absolute, cast
 from tenon.prims.views import expand, reshape
@@ -93,7 +93,7 @@ def binary_cross_entropy(
     result = element_loss(losses.BinaryCrossEntropy(), (input, target), reduction, input.dtype, weight)
     for name, x in (("input", input), ("target", target)):
         faults = CountOutside(0, 1, True)(widen(x.detach()))
-        result = _unless(faults, result, f"all elements of {name} must be between 0 and 1", OperationError)
+        verify_none(faults, f"all elements of {name} must be between 0 and 1")
     return result
 
 
@@ -180,8 +180,8 @@ def gaussian_nll_loss(
         raise ArgumentError(f"var is {sizes}, but must be input's {shape}, but for one size of 1 or the last axis")
     loss = losses.Gaussian(float(eps), 0.5 * math.log(2 * math.pi) if full else 0.0)
     result = element_loss(loss, (input, target, var), reduction, inexact(result_type(input, target, var)))
-    faults = CountOutside(0, math.inf, False)(widen(var.detach()))
-    return _unless(faults, result, "var must not be negative", ArgumentError)
+    verify_none(CountOutside(0, math.inf, False)(widen(var.detach())), "var must not be negative", ArgumentError)
+    return result
 
 
 @functional()
@@ -243,8 +243,3 @@ def _check_binary(input: Tensor, target: Tensor) -> None:
     if target._spec.shape != input._spec.shape:
         raise ArgumentError(f"target is {target._spec.shape}, but must have the shape of input, {input._spec.shape}")
     check_floating(input.dtype)
-
-
-def _unless(faults: Tensor, result: Tensor, message: str, error: type[TenonError]) -> Tensor:
-    """Return `result`, or raise if there are `faults`. An index check does that without leaving the graph."""
-    return result + cast(CheckIndex(1, message, error)(reshape(faults, ())), result.dtype)

@@ -11,6 +11,10 @@ from tenon.prims.reduction import Total
 
 
 def verify(is_valid: Tensor, message: str, error: type[TenonError] = OperationError) -> None:
-    """Raise `error(message)` unless `is_valid` holds throughout. It is posed as an index check, which a graph keeps."""
-    has_fault = Total(tuple(range(is_valid.ndim)))(bitwise_not(is_valid))
-    CheckIndex(1, message.replace("{", "{{").replace("}", "}}"), error)(cast(has_fault, dtypes.int64))
+    """Raise `error(message)` unless `is_valid` holds throughout."""
+    verify_none(cast(Total(tuple(range(is_valid.ndim)))(bitwise_not(is_valid)), dtypes.int64), message, error)
+
+
+def verify_none(faults: Tensor, message: str, error: type[TenonError] = OperationError) -> None:
+    """Raise `error(message)` unless the count `faults` is 0. It is posed as an index check, which a graph keeps."""
+    CheckIndex(1, message.replace("{", "{{").replace("}", "}}"), error)(faults)
