@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tenon.aten.vocabulary import aten, same
 from tenon.autograd.mutation import assign
-from tenon.core.dispatch import Call, Primitive
+from tenon.core.dispatch import Primitive
 from tenon.core.dtypes import DType
 from tenon.core.errors import DTypeError, OperationError, ShapeError, UnsupportedError
 from tenon.core.promotion import Number, Operand
-from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
 from tenon.ops import activation, arithmetic
 from tenon.ops.arguments import owned
+from tenon.ops.backward_passes import gradient_from, prelu_input_gradient, prelu_slope_gradient, softmax_gradient
 from tenon.ops.generator import Generator
 from tenon.prims import piecewise, pointwise
 from tenon.prims.activation import Elu, Gelu, Logit, LogSigmoid, Softplus
-from tenon.prims.arithmetic import promote, widen
+from tenon.prims.arithmetic import promote
 from tenon.prims.creation import copy
 from tenon.prims.pointwise import cast
 from tenon.prims.softmax import LogSoftmax, Softmax
@@ -169,10 +167,8 @@ def prelu_backward(grad_output: Tensor, input: Tensor, weight: Tensor) -> tuple[
     """Return the gradients of `prelu` for `input` and for `weight`."""
     _check_shape(grad_output, input._spec.shape)
     slopes = activation.channel_slopes(input, weight)
-    gradients: Any = piecewise.prelu.gradient(grad_output, Call((input, slopes), None, (True, True)))
-    by_input, by_slope = gradients
-    others = [axis for axis in range(input.ndim) if axis != 1 or not slopes.ndim]
-    return by_input, owned(reshape(by_slope.sum(others), weight._spec.shape))
+    by_slope = cast(prelu_slope_gradient(grad_output, input, slopes), weight.dtype)
+    return prelu_input_gradient(grad_output, input, slopes), owned(reshape(by_slope, weight._spec.shape))
 
 
 @aten(out=True)
@@ -210,25 +206,19 @@ def threshold_backward(grad_output: Tensor, input: Tensor, threshold: float) -> 
 
 
 def _backward(primitive: Primitive, grad: Tensor, saved: Tensor) -> Tensor:
-    """Return what autograd would. Each of these primitives saves one tensor, its input or its result."""
     grad, saved = promote(*arithmetic.as_tensors(grad, saved))
     primitive.shape(saved._spec)
-    (gradient,) = primitive.gradient(grad, Call((saved,), saved, (True,)))
-    assert gradient is not None
-    return gradient
+    return gradient_from(primitive, grad, saved)
 
 
 def _along(kind: type[Softmax | LogSoftmax], grad: Tensor, output: Tensor, dim: int, input_dtype: DType) -> Tensor:
-    primitive, shape = kind(resolve_axis(dim, output.ndim)), output._spec.shape
-    _check_shape(grad, shape)
+    _check_shape(grad, output._spec.shape)
     if not grad.dtype.is_floating_point:
         raise UnsupportedError(f"not defined for {grad.dtype}")
     if output.dtype is not grad.dtype:
         raise DTypeError(f"grad_output is {grad.dtype} and output is {output.dtype}, but they must have one dtype")
-    if 0 in shape:
-        return copy(cast(grad, input_dtype))
-    rows = (reshape(widen(each), shape or (1,)) for each in (grad, output))
-    return cast(owned(reshape(_backward(primitive, *rows), shape)), input_dtype)
+    gradient = softmax_gradient(kind, grad, output, dim)
+    return cast(copy(grad) if gradient is grad else owned(gradient), input_dtype)
 
 
 def _check_shape(grad: Tensor, shape: tuple[int, ...]) -> None:

@@ -77,6 +77,13 @@ def by_running(
 def by_statistics(input: Tensor, weight: Tensor | None, bias: Tensor | None, centre: Tensor, scale: Tensor) -> Tensor:
     """Return `(input - centre) * scale * weight + bias` for each channel."""
     sizes = per_channel(input, mean=centre, invstd=scale, weight=weight, bias=bias)
+    return scaled_about(input, weight, bias, centre, scale, sizes)
+
+
+def scaled_about(
+    input: Tensor, weight: Tensor | None, bias: Tensor | None, centre: Tensor, scale: Tensor, sizes: Shape
+) -> Tensor:
+    """Do `by_statistics` unchecked, along any axis: the other tensors broadcast from `sizes`."""
     # All that can be is done per channel, which leaves one multiply-add for each element.
     scale = widen(scale) if weight is None else widen(scale) * widen(weight)
     shift = -widen(centre) * scale

@@ -1,13 +1,9 @@
-"""The layers of Torch7 that PyTorch dropped or changed, and a way to differentiate them on request."""
+"""The layers of Torch7 that PyTorch dropped or changed."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
 
-from tenon.autograd.engine import grad as differentiate
-from tenon.autograd.modes import enable_grad
 from tenon.core.dims import Shape
 from tenon.core.tensor import Tensor
 from tenon.ops.average_pooling import lp_pool1d, sliding_means
@@ -15,19 +11,9 @@ from tenon.ops.convolving import batched
 from tenon.ops.element_losses import binary_cross_entropy
 from tenon.ops.loss_rules import reduced
 from tenon.ops.unfolding import unfold
-from tenon.ops.windows import check_gradient
 from tenon.prims.arithmetic import where, widen
 
 _LOG_FLOOR_RATIO = math.log(1e-12) / -100
-
-
-def gradients_of(function: Callable[..., Tensor], grad: Tensor, *inputs: Tensor) -> Sequence[Any]:
-    """Return the gradient of `function(*inputs)` by each input, from that of its result."""
-    with enable_grad():
-        leaves = [x.detach().requires_grad_() for x in inputs]
-        result = function(*leaves)
-    check_gradient(grad, result._spec.shape)
-    return differentiate(result, leaves, grad)
 
 
 def locally_connected(

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tenon.core.dispatch import Call, Primitive
-from tenon.core.spec import resolve_axis
+from tenon.core.dispatch import Primitive
 from tenon.core.tensor import Tensor
 from tenon.ops import activation
+from tenon.ops.backward_passes import gradient_from, prelu_input_gradient, prelu_slope_gradient, softmax_gradient
 from tenon.ops.generator import Generator
 from tenon.prims import piecewise, pointwise
 from tenon.prims.activation import Elu, LogSigmoid, Softplus
-from tenon.prims.arithmetic import where, widen
-from tenon.prims.reduction import sum_to
+from tenon.prims.arithmetic import where
 from tenon.prims.softmax import LogSoftmax, Softmax
 from tenon.thnn.arguments import expect
 from tenon.thnn.vocabulary import kernel
@@ -22,10 +21,9 @@ _FORWARD, _BACKWARD = "input >output ...", "input gradOutput >gradInput ..."
 _FROM_BOTH, _FROM_OUTPUT = "input gradOutput >gradInput output ...", "gradOutput >gradInput output"
 
 
-def _gradient(primitive: Primitive, gradOutput: Tensor, saved: Tensor) -> Any:
-    """Return what autograd would. Each of these primitives saves one tensor, its input or its output."""
+def _gradient(primitive: Primitive, gradOutput: Tensor, saved: Tensor) -> Tensor:
     expect(primitive.shape(saved._spec).shape, gradOutput=gradOutput)
-    return primitive.gradient(gradOutput, Call((saved,), saved, (True,)))[0]
+    return gradient_from(primitive, gradOutput, saved)
 
 
 def _from_input(name: str, result: str, primitive: Primitive, settings: str = "") -> None:
@@ -146,11 +144,7 @@ kernel(
 def _softmax(name: str, forward: Callable[..., Tensor], kind: type[Softmax | LogSoftmax]) -> None:
     def gradient(input: Tensor, gradOutput: Tensor, output: Tensor, dim: int) -> Tensor:
         expect(input.shape, output=output, gradOutput=gradOutput)
-        primitive = kind(resolve_axis(dim, output.ndim))
-        if 0 in output.shape:
-            return gradOutput
-        rows = (widen(each).reshape(output.shape or (1,)) for each in (gradOutput, output))
-        return _gradient(primitive, *rows).reshape(output.shape)
+        return softmax_gradient(kind, gradOutput, output, dim)
 
     passes = {"updateOutput": (_FORWARD, forward), "updateGradInput": (_FROM_BOTH, gradient)}
     kernel(name, f"`{forward.__name__}(input, dim)`", "dim", **passes)
@@ -165,19 +159,14 @@ def _slopes(input: Tensor, weight: Tensor) -> Tensor:
     return activation.channel_slopes(input.unsqueeze(0) if input.ndim == 1 else input, weight)
 
 
-def _prelu_gradients(input: Tensor, gradOutput: Tensor, slopes: Tensor, wanted: tuple[bool, bool]) -> Any:
-    expect(input.shape, gradOutput=gradOutput)
-    return piecewise.prelu.gradient(gradOutput, Call((input, slopes), None, wanted))
-
-
 def _prelu_by_input(input: Tensor, gradOutput: Tensor, weight: Tensor) -> Tensor:
-    return _prelu_gradients(input, gradOutput, _slopes(input, weight), (True, False))[0]
+    expect(input.shape, gradOutput=gradOutput)
+    return prelu_input_gradient(gradOutput, input, _slopes(input, weight))
 
 
 def _prelu_by_weight(input: Tensor, gradOutput: Tensor, weight: Tensor) -> Tensor:
-    slopes = _slopes(input, weight)
-    _, by_slope = _prelu_gradients(input, gradOutput, slopes, (False, True))
-    return sum_to(widen(by_slope), slopes._spec.shape).reshape(weight.shape)
+    expect(input.shape, gradOutput=gradOutput)
+    return prelu_slope_gradient(gradOutput, input, _slopes(input, weight)).reshape(weight.shape)
 
 
 kernel(

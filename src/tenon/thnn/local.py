@@ -8,8 +8,9 @@ from typing import Any
 from tenon.core.dims import Shape
 from tenon.core.errors import ShapeError
 from tenon.core.tensor import Tensor
+from tenon.ops.backward_passes import gradients_of
 from tenon.ops.convolving import symmetric_window
-from tenon.ops.torch7_layers import gradients_of, locally_connected, subsample
+from tenon.ops.torch7_layers import locally_connected, subsample
 from tenon.ops.windows import spatial_sizes
 from tenon.thnn.arguments import expect, expect_rank
 from tenon.thnn.convolution import layer

@@ -9,8 +9,9 @@ from tenon.core.errors import OperationError
 from tenon.core.tensor import Tensor
 from tenon.ops import pooling, unpooling
 from tenon.ops.average_pooling import adaptive_means, sliding_means
+from tenon.ops.backward_passes import gradients_of
 from tenon.ops.pool_windows import sliding_windows
-from tenon.ops.torch7_layers import feature_norms, gradients_of
+from tenon.ops.torch7_layers import feature_norms
 from tenon.ops.windows import PerAxis, spatial_sizes
 from tenon.thnn.arguments import expect, expect_rank
 from tenon.thnn.vocabulary import kernel

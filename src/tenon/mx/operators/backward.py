@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tenon.autograd.engine import grad
-from tenon.autograd.modes import enable_grad
 from tenon.core.dispatch import Call, Primitive
 from tenon.core.tensor import Tensor
 from tenon.mx.adapting import expect_same_shape, ops
 from tenon.mx.base import MXNetError
 from tenon.mx.operators.elementwise import UNARY
 from tenon.mx.registry import all_operators, mxnet_operator
+from tenon.ops.backward_passes import gradient_from, gradients_of
 from tenon.prims import mxnet, pointwise, transcendental
 from tenon.prims.pointwise import cast
 from tenon.prims.softmax import LogSoftmax, Softmax
@@ -31,16 +30,11 @@ _FROM_INPUT = """
 
 def _by_input(forward: Callable[[Tensor], Tensor], head: Tensor, x: Tensor) -> Tensor:
     head, x = expect_same_shape(lhs=head, rhs=x)
-    with enable_grad():
-        leaf = x.detach().requires_grad_()
-        return grad(forward(leaf), leaf, head.detach())[0]
+    return gradients_of(forward, head.detach(), x)[0]
 
 
 def _by_output(forward: Primitive, head: Tensor, output: Tensor) -> Tensor:
-    head, output = expect_same_shape(lhs=head, rhs=output)
-    (gradient,) = forward.gradient(head, Call([output._spec], output, [True]))
-    assert gradient is not None
-    return gradient
+    return gradient_from(forward, *expect_same_shape(lhs=head, rhs=output))
 
 
 def _register_unary(name: str) -> None:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any, Literal
 
+from tenon.core.dims import Shape
 from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
 from tenon.mx.adapting import expect_shape, ops, overwrite
 from tenon.mx.base import MXNetError
 from tenon.mx.modes import is_training
 from tenon.mx.registry import mxnet_operator
+from tenon.ops.standardizing import affine, inverse_deviation, scaled_about
 from tenon.prims.arithmetic import widen
 from tenon.prims.normalization import Standardize
 from tenon.prims.pointwise import cast
@@ -188,24 +190,22 @@ def _by_batch(
     axis: int,
 ) -> list[Tensor]:
     """Return the result of batch normalisation, and the mean and variance that it used."""
-    x, axis = widen(data), resolve_axis(axis, data.ndim, "axis")
-    channels = (data.shape[axis],)
+    axis = resolve_axis(axis, data.ndim, "axis")
+    channels, sizes = (data.shape[axis],), _along(data, axis)
     given = {"gamma": gamma, "beta": beta, "moving_mean": moving_mean, "moving_var": moving_var}
     gamma, beta, moving_mean, moving_var = (expect_shape(name, value, channels) for name, value in given.items())
 
     if fix_gamma and is_training():
         overwrite(gamma, cast(1, gamma.dtype))
-    if is_training() and not use_global_stats:
-        standard, mean, variance = Standardize(tuple(each for each in range(x.ndim) if each != axis), eps)(x)
-        mean, variance = reshape(mean.detach(), channels), reshape(variance.detach(), channels)
-        overwrite(moving_mean, moving_mean.detach() * momentum + mean * (1 - momentum))
-        overwrite(moving_var, moving_var.detach() * momentum + variance * (1 - momentum))
-        result = (standard if fix_gamma else standard * _along(x, axis, gamma)) + _along(x, axis, beta)
-    else:  # All that can be is done per channel, which leaves one multiply-add for each element.
+    weight = None if fix_gamma else gamma
+    if use_global_stats or not is_training():
         mean, variance = moving_mean.detach(), moving_var.detach()
-        scale = (1 if fix_gamma else widen(gamma)) / ops.sqrt(widen(variance) + eps)
-        result = x * _along(x, axis, scale) + _along(x, axis, beta - mean * scale)
-    return [cast(result, data.dtype), mean, variance]
+        return [scaled_about(data, weight, beta, mean, inverse_deviation(variance, eps), sizes), mean, variance]
+    standard, mean, variance = Standardize(tuple(each for each in range(data.ndim) if each != axis), eps)(widen(data))
+    mean, variance = reshape(mean.detach(), channels), reshape(variance.detach(), channels)
+    overwrite(moving_mean, moving_mean.detach() * momentum + mean * (1 - momentum))
+    overwrite(moving_var, moving_var.detach() * momentum + variance * (1 - momentum))
+    return [affine(standard, weight, beta, sizes, data.dtype), mean, variance]
 
 
 def _by_sample(data: Tensor, gamma: Tensor, beta: Tensor, axis: int, axes: tuple[int, ...], eps: float) -> list[Tensor]:
@@ -213,12 +213,13 @@ def _by_sample(data: Tensor, gamma: Tensor, beta: Tensor, axis: int, axes: tuple
     x, size = widen(data), (data.shape[axis],)
     gamma, beta = expect_shape("gamma", gamma, size), expect_shape("beta", beta, size)
     standard, mean, variance = Standardize(axes, eps)(x)
-    result = standard * _along(x, axis, gamma) + _along(x, axis, beta)
+    result = affine(standard, gamma, beta, _along(data, axis), data.dtype)
     return [cast(each, data.dtype) for each in (result, mean.detach(), ops.sqrt(variance.detach() + eps))]
 
 
-def _along(x: Tensor, axis: int, vector: Tensor) -> Tensor:
-    return reshape(cast(vector, x.dtype), (*vector.shape, *[1] * (x.ndim - axis - 1)))
+def _along(data: Tensor, axis: int) -> Shape:
+    """Return the shape in which a vector broadcasts along `axis`."""
+    return data.shape[axis], *[1] * (data.ndim - axis - 1)
 
 
 def _check_rank(data: Tensor, least: int) -> None:

@@ -14,7 +14,8 @@ from tenon.mx.registry import mxnet_operator
 from tenon.prims.arithmetic import where
 from tenon.prims.views import reshape, split
 
-_GATES = {"rnn_relu": 1, "rnn_tanh": 1, "gru": 3, "lstm": 4}
+GATES = {"rnn_relu": 1, "rnn_tanh": 1, "gru": 3, "lstm": 4}
+"""How many gates each `mode` has."""
 
 
 def _outputs(mode: str, state_outputs: bool) -> tuple[str, ...]:
@@ -64,7 +65,7 @@ def rnn(
     directions, width = 1 + bidirectional, projection_size or state_size
     stacked = num_layers * directions, data.shape[1]
     features = [data.shape[2]] * directions + [width * directions] * (stacked[0] - directions)
-    cells = _unpacked(parameters, features, _GATES[mode], state_size, projection_size)
+    cells = _unpacked(parameters, features, GATES[mode], state_size, projection_size)
     states = [expect_shape("state", state, (*stacked, width))]
     if state_cell is not None:
         states.append(expect_shape("state_cell", state_cell, (*stacked, state_size)))

@@ -11,8 +11,7 @@ from tenon.mx.gluon.block import HybridBlock
 from tenon.mx.gluon.parameter import Parameter
 from tenon.mx.gluon.rnn.stepping import is_listed, make_states
 from tenon.mx.ndarray.ndarray import NDArray
-
-_GATES = {"rnn_relu": 1, "rnn_tanh": 1, "gru": 3, "lstm": 4}
+from tenon.mx.operators.recurrent import GATES
 
 
 class _RNNLayer(HybridBlock):
@@ -37,7 +36,7 @@ class _RNNLayer(HybridBlock):
         self._sides, self._dtype = "lr" if bidirectional else "l", dtype
         self._kwargs: dict[str, Any] = {"mode": mode, "state_size": hidden_size, "num_layers": num_layers}
         self._kwargs |= {"bidirectional": bidirectional, "p": dropout, "projection_size": projection_size}
-        width, rows = projection_size or hidden_size, _GATES[mode] * hidden_size
+        width, rows = projection_size or hidden_size, GATES[mode] * hidden_size
         self._state_widths = [width, hidden_size] if mode == "lstm" else [width]
         for level, side in itertools.product(range(num_layers), self._sides):
             columns = width * len(self._sides) if level else input_size
@@ -131,7 +130,7 @@ class RNN(_RNNLayer):
         dtype: Any = "float32",
         **kwargs: Any,
     ) -> None:
-        if (mode := f"rnn_{activation}") not in _GATES:
+        if (mode := f"rnn_{activation}") not in GATES:
             raise ArgumentError(f"RNN: activation must be 'relu' or 'tanh', but is {activation!r}")
         inits = _by_role(i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer)
         super().__init__(
