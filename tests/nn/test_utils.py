@@ -1,4 +1,4 @@
-"""Clipping gradients."""
+"""Clipping gradients, and normalising weights."""
 
 import math
 
@@ -52,3 +52,17 @@ def test_clipping_by_value():
     (parameter,) = with_gradients([-3.0, 0.5, 4.0])
     nn.utils.clip_grad_value_([parameter], 1.0)
     assert parameter.grad.tolist() == [-1, 0.5, 1]
+
+
+@pytest.mark.parametrize("weight_norm", [nn.utils.weight_norm, nn.utils.parametrizations.weight_norm])
+@pytest.mark.parametrize(
+    ("dtype", "row", "length"),
+    [(tenon.float16, [300, 400], 500), (tenon.float16, [3e-5, 4e-5], 5e-5), (tenon.complex64, [1j, 1], math.sqrt(2))],
+    ids=["squares would overflow", "squares would vanish", "squares would cancel"],
+)
+def test_weight_norm_finds_the_length_and_keeps_the_weight(weight_norm, dtype, row, length):
+    layer = nn.Linear(2, 1, bias=False, dtype=dtype)
+    layer.weight.data = tenon.tensor([row], dtype=dtype)
+    lengths, _ = weight_norm(layer).parameters()
+    assert lengths.item() == pytest.approx(length, rel=2e-3)
+    assert layer.weight[0].tolist() == pytest.approx(row, rel=2e-3)

@@ -13,6 +13,8 @@ from tenon.nn.convolution import _TransposedConvolution
 from tenon.nn.module import Module
 from tenon.nn.parameter import Parameter
 from tenon.nn.utils.computed import rule_for, set_rule, stored_tensor
+from tenon.ops.normalization import normalize
+from tenon.ops.norms import norm_except_dim
 from tenon.ops.random import randn
 
 
@@ -62,10 +64,7 @@ def remove_spectral_norm(module: Module, name: str = "weight") -> Any:
 
 def slice_norms(weight: Tensor, dim: int | None) -> Tensor:
     """Return the norm of each slice along `dim`, shaped to broadcast; of the whole if `dim` is None or -1."""
-    if dim is None or dim == -1:
-        return (weight * weight).sum().sqrt()
-    others = [axis for axis in range(weight.ndim) if axis != range(weight.ndim)[dim]]
-    return (weight * weight).sum(others, keepdim=True).sqrt() if others else weight.abs()
+    return norm_except_dim(weight, 2, -1 if dim is None else dim)
 
 
 @dataclass
@@ -101,7 +100,7 @@ class PowerIteration:
 
     def unit(self, vector: Tensor) -> Tensor:
         """Return `vector` at length 1."""
-        return vector / slice_norms(vector, None).clamp(min=self.eps)
+        return normalize(vector, dim=0, eps=self.eps)
 
     def _matrix(self, weight: Tensor) -> Tensor:
         return weight.movedim(self.dim, 0).reshape(weight.shape[self.dim], -1)
