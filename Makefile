@@ -7,7 +7,7 @@
 PYTHON ?= python3
 ARGS ?=
 
-.PHONY: demo test test-hosts oracle fuzz soak check-onnx bench bench-ops bench-mxnet lint clean
+.PHONY: demo test test-hosts oracle fuzz soak check-onnx bench bench-ops bench-mxnet lint docs clean
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-examples/installed
@@ -19,7 +19,7 @@ test: .venv-test/installed
 .PHONY: test-arm edges ulps
 # ARM_PYTHON runs an ARM64 Python, under qemu-user for instance, that has Tenon's dependencies, pytest and hypothesis.
 test-arm:
-	$(if $(ARM_PYTHON),,$(error Set ARM_PYTHON to a Python for ARM64: see docs/numerics.md))
+	$(if $(ARM_PYTHON),,$(error Set ARM_PYTHON to a Python for ARM64: see docs/contributing.md))
 	PYTHONPATH=src $(ARM_PYTHON) -m pytest --verbose @tests/kernels/arm_sample.txt $(ARGS)
 
 # It needs 10 GB of free memory.
@@ -34,7 +34,7 @@ test-hosts: .venv-test/installed
 	.venv-test/bin/python -m scripts.two_hosts $(ARGS)
 
 oracle: .venv-oracle/installed
-	.venv-oracle/bin/python -m pytest tests/oracle/test_files.py tests/oracle/test_live.py tests/oracle/test_signatures.py --numprocesses auto --maxprocesses 8 $(ARGS)
+	.venv-oracle/bin/python -m pytest $(wildcard tests/oracle/test_*.py) --numprocesses auto --maxprocesses 8 $(ARGS)
 
 .PHONY: programs
 # Five PyTorch and MXNet programs, unedited, eagerly and compiled.
@@ -71,8 +71,11 @@ lint: .venv-lint/installed
 	.venv-lint/bin/ruff format --check .
 	.venv-lint/bin/mypy
 
+docs: .venv-docs/installed
+	.venv-docs/bin/mkdocs build --strict $(ARGS)
+
 clean:
-	rm -rf .venv-*
+	rm -rf .venv-* site
 
 # The stem names an extra in pyproject.toml.
 .venv-%/installed: pyproject.toml

@@ -4,6 +4,7 @@ TENON_ORACLE_EXAMPLES sets the number of calls for each operator, and TENON_ORAC
 """
 
 import builtins
+import copy
 import os
 import warnings
 
@@ -15,10 +16,25 @@ from hypothesis import strategies as st
 import tenon
 from scripts import generate
 from tenon.ops.registry import OPERATORS
-from tests.ops import outcomes
+from tests.ops import cases, outcomes
 from tests.oracle import strategies
 
-DRAWS = strategies.load()
+
+def all_draws():
+    """Return the draws by operator. One that has none of its own repeats its rows in the tables, on other values."""
+    generate.import_operators()
+    # The draws are of dense tensors. Sparse and quantized operators have recorded rows, and PyTorch has no `Mat`.
+    elsewhere = ("tenon.sparse", "tenon.quantized", "tenon.ops.mats")
+    dense = {name for name, entry in OPERATORS.items() if not entry.function.__module__.startswith(elsewhere)}
+    draws = dict(strategies.load())
+    for name in sorted(dense - draws.keys()):
+        rows = [case for family in cases.families() for case in cases.table(family) if case.name == name]
+        assert rows, f"{name} has neither a draw nor a row"
+        draws[name] = st.sampled_from(rows).map(copy.copy), rows[0].family
+    return draws
+
+
+DRAWS = all_draws()
 EXAMPLES = int(os.environ.get("TENON_ORACLE_EXAMPLES", 12))
 SEED = int(os.environ.get("TENON_ORACLE_SEED", 0))
 COMPILED_ONE_IN = 4  # Compiling takes a hundred times as long as the rest.
@@ -80,11 +96,3 @@ def test_random_calls(name):
 
     check()
     assert any(accepted), "PyTorch refused every call"
-
-
-def test_every_operator_is_drawn():
-    generate.import_operators()
-    # The draws are of dense tensors. Sparse and quantized operators have recorded rows, and PyTorch has no `Mat`.
-    elsewhere = ("tenon.sparse", "tenon.quantized")
-    dense = {name for name, entry in OPERATORS.items() if not entry.function.__module__.startswith(elsewhere)}
-    assert sorted(dense - DRAWS.keys()) == ["from_mat", "to_mat"]
