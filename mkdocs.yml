@@ -10,7 +10,7 @@ theme:
     - {media: "(prefers-color-scheme: light)", scheme: default, primary: brown}
     - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: brown}
 
-hooks: [scripts/home_page.py]
+hooks: [scripts/site_hooks.py]
 
 markdown_extensions:
   - pymdownx.highlight

@@ -12,7 +12,7 @@ _INTRODUCTION = """\
 
 Behaviour is PyTorch 2.13's, but for [these differences](differences.md). `python -m scripts.generate` writes this page
 from the registry, and a test holds it current. After a name, **m** marks a method of `Tensor`, **i** an in-place form
-(`name_`), and **o** an `out=` form. [api.md](api.md) has a summary of each, and `help(name)` the details.
+(`name_`), and **o** an `out=` form. The [API reference](api.md) has the arguments and a summary of each.
 """
 
 _ATEN = """\
