@@ -10,6 +10,7 @@ theme:
     - {media: "(prefers-color-scheme: light)", scheme: default, primary: brown}
     - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: brown}
 
+extra_css: [site.css]
 hooks: [scripts/site_hooks.py]
 
 markdown_extensions:

@@ -11,8 +11,8 @@ from tenon._late import MODULES
 _INTRODUCTION = """\
 # API reference
 
-**The names on this page are public, and everything else may change.** So are `tenon.aten`, which
-[Operators](operators.md) lists, and the layers `EinMix`, `Rearrange` and `Reduce` in `tenon.einops`.
+The names on this page are public, as are `tenon.aten`, which [Operators](operators.md) lists, and the layers `EinMix`,
+`Rearrange` and `Reduce` in `tenon.einops`. **Everything else is internal, and may change.**
 
 `help(name)` has the rest of each docstring, and any default that is shown as `...`. The Operators page marks which
 functions also take `out=`. `python -m scripts.generate` writes this page.
