@@ -44,6 +44,18 @@ def test_matmul(name, target, specialise):
     check_kernel(MatMul(), PRODUCTS[name], target, specialise)
 
 
+FEW_ROWS = {
+    "a vector": (normal(37), normal(19, 37)),
+    "one row of a batch": (normal(1, 1, 4100), normal(3, 4100)),
+    "two strided rows": (normal(2, 1, 90)[::-1, :, ::2], normal(70, 50)[::-1, :45]),
+}
+
+
+@pytest.mark.parametrize("name", FEW_ROWS)
+def test_linear_of_few_rows(name, target, specialise):
+    check_kernel(Linear(), FEW_ROWS[name], target, specialise)
+
+
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 def test_blocks_fit_in_scratch_memory_at_any_size(target, specialise):
     r = random.Random(0)

@@ -3,6 +3,7 @@
 import builtins
 import copy
 import functools
+import math
 import os
 import zlib
 
@@ -10,6 +11,7 @@ import pytest
 
 import tenon
 from scripts import generate
+from tenon.autograd import rehearsal
 from tenon.core.abstract import infer
 from tenon.core.spec import Spec
 from tenon.ops.registry import OPERATORS
@@ -70,6 +72,17 @@ def test_gradients(case):
         found = outcomes.gradients(tenon, case, order)
         assert (found is None) == (wanted is None)
         assert_same(found or [], wanted or [], case.slack * order**2)
+
+
+@over(case for case in COMPILED if is_accepted(case) and expected(case).get("gradients") and not case.is_random)
+def test_a_rehearsed_gradient_has_the_same_bits(case, monkeypatch):
+    found, orders = [], range(1, len(expected(case)["gradients"]) + 1)
+    monkeypatch.setattr(outcomes, "encode", lambda _, tensor: (tensor.dtype, tensor.shape, tensor.tolist()))
+    for calls in (math.inf, 0):
+        monkeypatch.setattr(rehearsal, "_known", {})
+        monkeypatch.setattr(rehearsal, "CALLS_BEFORE_TRACING", calls)
+        found.append(str([outcomes.gradients(tenon, case, order) for order in orders]))
+    assert found[0] == found[1]
 
 
 @over(case for case in ACCEPTED if case.data and not case.needs_contiguous)

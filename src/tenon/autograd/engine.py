@@ -6,22 +6,25 @@ Nothing recurses, so the depth of a history is no limit.
 
 from __future__ import annotations
 
+import sys
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tenon.autograd import hooks
+import numpy as np
+
+from tenon.autograd import hooks, rehearsal
 from tenon.autograd.anomaly import anomaly, checked_backward
 from tenon.autograd.listeners import Audience, listening
 from tenon.autograd.modes import call_in_mode
-from tenon.autograd.tape import Node
+from tenon.autograd.tape import Node, PrimitiveNode, fitted
+from tenon.core.dispatch import Gradients
 from tenon.core.errors import ArgumentError, ArgumentTypeError, CompileError, GradientError
 from tenon.core.observing import seam
 from tenon.core.state import rewiring, thread
-from tenon.core.tensor import Edge, Tensor
+from tenon.core.tensor import Edge, Tensor, from_array, wrap
 from tenon.prims.creation import copy, full
 from tenon.prims.pointwise import cast
-from tenon.prims.reduction import sum_to
 from tenon.prims.views import Concat, reshape
 from tenon.prims.writes import store
 
@@ -55,8 +58,8 @@ def _fill_grads(roots: list[tuple[Edge, Tensor]], targets: list[Tensor] | None, 
     hooks.run_on_leaves(found)
     if targets is not None:
         found = {tensor: found[key] for tensor in targets if (key := edge_of(tensor)) in found}
-    for tensor, gradient in found.items():
-        _accumulate(tensor, gradient)
+    for tensor in list(found):
+        _accumulate(tensor, found.pop(tensor))
     if audience is not None:
         audience.finish()
 
@@ -150,6 +153,8 @@ def propagate(
     arrived: dict[Any, Tensor] = {}
     found: dict[Any, Tensor] = {}
     observer = seam.observer
+    is_watched = observer is not None or anomaly.is_enabled
+    is_plain = not thread.grad_enabled and thread.interpreter is None and thread.detour is None
 
     def send(edge: Edge, gradient: Tensor) -> None:
         if gradient._detour is not None and type(edge) is tuple and not edge[0].takes_sparse:
@@ -163,46 +168,58 @@ def propagate(
         node = nodes.pop()
         if audience is not None:
             audience.before(node.sequence, arrived)
-        grads = [arrived.pop((node, slot), None) for slot in range(node.output_count)]
+        grads = [arrived.pop((node, 0), None)]
+        if node.output_count > 1:
+            grads += [arrived.pop((node, slot), None) for slot in range(1, node.output_count)]
         if is_ahead and (node._hooks or node.retained):
             raise CompileError("it returns a result whose history has hooks or retains a gradient")
         if node._hooks is not None:
             grads = hooks.run_on_outputs(node, grads)
-        for slot, gradient in enumerate(grads):
-            if gradient is None:
-                continue
-            if targets is None:
-                holders = (holder() for held, holder in node.retained or () if held == slot)
-                found.update((tensor, gradient) for tensor in holders if tensor is not None)
-            elif (node, slot) in targets:
-                found[node, slot] = gradient
-        if (useful is not None and node not in useful) or all(gradient is None for gradient in grads):
+        if targets is not None or node.retained:
+            found.update(_asked_for(node, grads, targets))
+        if (useful is not None and node not in useful) or (grads[0] is None and all(x is None for x in grads)):
             continue
-        wanted = [edge is not None and _is_wanted(edge, targets, useful) for edge in node.edges]
-        if observer is not None:
-            results = observer.backward(node, hooks.run_around, node, grads, wanted, checked_backward)
-        elif node._hooks is None and not anomaly.is_enabled:
-            results = node.backward(grads, wanted)
+
+        if useful is None:
+            wanted = [edge is not None for edge in node.edges]
         else:
+            wanted = [edge is not None and _is_wanted(edge, targets, useful) for edge in node.edges]
+        if node._hooks is None and not is_watched:
+            is_rehearsed = is_plain and type(node) is PrimitiveNode
+            results = rehearsal.backward(node, grads, wanted) if is_rehearsed else node.backward(grads, wanted)
+        elif observer is None:
             results = hooks.run_around(node, grads, wanted, checked_backward)
+        else:
+            results = observer.backward(node, hooks.run_around, node, grads, wanted, checked_backward)
         if not keep:
             node.release()
         for target, spec, result, is_wanted in zip(node.edges, node.specs, results, wanted, strict=True):
             if is_wanted and target is not None and result is not None:
-                send(target, result if result._spec == spec else cast(sum_to(result, spec.shape), spec.dtype))
+                send(target, result if result._spec == spec else fitted(result, spec))
     return found | arrived
 
 
 def history(edges: list[Any], since: int) -> list[Node]:
     """Return every node behind `edges`, oldest first."""
-    seen: set[Node] = set()
+    by_sequence: dict[int, Node] = {}
     pending = list(edges)
-    while pending:
-        edge = pending.pop()
-        if type(edge) is tuple and edge[0] not in seen and edge[0].sequence >= since:
-            seen.add(edge[0])
-            pending += edge[0].edges
-    return sorted(seen, key=lambda node: node.sequence)
+    for edge in pending:
+        if type(edge) is tuple and (sequence := (node := edge[0]).sequence) not in by_sequence and sequence >= since:
+            by_sequence[sequence] = node
+            pending += node.edges
+    return list(map(by_sequence.__getitem__, sorted(by_sequence)))
+
+
+def _asked_for(node: Node, grads: Gradients, targets: set[Edge] | None) -> Iterator[tuple[Any, Tensor]]:
+    """Yield those of `grads` that are among the `targets`, or without any, that a tensor retains."""
+    for slot, gradient in enumerate(grads):
+        if gradient is None:
+            continue
+        if targets is None:
+            holders = (holder() for held, holder in node.retained or () if held == slot)
+            yield from ((tensor, gradient) for tensor in holders if tensor is not None)
+        elif (node, slot) in targets:
+            yield (node, slot), gradient
 
 
 def _leading_to(targets: set[Edge], nodes: list[Node]) -> set[Node]:
@@ -228,13 +245,29 @@ def _accumulate(tensor: Tensor, gradient: Tensor) -> None:
     if not tensor._requires_grad:
         return
     earlier = tensor.grad
-    if earlier is None:  # The same gradient may have reached other tensors, or be the caller's own.
+    if earlier is None and _is_laid_out_as_a_copy(gradient, tensor):
+        gradient = wrap(gradient._data, gradient._spec, gradient._storage)  # So that the one given may die.
+        tensor.grad = gradient if _sharers(gradient) == _WHEN_ALONE else copy(gradient)
+    elif earlier is None:  # The same gradient may have reached other tensors, or be the caller's own.
         tensor.grad = copy(gradient) if gradient._detour is None else gradient.clone()
     elif thread.grad_enabled or (earlier._detour is not None and gradient._detour is None):
         tensor.grad = _total(earlier, gradient)
     else:
         store(earlier, earlier + gradient)
     hooks.run_after_accumulating(tensor)
+
+
+def _is_laid_out_as_a_copy(gradient: Tensor, tensor: Tensor) -> bool:
+    """Return whether `gradient` could serve as the `grad` of `tensor`, if nothing else had its memory."""
+    data = gradient._data
+    if type(data) is not np.ndarray or thread.grad_enabled or thread.interpreter is not None:
+        return False
+    return data.flags.carray and data.strides == tensor._data.strides and not gradient._storage.outsiders
+
+
+def _sharers(tensor: Tensor) -> int:
+    """Every alias, view and saved value of a tensor refers to its storage."""
+    return sys.getrefcount(tensor._storage)
 
 
 def _total(earlier: Tensor, later: Tensor) -> Tensor:
@@ -292,3 +325,6 @@ def _seeded(caller: str, tensors: Tensors, seeds: Seeds) -> list[tuple[Edge, Ten
             )
         roots.append((edge_of(output), cast(seed, output.dtype)))
     return roots
+
+
+_WHEN_ALONE = _sharers(from_array(np.empty(0)))

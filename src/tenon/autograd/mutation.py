@@ -41,24 +41,31 @@ class _Overwrite(Node):
 def assign(target: Tensor, value: Tensor) -> Tensor:
     """Write `value`, cast and broadcast, into `target`, and return `target`. A refused write changes nothing."""
     check_writable(target)
-    value = expand(cast(value, target._spec.dtype), target._spec.shape)
-    base = target if target._cut is None else target._cut.base
-    is_tracked = thread.grad_enabled and target._spec.dtype._kind >= Kind.FLOAT
-    if not (is_tracked and (value.requires_grad or target.requires_grad or base._requires_grad)):
+    if type(value) is not Tensor or value._spec != target._spec:
+        value = expand(cast(value, target._spec.dtype), target._spec.shape)
+    if not (thread.grad_enabled and _is_tracked(target, value)):
         store(target, value)
         return target
 
     check_history_allows_write(target)
-    rewiring(base, "an in-place write changes the gradient history of")
+    rewiring(_base_of(target), "an in-place write changes the gradient history of")
     store(target, value)
     record_write(target, value)
     return target
 
 
+def _is_tracked(target: Tensor, value: Tensor) -> bool:
+    is_inexact = target._spec.dtype._kind >= Kind.FLOAT
+    return is_inexact and (value.requires_grad or target.requires_grad or _base_of(target)._requires_grad)
+
+
+def _base_of(tensor: Tensor) -> Tensor:
+    return tensor if tensor._cut is None else tensor._cut.base
+
+
 def record_write(target: Tensor, value: Tensor) -> None:
     """Give the base of `target` the history that it has once `target` holds `value`."""
-    cut = target._cut
-    base = target if cut is None else cut.base
+    cut, base = target._cut, _base_of(target)
     node = _Overwrite((base, value))
     node.steps = () if cut is None else cut.steps()
     rebase(base, node, 0)
@@ -100,8 +107,7 @@ def check_no_partial_overlap(target: Tensor, source: Tensor, nor_whole: bool = F
 
 def check_history_allows_write(target: Tensor) -> None:
     """Raise if autograd could not account for a write to `target`."""
-    cut = target._cut
-    base = target if cut is None else cut.base
+    cut, base = target._cut, _base_of(target)
     if base._requires_grad and base._edge is None:
         what = "a leaf tensor" if cut is None else "a view of a leaf tensor"
         raise GradientError(f"{what} that requires grad cannot be written in place, except under no_grad()")

@@ -19,6 +19,8 @@ from tenon.core.spec import Spec
 from tenon.core.state import thread
 from tenon.core.storage import Storage
 from tenon.core.tensor import Edge, Tensor, wrap
+from tenon.prims.pointwise import cast
+from tenon.prims.reduction import sum_to
 
 next_sequence = itertools.count().__next__
 """Returns a number above that of every node so far."""
@@ -54,6 +56,11 @@ def unpack(saved: Saved, edge: Edge | None, user: Node) -> Tensor:
     if edge is not None and thread.grad_enabled and spec.dtype._kind >= _FLOAT:
         tensor._requires_grad, tensor._edge = True, edge
     return tensor
+
+
+def fitted(gradient: Tensor, spec: Spec) -> Tensor:
+    """Return `gradient` summed down to the shape of its input, and in that input's dtype."""
+    return gradient if gradient._spec == spec else cast(sum_to(gradient, spec.shape), spec.dtype)
 
 
 class Node:
@@ -164,13 +171,21 @@ class PrimitiveNode(Node):
 
     def backward(self, grads: list[Tensor | None], wanted: Sequence[bool]) -> Gradients:
         """Call the primitive's gradient rule with the saved values."""
+        values = {
+            position: unpack(saved, self.edges[position] if position >= 0 else (self, ~position), self)
+            for position, saved in self.saved_values().items()
+        }
+        return self.apply_rule(grads, values, wanted)
+
+    def apply_rule(self, grads: list[Tensor | None], values: dict[int, Tensor], wanted: Sequence[bool]) -> Gradients:
+        """Call the primitive's gradient rule with `values` for those that were saved."""
         inputs: list[Any] = list(self.specs)
         outputs: list[Any] = [None] * self.output_count
-        for position, saved in self.saved_values().items():
+        for position, value in values.items():
             if position >= 0:
-                inputs[position] = unpack(saved, self.edges[position], self)
+                inputs[position] = value
             else:
-                outputs[~position] = unpack(saved, (self, ~position), self)
+                outputs[~position] = value
         if self.output_count == 1:
             return self.primitive.gradient(grads[0], Call(inputs, outputs[0], wanted))
         return self.primitive.gradient(grads, Call(inputs, outputs, wanted))

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextvars
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
@@ -101,15 +102,16 @@ class Primitive(metaclass=_Interned):
         if len(inputs) == 1:  # The common cases are spelled out, since a loop would cost a sixth of a small operation.
             (x,) = inputs
             key, arrays = (self._token, x._spec), (x._data,)
-            is_tracked = x._requires_grad if x._cut is None else x.requires_grad
         elif len(inputs) == 2:
             x, y = inputs
             key, arrays = (self._token, x._spec, y._spec), (x._data, y._data)
-            is_tracked = x._requires_grad if x._cut is None else x.requires_grad
-            is_tracked |= y._requires_grad if y._cut is None else y.requires_grad
         else:
-            key, arrays = (self._token, *[x._spec for x in inputs]), tuple([x._data for x in inputs])
-            is_tracked = True in [x._requires_grad if x._cut is None else x.requires_grad for x in inputs]
+            key, arrays = (self._token, *map(_spec_of, inputs)), tuple(map(_data_of, inputs))
+        is_tracked = False
+        if thread.grad_enabled:
+            for x in inputs:
+                if x._requires_grad if x._cut is None else x.requires_grad:  # Which brings a view's history up to date.
+                    is_tracked = True
 
         if thread.interpreter is not None:
             specs: Sequence[Spec] = key[1:]
@@ -133,14 +135,14 @@ class Primitive(metaclass=_Interned):
             else:
                 result = tuple(map(_wrap_output, data, spec))
 
-        if is_tracked and thread.grad_enabled:
+        if is_tracked:
             _record(self, inputs, specs, result)
         return result
 
     def _on_meta(self, inputs: Sequence[Tensor], spec: Any) -> Any:
         result = wrap(MetaData(), spec) if type(spec) is Spec else tuple(wrap(MetaData(), each) for each in spec)
         if thread.grad_enabled and any(x.requires_grad for x in inputs):
-            _record(self, inputs, [x._spec for x in inputs], result)
+            _record(self, inputs, tuple(map(_spec_of, inputs)), result)
         return result
 
 
@@ -243,6 +245,7 @@ def _wrap_output(data: Any, spec: Spec) -> Tensor:
 
 
 _new, _ndarray = object.__new__, np.ndarray
+_spec_of, _data_of = operator.attrgetter("_spec"), operator.attrgetter("_data")
 _all_plans: dict[tuple[Any, ...], _Plan] = {}
 _plans = _all_plans
 _record: _Tape

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tenon.core.dims import Dim
-from tenon.core.dispatch import Primitive, Uninterned
+from tenon.core.dispatch import Primitive, Uninterned, View
 from tenon.core.dtypes import from_numpy_dtype
 from tenon.core.promotion import SizeLiteral
 from tenon.core.settings import with_settings
@@ -109,6 +109,13 @@ def ancestry(roots: Sequence[Node], is_leaf: Callable[[Node], bool] = lambda nod
     return list(ordered)
 
 
+def source_of(node: Node) -> Node:
+    """Return the node whose memory `node` is a view of: itself, if it is no view."""
+    while isinstance(node.primitive, View):
+        (node,) = node.inputs
+    return node
+
+
 class _Held(Placeholder):
     node: Node
 
@@ -122,6 +129,9 @@ class _Tracer(Interpreter):
         if isinstance(node.spec, Spec):
             return _holding(node)
         return tuple(_holding(self._make(Pick(position), node)) for position in range(len(node.spec)))
+
+    def write(self, target: Tensor, value: Tensor) -> None:
+        self.interrupt("it writes to a tensor")
 
 
 def _holding(node: Node) -> Tensor:

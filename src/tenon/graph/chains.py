@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 
 from tenon.codegen.target import Target
 from tenon.core.dtypes import float32, float64
-from tenon.core.node import Node, Pick
+from tenon.core.node import Node, Pick, source_of
 from tenon.graph.fusion import Unit
-from tenon.graph.rewrites import source_of
 from tenon.kernels import chain
 from tenon.kernels.convolution import CHANNELS_LAST
 from tenon.kernels.lines import MOST_UNROLLED_TAPS, Slides, tap_count

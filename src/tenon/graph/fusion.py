@@ -15,8 +15,7 @@ from dataclasses import dataclass, field
 
 from tenon.core.dims import Shape
 from tenon.core.dispatch import View
-from tenon.core.node import Constant, Given, Node, Pick
-from tenon.graph.rewrites import source_of
+from tenon.core.node import Constant, Given, Node, Pick, source_of
 from tenon.kernels.formula import is_costly
 from tenon.prims.base import Producer, can_lower
 from tenon.prims.fusing import is_number, operation_of, reduced_axes

@@ -19,10 +19,9 @@ from tenon.codegen.jit import Library, shared_library
 from tenon.codegen.target import current_target
 from tenon.core.dispatch import View, run_quietly
 from tenon.core.errors import TenonError
-from tenon.core.node import Constant, Node, Pick, ancestry
+from tenon.core.node import Constant, Node, Pick, ancestry, source_of
 from tenon.graph.chains import Chain, find_chains, slides_of
 from tenon.graph.fusion import Unit, fuse
-from tenon.graph.rewrites import source_of
 from tenon.graph.writeback import write_back
 from tenon.kernels import convolution, loops
 from tenon.kernels.buffer import Buffer, Memory, dense_strides

@@ -9,8 +9,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from tenon.core.dispatch import Primitive, View
-from tenon.core.node import Given, Node, Pick, make_node, trace
+from tenon.core.dispatch import Primitive
+from tenon.core.node import Given, Node, Pick, make_node, source_of, trace
 from tenon.prims import pointwise
 from tenon.prims.base import Composite, Elementwise
 from tenon.prims.creation import Fill
@@ -56,13 +56,6 @@ class Graph:
     def _traced(self, primitive: Primitive, *inputs: Node) -> Node:
         is_single = isinstance(primitive, Composite) and not isinstance(make_node(primitive, *inputs).spec, list)
         return self.results(primitive, *inputs)[0] if is_single else self.add(primitive, *inputs)
-
-
-def source_of(node: Node) -> Node:
-    """Return the node whose memory `node` is a view of: itself, if it is no view."""
-    while isinstance(node.primitive, View):
-        (node,) = node.inputs
-    return node
 
 
 @functools.cache

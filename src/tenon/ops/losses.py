@@ -12,11 +12,12 @@ from tenon.core.dims import Shape
 from tenon.core.errors import ArgumentError, DTypeError, OperationError, RangeError, ShapeError, UnsupportedError
 from tenon.core.promotion import result_type
 from tenon.core.tensor import Tensor
+from tenon.ops.arguments import as_int
 from tenon.ops.linear import linear
 from tenon.ops.loss_rules import check_floating, chosen_reduction, reduced, unreduced
 from tenon.ops.registry import functional
 from tenon.prims.arithmetic import where, widen
-from tenon.prims.class_losses import Pick, PickGrad
+from tenon.prims.class_losses import CountedMean, Labels, Pick, PickGrad
 from tenon.prims.indexing import CheckIndex, Take
 from tenon.prims.normalization import CrossEntropy
 from tenon.prims.pointwise import cast
@@ -58,7 +59,10 @@ def cross_entropy(
         return reduced(losses, reduction, result_type(input, target), _without(input._spec.shape, axis))
 
     labels, is_counted = _labels(input, target, axis, ignore_index)
-    losses, counts = _weigh(CrossEntropy(axis)(x, labels)[0], labels, is_counted, weight)
+    losses = CrossEntropy(axis)(x, labels)[0]
+    if reduction == "mean" and weight is None and label_smoothing == 0:
+        return cast(CountedMean()(losses, is_counted), input.dtype)
+    losses, counts = _weigh(losses, labels, is_counted, weight)
     if label_smoothing != 0:
         spread = where(is_counted, _weighted_total(-LogSoftmax(axis)(x), weight, axis), 0)
         losses = losses * (1 - label_smoothing) + spread * (label_smoothing / classes)
@@ -116,7 +120,10 @@ def nll_loss(
     """Return `-input` at each class in `target`: `cross_entropy` for an input that holds log-probabilities."""
     axis, reduction = _class_axis(input, weight), chosen_reduction(size_average, reduce, reduction)
     labels, is_counted = _labels(input, target, axis, ignore_index)
-    losses, counts = _weigh(-widen(Pick(axis)(input, labels)), labels, is_counted, weight)
+    losses = -widen(Pick(axis)(input, labels))
+    if reduction == "mean" and weight is None:
+        return cast(CountedMean()(losses, is_counted), input.dtype)
+    losses, counts = _weigh(losses, labels, is_counted, weight)
     return reduced(losses, reduction, input.dtype, _without(input._spec.shape, axis), counts)
 
 
@@ -163,10 +170,9 @@ def _labels(input: Tensor, target: Tensor, axis: int, ignore_index: int) -> tupl
         raise error(f"target is {given}, but input {shape} needs classes of shape {expected}")
     if target.dtype not in (dtypes.int64, dtypes.uint8):
         raise DTypeError(f"target must hold classes of tenon.int64, but is {target.dtype}; convert it with .long()")
-    labels = reshape(cast(target, dtypes.int64), (*shape[:axis], 1, *shape[axis + 1 :]))
-    is_counted = labels != ignore_index
-    check = CheckIndex(shape[axis], "target {index} is out of bounds for {size} classes")
-    return check(where(is_counted, labels, 0)), is_counted
+    sizes = (*shape[:axis], 1, *shape[axis + 1 :])
+    labels, is_counted = Labels(sizes, as_int(ignore_index, "ignore_index"))(cast(target, dtypes.int64))
+    return CheckIndex(shape[axis], "target {index} is out of bounds for {size} classes")(labels), is_counted
 
 
 def _weigh(losses: Tensor, labels: Tensor, is_counted: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:

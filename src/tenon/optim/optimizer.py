@@ -158,11 +158,11 @@ class Optimizer:
 
     def _state(self, parameter: Tensor, key: str, shape: Shape, dtype: DType, start: Any = 0) -> Tensor:
         """Return a tensor of the parameter's state, which is made on first use with `start` in every real part."""
-        if self.state.get(parameter, {}).get(key) is None:
+        if (tensor := self.state.get(parameter, {}).get(key)) is None:
             with creating_state(self.state):
                 value = float(start) * (1 + 1j if dtype.is_complex else 1)
-                self.state[parameter][key] = creation.full(shape, value, dtype)
-        return self.state[parameter][key]
+                tensor = self.state[parameter][key] = creation.full(shape, value, dtype)
+        return tensor
 
     def _moments(self, parameter: Tensor, *keys: str) -> list[Tensor]:
         """Return tensors of state that are like the parameter, and start at zero."""

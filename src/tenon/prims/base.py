@@ -136,18 +136,23 @@ class Composite(Looped):
     def reference(self, *inputs: Any, **unused: Any) -> Any:
         return on_arrays(self.composite, *inputs)
 
+    def has_plain_reference(self) -> bool:
+        """Return whether `reference` does no more than run the definition."""
+        return type(self).reference is Composite.reference
+
     def runner(self, inputs: Sequence[Spec], output: Any) -> Callable[..., Any]:
         is_single, run = isinstance(output, Spec), super().runner(inputs, output)
         is_small = self.work(inputs, [output] if is_single else output) < self.least_work
-        is_plain = type(self).reference is Composite.reference and self.is_inlined
-        return Replay(self.composite, run, inputs, is_single) if is_small and is_plain else run
+        is_plain = self.has_plain_reference() and self.is_inlined
+        return Replay(self.composite, run, inputs, is_single).run if is_small and is_plain else run
 
     def __init_subclass__(cls) -> None:
         has_gradient = cls.gradient is not Primitive.gradient
         cls.__call__ = Primitive.__call__ if has_gradient else cls._call_or_expand  # type: ignore[assignment, method-assign]
 
     def _call_or_expand(self, *inputs: Tensor) -> Any:
-        return self.composite(*inputs) if is_differentiating(inputs) else Primitive.__call__(self, *inputs)
+        is_expanded = thread.grad_enabled and is_differentiating(inputs)
+        return self.composite(*inputs) if is_expanded else Primitive.__call__(self, *inputs)
 
 
 def on_arrays(function: Callable[..., Any], *arrays: np.ndarray) -> Any:
@@ -166,6 +171,11 @@ def can_lower(primitive: Primitive, inputs: Sequence[Spec], outputs: Sequence[Sp
     """Return whether a generated kernel computes `primitive` for this signature."""
     is_empty = any(spec.numel() == 0 for spec in (*inputs, *outputs))
     return isinstance(primitive, Native) and not is_empty and primitive.has_kernel(inputs, outputs)
+
+
+def is_kernel(run: Callable[..., Any]) -> bool:
+    """Return whether `run`, which a primitive's `runner` gave, is generated code."""
+    return isinstance(run, _KernelCall) or (isinstance(run, functools.partial) and any(map(is_kernel, run.args)))
 
 
 @functools.lru_cache(maxsize=4096)

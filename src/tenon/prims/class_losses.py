@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tenon.core.dims import Dim
+from tenon.core.dims import Dim, Shape
 from tenon.core.dispatch import Call, Gradients
 from tenon.core.errors import OperationError
 from tenon.core.settings import with_settings
@@ -20,8 +20,38 @@ from tenon.kernels.program import Program
 from tenon.prims.arithmetic import where
 from tenon.prims.base import Composite, Native
 from tenon.prims.creation import Iota, positions
-from tenon.prims.pointwise import cast
+from tenon.prims.pointwise import cast, only
 from tenon.prims.reduction import Sum
+from tenon.prims.views import reshape
+
+
+@with_settings
+class Labels(Composite):
+    """The classes of an int64 target, under `sizes` and 0 where they are ignored, and which of them count."""
+
+    sizes: Shape
+    ignored: Dim
+
+    def composite(self, target: Tensor) -> tuple[Tensor, Tensor]:
+        labels = reshape(target, self.sizes)
+        is_counted = labels != self.ignored
+        return where(is_counted, labels, 0), is_counted
+
+
+@with_settings
+class CountedMean(Composite):
+    """The mean of `losses` where they count, with no axes. As one primitive, it costs one entry on the tape."""
+
+    saves = (1,)
+
+    def composite(self, losses: Tensor, is_counted: Tensor) -> Tensor:
+        total = Sum(tuple(range(losses.ndim)))
+        return reshape(total(where(is_counted, losses, 0)) / total(cast(is_counted, losses.dtype)), ())
+
+    def gradient(self, grad: Tensor, call: Call) -> Gradients:
+        _, is_counted = call.inputs
+        count = Sum(tuple(range(is_counted.ndim)))(cast(is_counted, grad.dtype))
+        return only(is_counted, reshape(grad, count.shape) / count), None
 
 
 @with_settings

@@ -23,12 +23,15 @@ from tenon.kernels.buffer import Buffer
 from tenon.kernels.formula import Fused
 from tenon.kernels.program import Program
 from tenon.prims.base import Native, Producer
+from tenon.prims.normalization import SumOfProducts
 from tenon.prims.pointwise import conjugate
 from tenon.prims.views import reshape, transposed
 
 # OpenBLAS starts to share work between threads at about 2,300 multiplications (a matrix times a vector).
 _ALWAYS_SERIAL = 2048
 _SERIAL_GENERAL_PRODUCT = 1 << 17  # For two real matrices it starts at twice this.
+# For so few rows, packing a weight takes longer than a dot product with each of its own.
+_MOST_ROWS_FOR_DOTS, _SHORTEST_DOT = 2, 32
 _blas_lock = awaited_by_fork()
 
 
@@ -71,10 +74,7 @@ class MatMul(Bilinear, Producer):
 
     def runner(self, inputs: Sequence[Spec], output: Any) -> Callable[..., Any]:
         a, b = inputs
-        is_tiny = a.ndim == b.ndim == 2 and a.numel() * b.shape[1] <= _ALWAYS_SERIAL
-        # `dot` starts in a third of the time of `matmul`. It skips the NaN in 0 * inf if either operand is one number.
-        is_plain = a.dtype in (float32, float64) and min(*a.shape, *b.shape) > 1
-        return np.ndarray.dot if is_tiny and is_plain else super().runner(inputs, output)
+        return (b.ndim == 2 and _quick_product(a, b.shape[1])) or super().runner(inputs, output)
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         a, b = call.inputs
@@ -110,6 +110,10 @@ class Linear(Bilinear, Producer):
     def reference(self, x: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return serial_matmul(x, weight.T)
 
+    def runner(self, inputs: Sequence[Spec], output: Any) -> Callable[..., Any]:
+        product = _quick_product(inputs[0], inputs[1].shape[0])
+        return super().runner(inputs, output) if product is None else lambda x, weight: product(x, weight.T)
+
     def gradient(self, grad: Tensor, call: Call) -> Gradients:
         x, weight = call.inputs
         x_wanted, weight_wanted = call.wanted
@@ -121,6 +125,17 @@ class Linear(Bilinear, Producer):
     def work(self, inputs: Sequence[Spec], outputs: Sequence[Spec]) -> int:
         return outputs[0].numel() * inputs[0].shape[-1]
 
+    def lower(self, program: Program, outputs: Sequence[Buffer], *inputs: Buffer) -> None:
+        x, weight = inputs
+        (columns, depth), rows = weight.shape, math.prod(x.shape[:-1])
+        is_along_rows = weight.strides[1] == 1 and depth >= _SHORTEST_DOT and x.dtype.itemsize > 2
+        if rows > _MOST_ROWS_FOR_DOTS or weight.memory.steady or not is_along_rows:
+            super().lower(program, outputs, *inputs)
+            return
+        sums, x_rows = outputs[0].reshape((rows, columns, 1)), x.reshape((rows, 1, depth))
+        assert sums is not None and x_rows is not None
+        SumOfProducts((2,)).lower(program, [sums], x_rows, weight.expand((1, columns, depth)))
+
     def lower_into(self, program: Program, epilogue: Fused, x: Buffer, weight: Buffer) -> None:
         if len(x.shape) == 1:
             epilogue = epilogue.map(lambda row: row.expand((1, *row.shape)))
@@ -131,11 +146,25 @@ def serial_matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Return `a @ b` from one BLAS thread, since BLAS gives other bits on more. 16-bit floats sum in float32."""
     if a.itemsize == 2 and a.dtype.kind not in "iu":
         return serial_matmul(a.astype(np.float32), b.astype(np.float32)).astype(a.dtype)
-    work = a.size * b.shape[-1]
+    work = math.prod(a.shape[-2:]) * b.shape[-1]  # BLAS gets one matrix of a batch at a time.
     if work <= _ALWAYS_SERIAL or (work <= _SERIAL_GENERAL_PRODUCT and _is_general(a, b)):
         return np.matmul(a, b, order="C")
     with one_blas_thread():
         return np.matmul(a, b, order="C")
+
+
+def _quick_product(a: Spec, columns: int) -> Callable[..., np.ndarray] | None:
+    """Return what does `serial_matmul` for two small matrices of these sizes at less cost, if anything does."""
+    # `dot` starts in a third of the time of `matmul`. It skips the NaN in 0 * inf if either operand is one number.
+    if a.ndim != 2 or a.dtype not in (float32, float64) or min(*a.shape, columns) <= 1:
+        return None
+    if (work := a.numel() * columns) >= min(_SERIAL_GENERAL_PRODUCT, Bilinear.least_work):
+        return None
+    return np.ndarray.dot if work <= _ALWAYS_SERIAL or a.shape[0] != columns else _square_product
+
+
+def _square_product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return serial_matmul(a, b) if np.may_share_memory(a, b) else a.dot(b)
 
 
 def _is_general(a: np.ndarray, b: np.ndarray) -> bool:

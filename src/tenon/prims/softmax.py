@@ -28,6 +28,9 @@ class Softmax(Composite):
         scale = 1 / Sum((self.axis,))(powers)
         return powers * (scale if is_hidden is None else where(is_hidden, 0, scale))
 
+    def has_plain_reference(self) -> bool:
+        return self.masked
+
     def reference(self, x: np.ndarray) -> np.ndarray:
         if self.masked:
             return super().reference(x)

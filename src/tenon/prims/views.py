@@ -88,6 +88,9 @@ class Expand(View):
         return Spec(self.sizes, x.dtype)
 
     def reference(self, x: np.ndarray) -> np.ndarray:
+        if x.size and x.flags.c_contiguous:  # A quarter of the time.
+            strides = [0 if size == 1 else stride for size, stride in zip(x.shape, x.strides, strict=True)]
+            return np.ndarray(self.sizes, x.dtype, x, 0, [0] * (len(self.sizes) - x.ndim) + strides)
         view = np.broadcast_to(x, self.sizes)
         view.flags.writeable = x.flags.writeable
         return view

@@ -72,10 +72,13 @@ def store(target: Tensor, value: Tensor) -> None:
         if thread.interpreter is not None:
             thread.interpreter.write(target, value)
         if thread.interpreter is None and type(target._data) is not MetaData:  # It may just have stepped aside.
-            if not (array := target._array("a write")).flags.writeable:
+            array, source = target._data, value._data
+            if type(array) is not np.ndarray or type(source) is not np.ndarray:
+                array, source = target._array("a write"), value._array("a write")
+            if not array.flags.writeable:
                 raise OperationError(READ_ONLY)
             try:
-                np.copyto(array, value._array("a write"))
+                array[...] = source
             except BaseException:
                 target._storage.writes += 1  # Ctrl-C arrives here just after the write.
                 raise

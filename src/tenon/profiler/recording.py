@@ -24,6 +24,7 @@ from tenon.graph.lowering import Label
 from tenon.graph.objects import is_library
 from tenon.kernels.executable import Arrays, Executable
 from tenon.prims.attention import Attention
+from tenon.prims.base import is_kernel
 from tenon.prims.matmul import Bilinear
 from tenon.profiler.events import BACKWARD, KERNEL, OPERATOR, SCOPE, FunctionEvent
 
@@ -110,7 +111,7 @@ class Recording:
     def runner(self, primitive: Any, run: Callable[..., Any], inputs: Any, output: Any) -> Callable[..., Any]:
         name = getattr(primitive, "name", type(primitive).__name__)
         outputs, is_view = [output] if isinstance(output, Spec) else output, isinstance(primitive, View)
-        title = f"{name} [{'view' if is_view else 'NumPy' if run == primitive.reference else 'native'}]"
+        title = f"{name} [{'view' if is_view else 'native' if is_kernel(run) else 'NumPy'}]"
         has_flops = self.details.flops and isinstance(primitive, Bilinear | Attention)
         flops = 2 * primitive.work(inputs, outputs) if has_flops else 0
         size = sum(x.numel() * x.dtype.itemsize for x in outputs) if self.details.memory and not is_view else 0
