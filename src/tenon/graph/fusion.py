@@ -3,21 +3,22 @@
 The graph is walked backwards. An elementwise step or a row reduction joins the first loop that reads it, and is stored
 only if something else reads it too; a cheap step is recomputed in every such loop instead. A matrix product or a
 convolution joins the first loop that reads it, which becomes its epilogue. A node is only ever moved later, and never
-past a reader, so the order stays valid. Last, reductions that sweep the same data are merged.
+past a reader, so the order stays valid. A value that is made again for the backward pass joins a loop that reads its
+sources anyway, and the kernel that needs it waits for that loop. Last, reductions that sweep the same data are merged.
 """
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from tenon.core.dims import Shape
 from tenon.core.dispatch import View
 from tenon.core.node import Constant, Given, Node, Pick, source_of
 from tenon.kernels.formula import is_costly
-from tenon.prims.base import Producer, can_lower
+from tenon.prims.base import Native, Producer, can_lower
 from tenon.prims.fusing import is_number, operation_of, reduced_axes
 from tenon.prims.matmul import MatMul
 
@@ -30,7 +31,7 @@ _LONGEST_ROW = 1 << 16  # A longer one would leave the cache between sweeps, and
 class Unit:
     """Nodes that run together: a loop over `shape`, a `head` with its own kernel, or a head and its epilogue."""
 
-    position: int
+    position: float
     shape: Shape = ()
     axes: tuple[int, ...] = ()
     head: Node | None = None
@@ -44,8 +45,13 @@ class Unit:
         return list({x: None for x in sources if x not in self.members and x is not self.head and not is_number(x)})
 
 
-def fuse(nodes: Sequence[Node], results: Collection[Node], state: Set[Node]) -> list[Unit]:
-    """Return the units for `nodes`, in order. `results` must be stored, and `state` among them is written back."""
+def fuse(
+    nodes: Sequence[Node], results: Collection[Node], state: Set[Node], companions: Mapping[Node, Sequence[Node]]
+) -> list[Unit]:
+    """Return the units for `nodes`, in order. `results` must be stored, and `state` among them is written back.
+
+    A node that has `companions` is best made by a loop that reads one of them.
+    """
     facts = _Facts(nodes, results)
     readers: defaultdict[Node, dict[Unit, None]] = defaultdict(dict)  # The loops that read a node directly.
     deadlines: dict[Node, float] = dict.fromkeys(results, math.inf)  # When anything else first needs it in memory.
@@ -60,6 +66,11 @@ def fuse(nodes: Sequence[Node], results: Collection[Node], state: Set[Node]) -> 
         for source in inputs:
             deadlines[source] = min(deadlines.get(source, math.inf), position)
 
+    def host_of(node: Node, start: float, stop: float) -> Unit | None:
+        loops = (unit for x in (node, *companions[node]) for unit in readers[x]) if companions.get(node) else ()
+        hosts = (unit for unit in loops if start < unit.position < stop and facts.can_host(node, unit))
+        return min(hosts, key=lambda unit: unit.position, default=None)
+
     for position, node in reversed(list(enumerate(nodes))):
         loops = sorted(readers[node], key=lambda unit: unit.position)
         deadline = deadlines.get(node, math.inf)
@@ -72,14 +83,19 @@ def fuse(nodes: Sequence[Node], results: Collection[Node], state: Set[Node]) -> 
                 first.head = node
                 first.stored += [node] * is_stored
             else:
-                units.append(first := Unit(position, head=node))
+                awaited = map(source_of, node.inputs) if companions and isinstance(node.primitive, Native) else ()
+                hosts = (host_of(x, position, (first.position if first else deadline) - 0.5) for x in awaited)
+                start = max((host.position + 0.5 for host in hosts if host), default=position)
+                units.append(first := Unit(start, head=node))
             need(node.inputs, first.position)
         elif node in facts.cheap and node not in deadlines and all(facts.fits(node, unit) for unit in loops):
             for unit in loops:
                 add(unit, node)
         else:
             shape, axes = facts.spaces[node]
-            if first is None or not facts.fits(node, first, is_stored) or (is_stored and facts.shuns(node, first)):
+            if first is None and (first := host_of(node, position, deadline)):
+                is_stored = True
+            elif first is None or not facts.fits(node, first, is_stored) or (is_stored and facts.shuns(node, first)):
                 units.append(first := Unit(position, shape))
                 is_stored = True
             first.axes = first.axes or axes
@@ -137,6 +153,10 @@ class _Facts:
         is_sweepable = _is_row(shape, axes) and unit.axes in ((), axes) and unit.head is None
         return shape == unit.shape and (not axes or is_sweepable)
 
+    def can_host(self, node: Node, unit: Unit) -> bool:
+        """Return whether `unit` can store `node` on its way, though it may have no use for it."""
+        return node in self.spaces and self.fits(node, unit, True) and (not unit.axes or _is_row(unit.shape, unit.axes))
+
     def shuns(self, node: Node, unit: Unit) -> bool:
         """Return whether `node`, which is stored anyway, is better made beside its inputs than in the sweep `unit`.
 
@@ -176,7 +196,7 @@ def _outweighs_inputs(node: Node) -> bool:
 
 def _merge_sweeps(units: list[Unit]) -> list[Unit]:
     """Move each reduction up into an earlier one over the same data, if all that it reads is ready by then."""
-    ready: dict[Node, int] = {}
+    ready: dict[Node, float] = {}
     sweeps: defaultdict[tuple[Node, Shape, tuple[int, ...]], list[Unit]] = defaultdict(list)
     merged = []
     for unit in units:

@@ -22,6 +22,7 @@ from tenon.core.errors import TenonError
 from tenon.core.node import Constant, Node, Pick, ancestry, source_of
 from tenon.graph.chains import Chain, find_chains, slides_of
 from tenon.graph.fusion import Unit, fuse
+from tenon.graph.recomputing import recompute
 from tenon.graph.writeback import write_back
 from tenon.kernels import convolution, loops
 from tenon.kernels.buffer import Buffer, Memory, dense_strides
@@ -78,8 +79,11 @@ def link(
         if check not in live:  # One that runs anyway is no result, so its buffer can still be reused.
             results.append(check)
             live.update(ancestry([check], lambda node: node in given or node in live))
-    computed = [node for node in nodes if node in live and node not in given]
-    units = fuse(computed, set(results), set(writes.values()))
+    computed, successors, companions = recompute([x for x in nodes if x in live and x not in given], results)
+    results = [successors.get(node, node) for node in results]
+    outputs = [(successors.get(node, node), order) for node, order in outputs]
+    writes = {target: successors.get(value, value) for target, value in writes.items()}
+    units = fuse(computed, set(results), set(writes.values()), companions)
     chains = {chain.units[-1]: chain for chain in find_chains(units, computed, results, current_target())}
     moved = {unit for chain in chains.values() for unit in chain.units[:-1]}
     groups = [chains[unit].units if unit in chains else [unit] for unit in units if unit not in moved]
