@@ -20,11 +20,12 @@ from tenon.graph.derivative import CompiledHistory, Derivative
 from tenon.graph.guards import Check
 from tenon.graph.lowering import ANY_ORDER, link
 from tenon.graph.recorder import Cell, Recorder, Traced
+from tenon.graph.recycling import Outputs
 from tenon.graph.results import Unreturnable, builder_for
 from tenon.graph.workspace import Workspace
 from tenon.kernels.buffer import Buffer, Memory
 from tenon.kernels.executable import Arrays
-from tenon.kernels.memory import allocator, make_room
+from tenon.kernels.memory import make_room
 from tenon.prims.base import Order
 from tenon.prims.views import Reshape
 
@@ -97,7 +98,9 @@ class Variant:
         self.linked = link(recorder.graph.nodes, given, outputs, writes, recorder.checks, is_dynamic=self._is_dynamic)
         make_room(output_bytes + self.linked.executable.arena_bytes)  # Each alone may fit, as none is filled yet.
 
-        self._allocators = list(map(allocator, self.linked.outputs))
+        grads = ((owner, self._made[-1 - grad]) for owner, grad in self._grads if grad is not None and grad < 0)
+        owners = {made.position: owner for owner, made in grads if owner >= 0 and made.is_output and not made.is_shared}
+        self._outputs = Outputs(self.linked, owners)
         self._are_results_plain = all(made.is_output and not made.is_shared for made in self._made)
         self._specs = [made.spec for made in self._made]
         self.check = self._guard_function(recorder, cells)
@@ -119,7 +122,7 @@ class Variant:
         linked = self.linked
         for namespace, mode in self._modes:
             values[namespace]["training"] = mode
-        outputs = list(map(operator.call, self._allocators))
+        outputs = self._outputs.arrays(values)
         arrays = (*map(_data_of, inputs), *([np.array(floats)] if floats else ()), *linked.constants, *outputs)
         kept = self._workspace.prepare(linked, self._steady, inputs, arrays)
         arena = self._workspace.take_arena(linked.executable.arena_bytes)

@@ -13,7 +13,7 @@ from dataclasses import replace
 from tenon.kernels import loops
 from tenon.kernels.arena import can_overwrite
 from tenon.kernels.buffer import Buffer, Memory
-from tenon.kernels.program import Program
+from tenon.kernels.program import Program, Step
 
 
 def write_back(program: Program, writes: Sequence[tuple[Buffer, Buffer]], external: Container[Memory]) -> None:
@@ -26,10 +26,7 @@ def write_back(program: Program, writes: Sequence[tuple[Buffer, Buffer]], extern
         staged.append((value, target))
 
     steps = program.steps
-    last_refusal = max(
-        (n for n, step in enumerate(steps) if step.refusal or (callable(step.action) and not step.has_effect)),
-        default=-1,
-    )
+    checked = last_refusal(steps)
     touching: defaultdict[Memory, list[int]] = defaultdict(list)
     for number, step in enumerate(steps):
         for buffer in step.buffers:
@@ -43,7 +40,7 @@ def write_back(program: Program, writes: Sequence[tuple[Buffer, Buffer]], extern
         if value.memory not in external and value.memory not in homes and _is_same_layout(value, target):
             first_write, last_read = touching[value.memory][0], max(touching[target.memory], default=-1)
             is_in_step = first_write == last_read and can_overwrite(steps[first_write], target.memory, value.memory)
-            if first_write > last_refusal and (first_write > last_read or is_in_step):
+            if first_write > checked and (first_write > last_read or is_in_step):
                 homes[value.memory] = target.memory
                 continue
         copies.append((value, target))
@@ -56,6 +53,12 @@ def write_back(program: Program, writes: Sequence[tuple[Buffer, Buffer]], extern
             for word in step.words
         ]
         step.written = {homes.get(memory, memory) for memory in step.written}
+
+
+def last_refusal(steps: Sequence[Step]) -> int:
+    """Return the number of the last step that could refuse its data, or -1."""
+    able = (n for n, step in enumerate(steps) if step.refusal or (callable(step.action) and not step.has_effect))
+    return max(able, default=-1)
 
 
 def _is_same_layout(value: Buffer, target: Buffer) -> bool:

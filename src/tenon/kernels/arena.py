@@ -12,7 +12,7 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from tenon.codegen.pages import CACHE_LINE
-from tenon.kernels.buffer import Memory
+from tenon.kernels.buffer import Buffer, Memory
 from tenon.kernels.program import Step
 
 _TOLERATED_GAPS = 1 / 32  # Of the bytes that are in use at once.
@@ -65,10 +65,13 @@ def can_overwrite(step: Step, source: Memory, result: Memory) -> bool:
     """Return whether `step` reads each element of `source` just where it writes that element of `result`."""
     if not step.is_elementwise or source in step.swept or result not in step.written or source.nbytes != result.nbytes:
         return False
-    views = {(b.shape, b.strides, b.offset, b.dtype.itemsize) for b in step.buffers if b.memory in (source, result)}
-    return len(views) == 1 and all(
-        b.size * b.dtype.itemsize == result.nbytes for b in step.buffers if b.memory is result
-    )
+    first, *others = (b for b in step.buffers if b.memory in (source, result))
+    is_whole = first.size * first.dtype.itemsize == result.nbytes
+    return is_whole and all(_places(other) == _places(first) for other in others)
+
+
+def _places(buffer: Buffer) -> tuple[object, ...]:
+    return buffer.shape, buffer.strides, buffer.offset, buffer.dtype.itemsize
 
 
 def place(sizes: Sequence[int], lives: Sequence[Life]) -> tuple[list[int], int]:

@@ -25,6 +25,7 @@ _BLOCKS_SEARCHED = 64
 _lock = awaited_by_fork()
 _blocks: OrderedDict[int, list[tuple[np.ndarray, int]]] = OrderedDict()  # By size, the least recently used first.
 _pooled_bytes = 0
+_pooled_ids: set[int] = set()  # A block leaves this before the pool lets go of it.
 
 
 def allocate(layout: Buffer) -> np.ndarray:
@@ -57,14 +58,24 @@ def lease(nbytes: int) -> tuple[np.ndarray, int]:
         entries = _blocks.setdefault(size, [])
         block, start = aligned_block(size)
         entries.append((block, start))
+        _pooled_ids.add(id(block))
         _pooled_bytes += size
         if len(entries) > _BLOCKS_SEARCHED:
+            _pooled_ids.discard(id(entries[0][0]))
             del entries[0]
             _pooled_bytes -= size
         while _pooled_bytes > _POOL_BYTES:  # A forgotten block that is still in use is freed with its last view.
             oldest_size, oldest = _blocks.popitem(last=False)
+            _pooled_ids.difference_update([id(entry[0]) for entry in oldest])
             _pooled_bytes -= oldest_size * len(oldest)
         return block, start
+
+
+def is_only_view(array: np.ndarray) -> bool:
+    """Return whether `array` lies in a block that nothing else refers to, but perhaps the pool."""
+    if type(array.base) is not np.ndarray or not array.base.flags.owndata:
+        return False
+    return _base_references(array) == _WHEN_ALONE + (id(array.base) in _pooled_ids)
 
 
 def make_room(nbytes: int) -> None:
@@ -78,6 +89,7 @@ def empty_pool() -> None:
     """Forget every block, so that those not in use go back to the system."""
     global _pooled_bytes
     with _lock:
+        _pooled_ids.clear()
         _blocks.clear()
         _pooled_bytes = 0
 
@@ -86,4 +98,9 @@ def _references(entry: tuple[np.ndarray, int]) -> int:
     return sys.getrefcount(entry[0])
 
 
+def _base_references(array: np.ndarray) -> int:
+    return sys.getrefcount(array.base)
+
+
 _WHEN_FREE = _references((np.empty(0), 0))
+_WHEN_ALONE = _base_references(np.empty(1)[:])
