@@ -30,13 +30,16 @@ class Kernel:
         self._stack: list[str] = []
         self._lines: list[str] = []
         self._numbers = itertools.count()
+        self._source: str | None = None
 
     def source(self) -> str:
         """Finish the function, which is named `@entry`, and return it. Falling off its end returns 0."""
-        header = f"define i64 @entry({', '.join(map(str, self.parameters))}) nounwind {{"
-        lines = [*self._declarations.values(), header, *self._stack, *self._lines, "ret i64 0", "}"]
-        del self._stack, self._lines  # Its values refer back to a kernel, so these would wait for the cycle collector.
-        return "\n".join(lines)
+        if self._source is None:
+            header = f"define i64 @entry({', '.join(map(str, self.parameters))}) nounwind {{"
+            lines = [*self._declarations.values(), header, *self._stack, *self._lines, "ret i64 0", "}"]
+            self._source = "\n".join(lines)
+            del self._stack, self._lines  # Values refer back to their kernel, so these would await the cycle collector.
+        return self._source
 
     def lanes(self, dtype: np.dtype[Any]) -> int:
         """Return how many elements of `dtype` one register holds."""
