@@ -16,11 +16,14 @@ demo: .venv-examples/installed
 test: .venv-test/installed
 	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
 
-.PHONY: test-arm edges ulps
+.PHONY: test-arm guard-pages edges ulps
 # ARM_PYTHON runs an ARM64 Python, under qemu-user for instance, that has Tenon's dependencies, pytest and hypothesis.
 test-arm:
 	$(if $(ARM_PYTHON),,$(error Set ARM_PYTHON to a Python for ARM64: see docs/contributing.md))
 	PYTHONPATH=src $(ARM_PYTHON) -m pytest --verbose @tests/kernels/arm_sample.txt $(ARGS)
+
+guard-pages: .venv-test/installed
+	TENON_TEST_THOROUGH=1 .venv-test/bin/python -m pytest tests/kernels --numprocesses auto --maxprocesses 8 $(ARGS)
 
 # It needs 10 GB of free memory.
 edges: .venv-test/installed

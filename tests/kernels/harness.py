@@ -1,10 +1,14 @@
-"""Runs a primitive's kernel on buffers that end at a forbidden page, and compares it with the reference."""
+"""Runs a primitive's kernels between forbidden pages, and compares the results with the reference."""
 
 import ctypes
+import functools
 import mmap
+from unittest import mock
 
 import numpy as np
 
+from tenon.codegen import threads
+from tenon.codegen.halves import HALVES
 from tenon.codegen.jit import shared_library
 from tenon.core.dispatch import run_quietly
 from tenon.core.spec import Spec
@@ -13,32 +17,67 @@ from tenon.kernels.executable import Executable
 from tenon.kernels.program import Program
 
 _libc = ctypes.CDLL(None)
+_GUARD = 1 << 20  # One page would let a stray row jump over it.
+_NAN = 0xFF  # In every byte of a float, so that an element left unwritten shows.
 
 
-def guarded(layout, at_end=True):
-    """Return an array with the dense `layout`, flush against one of two pages that kill the process if touched."""
-    nbytes, page = layout.size * layout.dtype.itemsize, mmap.PAGESIZE
-    room = -(-nbytes // page) * page
-    block = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
-    block[:] = 0xFF  # NaN as a float, so that an element left unwritten shows.
-    for guard in (0, page + room):
-        assert _libc.mprotect(ctypes.c_void_p(block.ctypes.data + guard), ctypes.c_size_t(page), 0) == 0
+def _protect(address, nbytes, protection):
+    assert _libc.mprotect(ctypes.c_void_p(address), ctypes.c_size_t(nbytes), protection) == 0
+
+
+def guarded_bytes(nbytes, at_end=True):
+    """Return bytes whose end, or else whose start, is flush against pages that kill the process if touched."""
+    room = -(-nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    block = np.frombuffer(mmap.mmap(-1, room + 2 * _GUARD, mmap.MAP_PRIVATE), np.uint8)
+    block[_GUARD:-_GUARD] = _NAN
+    for guard in (0, _GUARD + room):
+        _protect(block.ctypes.data + guard, _GUARD, 0)
+    return block[_GUARD + (room - nbytes if at_end else 0) :][:nbytes]
+
+
+def guarded(layout, at_end):
+    """Return an array with the dense `layout`, flush against a guard."""
     strides = [stride * layout.dtype.itemsize for stride in layout.strides]
-    return np.ndarray(layout.shape, layout.dtype, block, page + (room - nbytes if at_end else 0), strides)
+    return np.ndarray(layout.shape, layout.dtype, guarded_bytes(layout.memory.nbytes, at_end), 0, strides)
 
 
 def guarded_copy(array, at_end):
-    """Return a copy with the same strides, whose last or first element in memory is flush against a guard."""
+    """Return a copy with the same strides, flush against a guard. Writing to it kills the process too."""
     low, high = np.lib.array_utils.byte_bounds(array)
-    span = guarded(Buffer.dense((high - low,), np.dtype(np.uint8)), at_end)
+    span = guarded_bytes(high - low, at_end)
     copy = np.ndarray(array.shape, array.dtype, span, array.ctypes.data - low, array.strides)
     copy[...] = array
+    lead = span.ctypes.data % mmap.PAGESIZE
+    _protect(span.ctypes.data - lead, lead + span.nbytes, mmap.PROT_READ)
     return copy
 
 
-def lower(primitive, arrays, target, specialise):
-    """Return the program for `primitive` on `arrays`, and its input and output buffers."""
+@functools.cache
+def _scratch():
+    return guarded_bytes(threads.SCRATCH_BYTES)
+
+
+def _guarded_scratch():
+    """Give this thread scratch memory that is full of NaN, and has a guard at each end."""
+    _scratch()[:] = _NAN
+    return mock.patch.object(threads._caller, "scratch", (_scratch().view(np.int64), _scratch().ctypes.data))
+
+
+class Custom:
+    """Stands in for a primitive. A subclass has its `shape`, `reference` and `lower`."""
+
+    def has_kernel(self, inputs, outputs):
+        return True
+
+    def kernel_order(self, output, inputs):
+        return None
+
+
+def lower(primitive, arrays, target, specialise, steady=()):
+    """Return the program for `primitive`, and its input and output buffers. `steady` numbers the weights among them."""
     buffers = [Buffer.describing(array) for array in arrays]
+    for position in steady:
+        buffers[position].memory.steady = True
     specs = primitive.shape(*map(Spec.of, buffers))
     specs = [specs] if isinstance(specs, Spec) else specs
     assert primitive.has_kernel([Spec.of(buffer) for buffer in buffers], specs)
@@ -48,33 +87,39 @@ def lower(primitive, arrays, target, specialise):
     return program, buffers, outputs
 
 
-def run_kernel(primitive, arrays, target, specialise, at_end=True):
+def run_kernel(primitive, arrays, target, specialise, at_end=True, steady=()):
+    """Return the results. Each input, output and temporary has guards of its own."""
     inputs = [guarded_copy(array, at_end) for array in arrays]
-    program, buffers, outputs = lower(primitive, inputs, target, specialise)
-    # Temporaries get guards of their own.
+    program, buffers, outputs = lower(primitive, inputs, target, specialise, steady)
     given = [buffer.memory for buffer in buffers + outputs]
     temporaries = list({b.memory: None for step in program.steps for b in step.buffers if b.memory not in given})
     executable = Executable(program, given + temporaries, shared_library(target))
     results = [guarded(layout, at_end) for layout in outputs]
-    spare = [guarded(Buffer.dense((memory.nbytes,), np.dtype(np.uint8)), at_end) for memory in temporaries]
-    everything = (*inputs, *results, *spare)
-    executable.run((*everything, executable.prepare(everything), executable.new_arena()))
+    everything = (*inputs, *results, *(guarded_bytes(memory.nbytes, at_end) for memory in temporaries))
+    with _guarded_scratch():
+        executable.run((*everything, executable.prepare(everything), executable.new_arena()))
     return results
 
 
-def check_kernel(primitive, arrays, target, specialise, tolerance=2e-5):
-    """Floats are compared with a float64 reference, relative to the largest result."""
-    wide = [array.astype(np.float64) if array.dtype.kind == "f" else array for array in arrays]
+def check_kernel(primitive, arrays, target, specialise, tolerance=2e-5, steady=(), compared=None):
+    """Hold the results, or the first `compared` of them, to a float64 reference, relative to the largest value."""
+    wide = [array.astype(np.float64) if _is_float(array) else array for array in arrays]
     expected = run_quietly(primitive.reference, *wide)
     expected = expected if isinstance(expected, tuple | list) else [expected]
     for at_end in (True, False):
-        for got, wanted in zip(run_kernel(primitive, arrays, target, specialise, at_end), expected, strict=True):
-            if got.dtype.kind != "f":
+        results = run_kernel(primitive, arrays, target, specialise, at_end, steady)
+        for got, wanted in zip(results[:compared], expected[:compared], strict=True):
+            if not _is_float(got):
                 np.testing.assert_array_equal(got, wanted)
                 continue
             scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
-            bound = tolerance if got.dtype == np.float32 or got.dtype != arrays[0].dtype else 1e-12
-            np.testing.assert_allclose(got, wanted, rtol=bound, atol=bound * scale)
+            bound = 1e-12 if got.dtype == arrays[0].dtype == np.float64 else tolerance
+            bound = 2.0**-7 if got.dtype in HALVES else bound
+            np.testing.assert_allclose(got.astype(np.float64), wanted, rtol=bound, atol=bound * scale)
+
+
+def _is_float(array):
+    return array.dtype.kind == "f" or array.dtype in HALVES
 
 
 def normal(*shape, dtype=np.float32, order=None):
