@@ -6,6 +6,8 @@
 
 PYTHON ?= python3
 ARGS ?=
+# The slow tests lie together, so a worker that is handed them ahead would finish long after the others.
+PARALLEL = --numprocesses auto --maxprocesses 8 --dist worksteal
 
 .PHONY: demo test test-hosts oracle fuzz soak check-onnx bench bench-ops bench-mxnet lint docs clean
 .PRECIOUS: .venv-%/installed
@@ -14,7 +16,7 @@ demo: .venv-examples/installed
 	.venv-examples/bin/python examples/digits.py $(ARGS)
 
 test: .venv-test/installed
-	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+	.venv-test/bin/python -m pytest $(PARALLEL) $(ARGS)
 
 .PHONY: test-arm guard-pages edges ulps
 # ARM_PYTHON runs an ARM64 Python, under qemu-user for instance, that has Tenon's dependencies, pytest and hypothesis.
@@ -23,7 +25,7 @@ test-arm:
 	PYTHONPATH=src $(ARM_PYTHON) -m pytest --verbose @tests/kernels/arm_sample.txt $(ARGS)
 
 guard-pages: .venv-test/installed
-	TENON_TEST_THOROUGH=1 .venv-test/bin/python -m pytest tests/kernels --numprocesses auto --maxprocesses 8 $(ARGS)
+	TENON_TEST_THOROUGH=1 .venv-test/bin/python -m pytest tests/kernels $(PARALLEL) $(ARGS)
 
 # It needs 10 GB of free memory.
 edges: .venv-test/installed
@@ -37,7 +39,7 @@ test-hosts: .venv-test/installed
 	.venv-test/bin/python -m scripts.two_hosts $(ARGS)
 
 oracle: .venv-oracle/installed
-	.venv-oracle/bin/python -m pytest $(wildcard tests/oracle/test_*.py) --numprocesses auto --maxprocesses 8 $(ARGS)
+	.venv-oracle/bin/python -m pytest $(wildcard tests/oracle/test_*.py) $(PARALLEL) $(ARGS)
 
 .PHONY: programs
 # Five PyTorch and MXNet programs, unedited, eagerly and compiled.

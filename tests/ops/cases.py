@@ -25,6 +25,7 @@ import numpy as np
 
 NAN, INF = float("nan"), float("inf")
 DTYPE_CLASSES = ("bool", "uint8", "int32", "float16", "bfloat16", "float64", "complex64")
+_RANDOM = np.random.RandomState()  # Making one takes longer than most rows do.
 
 
 @dataclass(frozen=True)
@@ -153,8 +154,8 @@ class Case:
 
     def arrays(self) -> list[np.ndarray]:
         """The values of the tensor arguments. NumPy keeps the streams of `RandomState` fixed for good."""
-        random = np.random.RandomState(zlib.crc32(str(self).encode()))
-        return [np.asarray(data.draw(random)) for data in self.data]
+        _RANDOM.seed(zlib.crc32(str(self).encode()))
+        return [np.asarray(data.draw(_RANDOM)) for data in self.data]
 
     def inputs(self, library: Any) -> list[Any]:
         """Return fresh tensors for `call`."""

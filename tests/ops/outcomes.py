@@ -133,7 +133,8 @@ def assert_same(actual: list[Any], wanted: list[Any], slack: float = 1.0) -> Non
     for (dtype, _, elements), (_, _, reference) in zip(actual, wanted, strict=True):
         if dtype in _PRECISION and reference is not None:
             tolerance = _PRECISION[dtype][1] * slack
-            np.testing.assert_allclose(elements, reference, rtol=tolerance, atol=tolerance)
+            if not _are_close(elements, reference, tolerance):
+                np.testing.assert_allclose(elements, reference, rtol=tolerance, atol=tolerance)
         else:
             assert elements == reference
 
@@ -145,6 +146,12 @@ def assert_outcome(case: Case, outcome: dict[str, Any], wanted: dict[str, Any] |
     changed, wanted_changed = outcome.get("changed", {}), wanted.get("changed", {})
     assert changed.keys() == wanted_changed.keys()
     assert_same(list(changed.values()), list(wanted_changed.values()), case.slack)
+
+
+def _are_close(elements: list[float], reference: list[float], tolerance: float) -> bool:
+    """Accept the usual case at once. NumPy's check, which is slow to start, judges NaN and infinity, and explains."""
+    pairs = zip(elements, reference, strict=True)
+    return all(abs(found - wanted) < tolerance * (1 + abs(wanted)) for found, wanted in pairs)
 
 
 def _weights(library: Any, output: Any, phase: int) -> Any:
