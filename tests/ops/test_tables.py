@@ -79,6 +79,7 @@ def test_a_rehearsed_gradient_has_the_same_bits(case, monkeypatch):
     found, orders = [], range(1, len(expected(case)["gradients"]) + 1)
     monkeypatch.setattr(outcomes, "encode", lambda _, tensor: (tensor.dtype, tensor.shape, tensor.tolist()))
     for calls in (math.inf, 0):
+        tenon.manual_seed(0)
         monkeypatch.setattr(rehearsal, "_known", {})
         monkeypatch.setattr(rehearsal, "CALLS_BEFORE_TRACING", calls)
         found.append(str([outcomes.gradients(tenon, case, order) for order in orders]))

@@ -153,7 +153,6 @@ def propagate(
     arrived: dict[Any, Tensor] = {}
     found: dict[Any, Tensor] = {}
     observer = seam.observer
-    is_watched = observer is not None or anomaly.is_enabled
     is_plain = not thread.grad_enabled and thread.interpreter is None and thread.detour is None
 
     def send(edge: Edge, gradient: Tensor) -> None:
@@ -184,13 +183,14 @@ def propagate(
             wanted = [edge is not None for edge in node.edges]
         else:
             wanted = [edge is not None and _is_wanted(edge, targets, useful) for edge in node.edges]
-        if node._hooks is None and not is_watched:
-            is_rehearsed = is_plain and type(node) is PrimitiveNode
-            results = rehearsal.backward(node, grads, wanted) if is_rehearsed else node.backward(grads, wanted)
-        elif observer is None:
-            results = hooks.run_around(node, grads, wanted, checked_backward)
-        else:
+        if observer is not None:
             results = observer.backward(node, hooks.run_around, node, grads, wanted, checked_backward)
+        elif node._hooks is not None or anomaly.is_enabled:
+            results = hooks.run_around(node, grads, wanted, checked_backward)
+        elif is_plain and type(node) is PrimitiveNode:
+            results = rehearsal.backward(node, grads, wanted)
+        else:
+            results = node.backward(grads, wanted)
         if not keep:
             node.release()
         for target, spec, result, is_wanted in zip(node.edges, node.specs, results, wanted, strict=True):

@@ -25,6 +25,7 @@ from tenon.prims.views import Expand, Permute, Region, Reshape
 CALLS_BEFORE_TRACING = 12
 
 _MOST_SIGNATURES = 4096
+_ARRAYS_ALONE = frozenset({np.ndarray})
 _ANY_STRIDES = (Reshape, Permute, Expand, Region)
 """The views whose references suit every layout. A trace knows none."""
 
@@ -34,7 +35,7 @@ class _Result(NamedTuple):
 
     position: int
     spec: Spec
-    storage: int
+    home: int
 
 
 class _Rehearsed(NamedTuple):
@@ -54,12 +55,12 @@ def backward(node: PrimitiveNode, grads: list[Tensor | None], wanted: Sequence[b
     arrays, storages, key = [], [], (node.primitive._token, node.specs, *wanted, *saved)
     for slot, grad in enumerate(grads):
         if grad is None:
-            key = key, slot
+            key = key, slot  # A rule may do less for an output that has no gradient.
         else:
             arrays.append(grad._data)
             storages.append(grad._storage)
     for data, _, storage, version in saved.values():
-        arrays.append(data if storage.version == version else None)
+        arrays.append(data if storage.version == version else None)  # `node.backward` words the refusal.
         storages.append(storage)
 
     rehearsed = _known.get(key, 0)
@@ -74,8 +75,8 @@ def backward(node: PrimitiveNode, grads: list[Tensor | None], wanted: Sequence[b
     for _ in fresh_storages:
         storages.append(Storage())
     gradients: list[Tensor | None] = [None] * len(wanted)
-    for array, (position, spec, storage) in zip(run_quietly(run, *arrays), results):  # noqa: B905
-        gradients[position] = wrap(array, spec, storages[storage])
+    for array, (position, spec, home) in zip(run_quietly(run, *arrays), results):  # noqa: B905
+        gradients[position] = wrap(array, spec, storages[home])
     return gradients
 
 
@@ -106,6 +107,3 @@ def _suits(node: Node) -> bool:
     """Large tensors gain nothing, and their rules may fuse steps and free temporaries."""
     is_small = type(node.spec) is not Spec or node.spec.numel() < Native.least_work
     return is_small and (isinstance(node.primitive, _ANY_STRIDES) or not isinstance(node.primitive, View))
-
-
-_ARRAYS_ALONE = frozenset({np.ndarray})
