@@ -32,6 +32,21 @@ def test_it_switches_on_and_off_for_threads_that_already_run(decorator, size, dt
                 assert (from_operand.numpy() == (0 if mode else least * 2)).all()
 
 
+@pytest.mark.parametrize("rows", [2, 300], ids=["reference", "pool"])
+@pytest.mark.parametrize(
+    "decorator",
+    [lambda function: function, tenon.compile, tenon.compile(dynamic=True)],
+    ids=["eager", "compiled", "dynamic"],
+)
+def test_subnormal_weights_count_unless_they_are_flushed(decorator, rows):
+    weight, x = tenon.full((64, 64), 2.0**-130), tenon.full((rows, 64), 2.0**100)
+    # A compiled function doubles the weights ahead, once for many calls.
+    function = decorator(lambda x: (x @ weight, x @ (weight * 2)))
+    for mode in (True, False, True):
+        tenon.set_flush_denormal(mode)
+        assert [result.unique().item() for result in function(x)] == ([0, 0] if mode else [2.0**-24, 2.0**-23])
+
+
 def test_other_arithmetic_is_left_alone_even_after_an_error():
     tenon.set_flush_denormal(True)
     with pytest.raises(IndexError):

@@ -72,6 +72,24 @@ def test_a_forked_child_has_a_pool_of_its_own(run_python):
     assert run_python(script).split() == ["300.0", "2.0", "0", "300.0"]
 
 
+def test_ctrl_c_ends_a_long_loop_and_leaves_the_pool_working(run_python):
+    script = """
+        import os, signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+        tenon.set_num_threads(4)
+        x = tenon.ones(300, 300)
+        for square in [lambda x: x @ x, tenon.compile(lambda x: x @ x)] * 3:
+            square(x)
+            try:
+                threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+                while True:
+                    square(x)
+            except KeyboardInterrupt:
+                print(*square(x).unique().tolist())
+    """
+    assert run_python(script).split() == ["300.0"] * 6
+
+
 def test_exit_is_clean_while_the_pool_is_running(run_python):
     script = """
         import threading

@@ -44,6 +44,8 @@ CASES = [
         "binary_cross_entropy", "certain", values(0.0, 1.0, 0.0), values(1.0, 0.0, 0.0).constant(), **EACH
     ).up_to_order(1, "the second derivative is infinite"),
     Case("kl_div", "targets of 0", FAR, FAR_TARGETS, **EACH),
+    Case("multilabel_soft_margin_loss", "at 1e4", FAR, FAR_TARGETS, **EACH),
+    Case("multi_margin_loss", "at 1e4", FAR, LABELS, **EACH).up_to_order(1, "PyTorch has no second derivative"),
     Case("huber_loss", "at 1e4", FAR, FAR_TARGETS, **EACH),
     Case(
         "scaled_dot_product_attention", "a masked row", HEADS, HEADS, HEADS, values([[[False, False], [True, False]]])
