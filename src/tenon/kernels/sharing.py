@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tenon.codegen import denormals
 from tenon.codegen.jit import Library
 from tenon.kernels.arena import padded_size
 from tenon.kernels.buffer import Buffer, Memory
@@ -37,7 +38,7 @@ class _Contents(NamedTuple):
     sources: tuple[int, ...]
 
     def key(self, stamps: Mapping[int, Hashable]) -> Hashable:
-        return self.recipe, *map(stamps.__getitem__, self.sources)
+        return self.recipe, denormals.are_flushed, *map(stamps.__getitem__, self.sources)
 
 
 class SharingExecutable(Executable):
