@@ -55,7 +55,7 @@ def test_a_changed_value_is_seen(name):
     if sys.version_info >= (3, 15):
         holder.frozen = frozendict(item=item)  # noqa: F821
     compiled = strict(function_of(READS[name][1], holder))
-    for scale in (2, 3):
+    for scale in (2, 2, 2, 2, 3):  # Guards take another form after the first calls.
         holder.scale = item.scale = scale
         assert compiled(tenon.ones(()), holder).item() == scale
 
@@ -80,7 +80,7 @@ class Item:
 def test_an_object_in_a_set_or_a_read_only_mapping(hold):
     members = hold([item := Item()])
     compiled = strict(lambda x: x * sum(member.scale for member in members))
-    for item.scale in (2, 3):
+    for item.scale in (2, 2, 2, 2, 3):
         assert compiled(tenon.ones(())).item() == item.scale
 
 
