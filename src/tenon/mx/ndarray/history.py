@@ -100,7 +100,7 @@ def gradients(
     with interpreting(thread.interpreter, grad_enabled=create_graph):
         found = propagate(roots, targets, keep)
     for node in () if keep else nodes:
-        vars(node).update(edges=[], specs=[], saved={}, backward=lambda grads, wanted: [])
+        vars(node).update(edges=[], specs=(), saved={}, backward=lambda grads, wanted: [])
     return {tensor: found.get(edge_of(tensor)) for tensor in (leaves if variables is None else variables)}
 
 
