@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import select
 import signal
 import subprocess
@@ -43,7 +44,7 @@ def raise_(error):
     [
         (lambda: raise_(Demanding("a", "b")), ValueError, "Demanding: ab"),
         (lambda: raise_(StopIteration), RuntimeError, "raised StopIteration"),
-        (lambda: lambda: 0, AttributeError, "pickle"),
+        (lambda: lambda: 0, pickle.PicklingError if sys.version_info >= (3, 14) else AttributeError, "local object"),
         (lambda: os.kill(os.getpid(), signal.SIGKILL), RuntimeError, r"worker 1 .*indices 5\. .*signal 9"),
         (lambda: os._exit(0), RuntimeError, "exited unexpectedly.*exit code 0"),
     ],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -83,7 +83,7 @@ class SymbolBlock(HybridBlock):
         graph, shared = symbol._graph, self.params._shared or ParameterDict()
         types = infer_dtypes(graph, {}, dtypes.float32)
         names = [name for name in (*graph.arguments, *graph.auxiliary) if name not in self._inputs]
-        common = os.path.commonprefix(names) if len(names) > 1 else ""  # noqa: RUF071
+        common = _common_prefix(names) if len(names) > 1 else ""
         for name in names:
             request = "null" if name in graph.auxiliary else "write"
             settings = {} if name in shared else {"grad_req": request, "dtype": types[name]._numpy.type}
@@ -106,3 +106,8 @@ class SymbolBlock(HybridBlock):
 def statistics_dtype(dtype: Any) -> Any:
     """Return the dtype in which batch normalisation keeps its parameters, beside data of `dtype`."""
     return "float32" if as_dtype(dtype) is dtypes.float16 else dtype
+
+
+def _common_prefix(names: list[str]) -> str:
+    shared = itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in shared)
