@@ -16,7 +16,7 @@ MODULES = {
 # Lowest first. A package imports from itself and from earlier rows. A dotted name is a module that is filed where
 # PyTorch has it, but stands above the rest of its package.
 LAYERS = [
-    {"codegen"},
+    {"algebra", "codegen"},
     {"kernels"},
     {"core"},
     {"prims"},

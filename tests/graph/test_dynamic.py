@@ -12,8 +12,9 @@ import pytest
 import tenon
 from tenon import nn
 from tenon.codegen import jit
-from tenon.graph import plans
+from tenon.graph import general, plans
 from tenon.graph.recordings import MOST_RECORDINGS, SHAPES_TO_SUGGEST_DYNAMIC
+from tenon.graph.signatures import signature
 from tenon.kernels import sharing
 from tenon.kernels.memory import empty_pool
 from tenon.nn import functional as F
@@ -162,7 +163,7 @@ def test_a_hundred_sizes_compile_a_bounded_number_of_kernels(name, compilations)
         first = len(compilations)
         for n in range(100, 120):
             compiled(sample(n))
-    assert recordings(compiled) == 120
+    assert recordings(compiled) <= 12
     assert first <= 100
     assert len(compilations) == first
 
@@ -231,13 +232,14 @@ def test_memory_stops_growing(monkeypatch):
         before, after = held_after(range(299, 279, -1)), held_after(range(279, 239, -1))
     finally:
         tracemalloc.stop()
-    assert recordings(compiled) == 61
+    assert len(compiled._recordings._plans) == 10
     assert after - before < 256 * 256 * 4  # Less than one more copy of the weight.
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_PLANS", 3), ("MOST_PLANNED_STEPS", 3)])
 def test_the_plan_that_was_used_longest_ago_makes_way(limit, value, monkeypatch):
     monkeypatch.setattr(plans, limit, value)
+    monkeypatch.setattr(general, "FREE_ATTEMPTS", 0)  # So that each plan is a recording.
     compiled, counts = dynamic(lambda x: x + 1), []
     for size in (1, 2, 3, 1, 4, 1, 3, 2):
         assert compiled(tenon.zeros(size)).tolist() == [1] * size
@@ -329,7 +331,7 @@ def test_many_shapes_earn_one_suggestion(setting, count):
 def test_dropping_a_dynamic_model_frees_its_plans_at_once():
     compiled, x = dynamic(mlp()), tenon.randn(2, 4)
     compiled(x).sum().backward()
-    (entry,) = compiled._recordings._plans.like(plans.signature((x,), {}))
+    (entry,) = compiled._recordings._plans.like(signature((x,), {}))
     held = [weakref.ref(thing) for thing in (entry.variant.linked.executable, compiled[0].weight._data)]
     del compiled, entry
     assert [reference() for reference in held] == [None] * 2

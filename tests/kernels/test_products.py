@@ -64,7 +64,7 @@ def test_blocks_fit_in_scratch_memory_at_any_size(target, specialise):
         itemsize, packs_a, packs_b = r.choice([4, 8]), r.random() < 0.3, r.random() < 0.3
         tile = choose_tile(target, target.vector_bytes // itemsize, rows, rows, columns, specialise)
         problem = Problem(batches, rows, 1 if packs_a or packs_b else lines, run, columns)
-        blocking = choose_blocking(target, tile, problem, itemsize, packs_a, packs_b)
+        blocking = choose_blocking(target, tile, itemsize, packs_a, packs_b, *problem)
         task_rows, task_columns = blocking.task_tiles * tile.rows, blocking.task_panels * tile.width
         unfinished = task_rows * task_columns if blocking.task_blocks > 1 else tile.rows * tile.width
         packed_a, packed_b = blocking.block_run * packed_pitch(task_rows), blocking.block_run * task_columns

@@ -19,9 +19,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, TypeAlias
 
-from tenon.core import polynomials
+from tenon.algebra import polynomials
+from tenon.algebra.polynomials import Terms
 from tenon.core.errors import ShapeError, TenonError
-from tenon.core.polynomials import Terms
 
 Dim: TypeAlias = Any
 """An `int` or a `Symbolic`. Code is written as for integers, and type checkers see it that way."""
@@ -46,10 +46,6 @@ def _arithmetic(
 
 def _as_real(size: Dim) -> Any:
     return (_inquiry.get() or Inquiry()).as_real(size) if isinstance(size, Symbolic) else size
-
-
-def _remainder(dividend: Terms, divisor: Terms) -> Terms:
-    return polynomials.add(dividend, polynomials.multiply(polynomials.divide(dividend, divisor), divisor), -1)
 
 
 class Symbolic:
@@ -90,8 +86,8 @@ class Symbolic:
     __rsub__ = _arithmetic(lambda right, left: polynomials.add(left, right, -1), lambda right, left: left - right)
     __floordiv__ = _arithmetic(polynomials.divide, operator.floordiv)
     __rfloordiv__ = _arithmetic(lambda right, left: polynomials.divide(left, right), lambda right, left: left // right)
-    __mod__ = _arithmetic(_remainder, operator.mod)
-    __rmod__ = _arithmetic(lambda right, left: _remainder(left, right), lambda right, left: left % right)
+    __mod__ = _arithmetic(polynomials.remainder, operator.mod)
+    __rmod__ = _arithmetic(lambda right, left: polynomials.remainder(left, right), lambda right, left: left % right)
     _times = _arithmetic(polynomials.multiply, operator.mul)
 
     def __mul__(self, other: Any) -> Dim:

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from tenon.algebra.varying import Varying, fixed, size_rule
 from tenon.core.dims import Dim
 from tenon.core.dispatch import Primitive, Uninterned, View
-from tenon.core.dtypes import from_numpy_dtype
-from tenon.core.promotion import SizeLiteral
+from tenon.core.dtypes import DType, from_numpy_dtype
+from tenon.core.promotion import SizeLiteral, literal
 from tenon.core.settings import with_settings
 from tenon.core.spec import Spec
 from tenon.core.state import Interpreter, Placeholder, interpreting
@@ -45,12 +46,27 @@ class Constant(Primitive, metaclass=Uninterned):
     """An array that is part of the graph. It is held as bytes, which compare and hash exactly."""
 
     spec: Spec
-    content: bytes
+    content: Any
+    """Bytes, which are `Varying` if the constant is a number that follows from a size."""
 
     @staticmethod
     def of(array: np.ndarray) -> Constant:
         """Return the constant that holds a copy of `array`."""
         return Constant(Spec(array.shape, from_numpy_dtype(array.dtype)), array.tobytes())
+
+    @staticmethod
+    def holding(number: Varying, dtype: DType) -> Constant:
+        """Return the 0-dim constant of `number`."""
+        return Constant(Spec((), dtype), _bytes_of(number, dtype))
+
+    @property
+    def varies(self) -> bool:
+        """Whether the values follow from a size."""
+        return type(self.content) is Varying
+
+    def to_array(self) -> np.ndarray:
+        """Return the array on memory of its own, which unlike bytes is aligned."""
+        return self.reference().copy()
 
     def shape(self) -> Spec:
         """Return the array's shape and dtype."""
@@ -58,7 +74,8 @@ class Constant(Primitive, metaclass=Uninterned):
 
     def reference(self) -> np.ndarray:
         """Return the array, read-only."""
-        return np.frombuffer(self.content, self.spec.dtype._numpy).reshape(self.spec.shape)
+        content = fixed(self.content) if self.varies else self.content
+        return np.frombuffer(content, self.spec.dtype._numpy).reshape(self.spec.shape)
 
 
 @with_settings
@@ -116,6 +133,11 @@ def source_of(node: Node) -> Node:
     return node
 
 
+@size_rule
+def _bytes_of(number: Any, dtype: DType) -> bytes:
+    return literal(number, dtype)._data.tobytes()
+
+
 class _Held(Placeholder):
     node: Node
 
@@ -142,5 +164,6 @@ def _holding(node: Node) -> Tensor:
 
 def _node_of(tensor: Tensor, make: Callable[..., Node]) -> Node:
     if isinstance(tensor._data, SizeLiteral):
-        return make(SizeOf(tensor._data.size, tensor._spec))
+        size = tensor._data.size
+        return make(Constant.holding(size, tensor.dtype) if type(size) is Varying else SizeOf(size, tensor._spec))
     return tensor._data.node if isinstance(tensor._data, _Held) else make(Constant.of(tensor._data))

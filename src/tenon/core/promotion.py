@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tenon.algebra.varying import Varying
 from tenon.core.dims import Symbolic
 from tenon.core.dispatch import run_quietly
 from tenon.core.dtypes import DType, Kind, complex_of, default_of, promote_types
@@ -34,9 +35,9 @@ class LateFloat:
 
 
 class SizeLiteral(Placeholder):
-    """The data of a 0-dim tensor that holds a symbolic size."""
+    """The data of a 0-dim tensor that holds a symbolic size, or a number that varies with a size."""
 
-    def __init__(self, size: Symbolic) -> None:
+    def __init__(self, size: Any) -> None:
         super().__init__()
         self.size = size
 
@@ -91,7 +92,7 @@ def literal(number: Any, dtype: DType) -> Tensor:
     key = (number or repr(number), dtype)  # The two zeros are equal, but not the same.
     tensor = _literals.get(key)
     if tensor is None:
-        if isinstance(number, Symbolic):
+        if isinstance(number, Symbolic | Varying):
             return wrap(SizeLiteral(number), Spec((), dtype))
         array = np.asarray(number)
         if array.dtype == object:

@@ -8,17 +8,21 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tenon.algebra.substitution import Substitution
 from tenon.autograd import tape
 from tenon.autograd.engine import edge_of, history, propagate
 from tenon.core.dispatch import Gradients, View
 from tenon.core.errors import CompileError, GradientError
 from tenon.core.node import Constant, Given, Node, ancestry, trace
+from tenon.core.spec import Spec
 from tenon.core.state import autocasting, interpreting, needs_data, thread
 from tenon.core.tensor import Tensor, wrap
-from tenon.graph.lowering import Linked, link
+from tenon.graph.lowering import Linked, Lowered, lower
+from tenon.graph.lowerings import Lowerings, Sizes
 from tenon.graph.recorder import Recorder
 from tenon.graph.rewrites import Graph
 from tenon.graph.workspace import Workspace
@@ -60,6 +64,14 @@ class Derivative:
         computed = set(needed) - set(self.kept)
         self._nodes = [node for node in recorder.graph.nodes if node in computed]
         self._linked: dict[tuple[object, ...], tuple[Linked, list[bool]]] = {}
+        self._sizes: Sizes | None = None
+        self._lowerings: dict[tuple[object, ...], Lowerings] = {}
+
+    def resized(self, sizes: Sizes) -> Derivative:
+        """Return the same pass for `sizes`, if its own vary."""
+        other = copy.copy(self)
+        other._sizes, other._linked = sizes, {}
+        return other
 
     def run(self, kept: list[np.ndarray], seeds: Sequence[Tensor | None], wanted: Sequence[bool]) -> Gradients:
         """Return the inputs' gradients from the results'."""
@@ -72,29 +84,71 @@ class Derivative:
         everything = (*arrays, *linked.constants, *results)
         prepared = Workspace().prepare(linked, (), (), everything)
         linked.executable.run((*everything, *prepared, linked.executable.new_arena()))
-        made = iter(results)
-        return [
-            wrap(next(made), grad.spec) if grad and ok else None
-            for grad, ok in zip(self._grads, is_reached, strict=True)
-        ]
+        made, specs = iter(results), map(Spec.of, linked.outputs)
+        return [wrap(next(made), next(specs)) if ok else None for ok in is_reached]
 
     def _link(
         self, arrays: Sequence[np.ndarray], is_seeded: Sequence[bool], wanted: Sequence[bool]
     ) -> tuple[Linked, list[bool]]:
-        """The pass is linear in its seeds, so what follows from missing ones alone is missing too."""
-        graph = Graph()
         present = [*self.kept, *(seed for seed, is_there in zip(self._seeds, is_seeded, strict=True) if is_there)]
-        copies = {node: graph.add(Given(node.spec)) for node in present}
-        given = {copies[node]: Buffer.describing(array) for node, array in zip(present, arrays, strict=True)}
-        seeded = set(self._seeds)
+        nodes = self._following(present)
+        reached = {*present, *nodes}
+        is_reached = [is_wanted and grad in reached for grad, is_wanted in zip(self._grads, wanted, strict=True)]
+        graph = present, nodes, [grad for grad, ok in zip(self._grads, is_reached, strict=True) if ok]
+        layouts = list(map(Buffer.describing, arrays))
+        if (sizes := self._sizes) is None:
+            return _lower(*graph, layouts, is_dynamic=self._is_dynamic).link(), is_reached
+        if None in (packings := tuple(map(_Packing.of, layouts))):
+            return _lower(*sizes.resize(graph), layouts, is_dynamic=True).link(), is_reached
+
+        def lower_varying(resize: Substitution) -> Lowered:
+            given, steps, grads = resize(graph)
+            layouts = [packing.buffer(node.spec) for packing, node in zip(packings, given, strict=True)]
+            return _lower(given, steps, grads, layouts, is_dynamic=True, has_varying_sizes=True)
+
+        lowerings = self._lowerings.setdefault((*wanted, *is_seeded, *packings), Lowerings())
+        return lowerings.at(sizes, lower_varying), is_reached
+
+    def _following(self, present: Sequence[Node]) -> list[Node]:
+        """Return the steps to run. The pass is linear in its seeds, so what follows from missing ones alone is too."""
+        seeded, reached, nodes = set(self._seeds), set(present), []
         for node in self._nodes:
             from_seeds = [source for source in node.inputs if source in seeded]
             seeded.update([node] * bool(from_seeds))
-            if node not in self._seeds and (not from_seeds or any(source in copies for source in from_seeds)):
-                copies[node] = graph.add(node.primitive, *(copies.get(x) or _zeros(graph, x) for x in node.inputs))
-        is_reached = [is_wanted and grad in copies for grad, is_wanted in zip(self._grads, wanted, strict=True)]
-        outputs = [(copies[grad], None) for grad, ok in zip(self._grads, is_reached, strict=True) if grad and ok]
-        return link(graph.nodes, given, outputs, {}, is_dynamic=self._is_dynamic), is_reached
+            if node not in self._seeds and (not from_seeds or not reached.isdisjoint(from_seeds)):
+                reached.add(node)
+                nodes.append(node)
+        return nodes
+
+
+class _Packing(NamedTuple):
+    """How an array without gaps is laid out, whatever its sizes."""
+
+    order: tuple[int, ...]
+    is_repeated: tuple[bool, ...]
+
+    @staticmethod
+    def of(layout: Buffer) -> Any:
+        """Return None if `layout` has gaps."""
+        packing = _Packing(layout.order, tuple([stride == 0 for stride in layout.strides]))
+        steps = zip(layout.shape, layout.strides, packing.buffer(Spec.of(layout)).strides, strict=True)
+        return packing if all(size == 1 or stride == packed for size, stride, packed in steps) else None
+
+    def buffer(self, spec: Spec) -> Buffer:
+        sizes = [1 if is_repeated else size for size, is_repeated in zip(spec.shape, self.is_repeated, strict=True)]
+        return Buffer.dense(sizes, spec.dtype._numpy, self.order).expand(spec.shape)
+
+
+def _lower(
+    present: Sequence[Node], nodes: Sequence[Node], grads: Sequence[Any], layouts: Sequence[Buffer], **settings: Any
+) -> Lowered:
+    """Return the program that runs `nodes` on the values that are `present`, with zeros for those that are not."""
+    graph = Graph()
+    copies = {node: graph.add(Given(node.spec)) for node in present}
+    given = {copies[node]: layout for node, layout in zip(present, layouts, strict=True)}
+    for node in nodes:
+        copies[node] = graph.add(node.primitive, *(copies.get(x) or _zeros(graph, x) for x in node.inputs))
+    return lower(graph.nodes, given, [(copies[grad], None) for grad in grads], {}, **settings)
 
 
 class CompiledHistory(tape.Node):

@@ -13,11 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from tenon.algebra.varying import Varying
 from tenon.core.state import interpreting
 from tenon.core.tensor import Tensor
 from tenon.graph import facts
 from tenon.graph.checks import Basis, Checks, Line
 from tenon.graph.objects import MISSING
+from tenon.graph.signatures import Resized
 
 Check = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 
@@ -27,7 +29,7 @@ _CONSTANT: Basis = (facts.of_nothing,)
 def is_same(value: Any, recorded: Any) -> bool:
     """Return whether `value` would compute as the plain `recorded` does: 1 is not 1.0, and 0.0 is not -0.0."""
     if type(value) is not type(recorded):
-        return False
+        return type(recorded) is Varying  # An argument, which the call's signature has matched.
     if isinstance(recorded, tuple):
         return len(value) == len(recorded) and all(map(is_same, value, recorded))
     if isinstance(recorded, float | np.floating):
@@ -87,10 +89,12 @@ class Guards:
         # A tensor from a mapped file may be of a subclass until its data is first asked for.
         strides = getattr(tensor._data, "strides", None)
         is_alike = f"type({variable}) is {self.constant(type(tensor))}"
+        is_laid_out = f"type({variable}._data) is {self.constant(np.ndarray)}"
+        if type(tensor._data) is not Resized:  # The call's signature has matched a layout that varies.
+            spec = self.constant(tensor._spec)
+            is_laid_out = f"{variable}._spec == {spec} and {variable}._data.strides == {self.constant(strides)}"
         self.require(
-            f"({is_alike} or hasattr({variable}, '_data') and {is_alike})"
-            f" and {variable}._spec == {self.constant(tensor._spec)}"
-            f" and {variable}._data.strides == {self.constant(strides)}"
+            f"({is_alike} or hasattr({variable}, '_data') and {is_alike}) and {is_laid_out}"
             f" and ({variable}._requires_grad if {variable}._cut is None else {variable}.requires_grad)"
             f" is {requires_grad}" + (f" and ({variable}._edge is None) is {is_leaf}" if requires_grad else ""),
             basis=(facts.of_tensor, variable),

@@ -23,7 +23,7 @@ from tenon.core.node import Constant, Node, Pick, ancestry, source_of
 from tenon.graph.chains import Chain, find_chains, slides_of
 from tenon.graph.fusion import Unit, fuse
 from tenon.graph.recomputing import recompute
-from tenon.graph.writeback import write_back
+from tenon.graph.writeback import last_refusal, write_back
 from tenon.kernels import convolution, loops
 from tenon.kernels.buffer import Buffer, Memory, dense_strides
 from tenon.kernels.executable import Executable
@@ -57,9 +57,38 @@ class Linked:
     executable: Executable
     constants: tuple[np.ndarray, ...]
     outputs: list[Buffer]
+    early_outputs: frozenset[int]
+    """The positions of those that are written before the last step that may refuse its data."""
+    sibling: Linked | None = None
+    """The same program at other sizes, whose work ahead serves this one too."""
 
 
-def link(
+@dataclass(eq=False)
+class Lowered:
+    """A graph as steps. They run on `memories`: the given ones, then those of `constants`, then those of `outputs`."""
+
+    program: Program
+    memories: list[Memory]
+    constants: list[Constant]
+    outputs: list[Buffer]
+
+    @property
+    def early_outputs(self) -> frozenset[int]:
+        """See `Linked`."""
+        steps = self.program.steps
+        early = {memory for step in steps[: last_refusal(steps) + 1] for memory in step.written}
+        return frozenset(position for position, output in enumerate(self.outputs) if output.memory in early)
+
+    def link(self) -> Linked:
+        """Load the code, and plan the memory."""
+        kind, library = (Executable, Library) if self.program.specialise else (SharingExecutable, shared_library)
+        executable = kind(self.program, self.memories, library(self.program.target))
+        return Linked(
+            executable, tuple([constant.to_array() for constant in self.constants]), self.outputs, self.early_outputs
+        )
+
+
+def lower(
     nodes: Sequence[Node],
     given: Mapping[Node, Buffer],
     outputs: Sequence[tuple[Node, Order]],
@@ -67,8 +96,9 @@ def link(
     checks: Sequence[Node] = (),
     *,
     is_dynamic: bool,
-) -> Linked:
-    """Compile what `outputs`, `writes` and `checks` need of `nodes`, starting from the `given` buffers.
+    has_varying_sizes: bool = False,
+) -> Lowered:
+    """Return the steps for what `outputs`, `writes` and `checks` need of `nodes`, starting from the `given` buffers.
 
     Each output has a memory order, or `ANY_ORDER`. `writes` maps a given node to the value that replaces it.
     The kernels of a graph that `is_dynamic` read their sizes at run time, and so serve other graphs too.
@@ -91,14 +121,14 @@ def link(
 
     wishes = {node: order for node, order in outputs if order is not ANY_ORDER}
     wishes |= {value: given[target].order for target, value in writes.items()}
-    lowering = _Lowering(Program(current_target(), specialise=not is_dynamic), given, computed, units, results, wishes)
+    program = Program(current_target(), specialise=not is_dynamic, has_varying_sizes=has_varying_sizes)
+    lowering = _Lowering(program, given, computed, units, results, wishes)
     for *_, last in groups:
         if last in chains:
             lowering.lower_chain(chains[last])
         else:
             lowering.lower(last)
 
-    program = lowering.program
     program.label = Label((), ("copy",), None)
     layouts = [lowering.export(node, order) for node, order in outputs]
     updates = [(lowering.buffer(value), given[target]) for target, value in writes.items()]
@@ -108,9 +138,7 @@ def link(
             step.refusal = functools.partial(_named_refusal, step.refusal, getattr(step.label, "operator", None))
     memories = [*dict.fromkeys(buffer.memory for buffer in given.values()), *lowering.constants]
     memories += [layout.memory for layout in layouts]
-    kind, library = (SharingExecutable, shared_library) if is_dynamic else (Executable, Library)
-    executable = kind(program, memories, library(program.target))
-    return Linked(executable, tuple(lowering.constants.values()), layouts)
+    return Lowered(program, memories, list(lowering.constants.values()), layouts)
 
 
 class _Lowering:
@@ -125,7 +153,7 @@ class _Lowering:
     ) -> None:
         self.program = program
         self.external = {buffer.memory for buffer in given.values()}
-        self.constants: dict[Memory, np.ndarray] = {}
+        self.constants: dict[Memory, Constant] = {}
         self._buffers, self._wishes = dict(given), wishes
         self._picks: defaultdict[Node, dict[int, Node]] = defaultdict(dict)
         for node in nodes:
@@ -149,8 +177,7 @@ class _Lowering:
         if node not in self._buffers:
             assert isinstance(node.primitive, Constant)
             self._buffers[node] = buffer = node.spec.new_buffer()
-            buffer.memory.steady = True
-            self.constants[buffer.memory] = node.primitive.reference().copy()  # Bytes need not be aligned.
+            buffer.memory.steady, self.constants[buffer.memory] = not node.primitive.varies, node.primitive
             self.external.add(buffer.memory)
         buffer = self._buffers[node]
         for node in reversed(pending):
@@ -286,7 +313,7 @@ class _Lowering:
 def _loaded_numbers(unit: Unit) -> list[Node]:
     """Return the constants that may follow from a size, as the divisor of a mean does, and so stay out of the code."""
     numbers: dict[Any, None] = {x: None for member in unit.members for x in member.inputs if is_number(x)}
-    return [x for x in numbers if abs(x.primitive.reference().item()) not in _COMMON_NUMBERS]
+    return [x for x in numbers if x.primitive.varies or abs(x.primitive.reference().item()) not in _COMMON_NUMBERS]
 
 
 def _label(units: Sequence[Unit]) -> Label:

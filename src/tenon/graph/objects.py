@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon.algebra.varying import Varying
 from tenon.core.device import Device
 from tenon.core.dtypes import DType
 from tenon.core.tensor import Tensor
@@ -38,7 +39,7 @@ _READ_ONLY_MAPPINGS = (MappingProxyType, getattr(builtins, "frozendict", Mapping
 _LIBRARIES = {"tenon", "numpy", "scipy", "ml_dtypes", "llvmlite", "threadpoolctl", *sys.stdlib_module_names}
 _PLAIN = (
     *(type(None), type(...), bool, int, float, complex, str, bytes, range, slice),
-    *(np.generic, np.dtype, DType, Device, enum.Enum, pathlib.PurePath, re.Pattern),
+    *(Varying, np.generic, np.dtype, DType, Device, enum.Enum, pathlib.PurePath, re.Pattern),
 )
 
 

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import OrderedDict
-from collections.abc import Hashable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
 from tenon.core.dtypes import DType
-from tenon.core.tensor import Tensor
 from tenon.graph.guards import Check
 from tenon.graph.variant import Variant
 
 MOST_PLANS = 256
 MOST_PLANNED_STEPS = 100_000
-
-_ITEMS_SEEN, _DEPTH_SEEN = 4, 3
 
 Mode = tuple[bool, bool, bool, bool, DType, object]
 
@@ -30,7 +26,7 @@ class Entry(NamedTuple):
 
 
 class Plans:
-    """The recordings of a dynamic function, by `signature`. Those that were used longest ago make way for new ones."""
+    """A dynamic function's plans, by the call's signature. Those that were used longest ago make way for new ones."""
 
     def __init__(self) -> None:
         self._by_signature: OrderedDict[Hashable, tuple[Entry, ...]] = OrderedDict()
@@ -57,24 +53,6 @@ class Plans:
             if others:
                 self._by_signature[oldest] = tuple(others)
                 self._by_signature.move_to_end(oldest, last=False)
-
-
-def signature(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Hashable:
-    """Return the sizes that a glance at a call shows. It only narrows the search: the guards decide."""
-    values = (*args, *kwargs.values())
-    return *shapes_in(values), *[value for value in values if type(value) is int]
-
-
-def shapes_in(values: Iterable[Any], depth: int = _DEPTH_SEEN) -> list[tuple[int, ...]]:
-    """Return the shapes of the tensors among `values`, and among the first few items of their containers."""
-    shapes = []
-    for value in values:
-        kind = type(value)
-        if issubclass(kind, Tensor):
-            shapes.append(value._spec.shape)
-        elif depth and (kind is tuple or kind is list or kind is dict):
-            shapes += shapes_in(itertools.islice(value.values() if kind is dict else value, _ITEMS_SEEN), depth - 1)
-    return shapes
 
 
 def _steps_of(entry: Entry) -> int:

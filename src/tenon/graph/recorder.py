@@ -18,11 +18,14 @@ from typing import Any
 
 import numpy as np
 
+from tenon.algebra.substitution import Substitution
+from tenon.algebra.varying import Varying, current
 from tenon.autograd.tape import next_sequence
-from tenon.core.dispatch import Primitive, View
+from tenon.core.dispatch import Primitive, Uninterned, View
 from tenon.core.dtypes import float64
 from tenon.core.errors import CompileError, GradientError, TenonError
 from tenon.core.node import Constant, Given, Node, Pick, trace
+from tenon.core.promotion import SizeLiteral
 from tenon.core.spec import Spec
 from tenon.core.state import Interpreter, Placeholder, interpreting, thread
 from tenon.core.storage import LITERALS
@@ -34,6 +37,7 @@ from tenon.graph.late import Late, LateFloats
 from tenon.graph.objects import is_users_function
 from tenon.graph.rewrites import Graph
 from tenon.graph.sightings import Sightings
+from tenon.graph.signatures import Resized
 from tenon.graph.watcher import Watcher
 from tenon.kernels.buffer import Buffer
 from tenon.ops.registry import calling_operator
@@ -114,7 +118,10 @@ class Recorder(Interpreter):
         data = tensor._data
         if isinstance(data, Traced) and data.recorder is self:
             return data
-        if isinstance(data, Placeholder):
+        if type(data) is SizeLiteral:
+            number = self.graph.add(Constant.holding(data.size, tensor.dtype))
+            return self._with_data(number, Resized(number.spec.new_buffer()))
+        if isinstance(data, Placeholder) and type(data) is not Resized:
             raise no_array(data)
         if tensor._storage is LITERALS:
             return self._with_data(self.graph.add(Constant.of(data)), data)
@@ -230,6 +237,16 @@ class Recorder(Interpreter):
             while len(self.log) > length:
                 self.log.pop()
 
+    def outline(self) -> list[Any]:
+        """Return what was recorded, in a form that is equal for two recordings that did the same at these sizes."""
+        numbers: dict[Traced, int] = {}
+        calls = []
+        for primitive, sources, outputs in self.log:
+            constants = [x.value.primitive for x in outputs if not sources and isinstance(x.value.primitive, Constant)]
+            settings = type(primitive) if isinstance(type(primitive), Uninterned) else primitive
+            calls.append((settings, constants, [numbers.setdefault(x, len(numbers)) for x in (*sources, *outputs)]))
+        return Substitution(Varying, current)(calls)
+
     def _writes(self) -> list[int]:
         cells = (traced.cell for traced in self.inputs.values())
         return [id(cell.value) for cell in cells if cell.value is not cell.given] + list(map(id, self.grads.values()))
@@ -308,8 +325,8 @@ class Recorder(Interpreter):
     def _fresh(self, value: Node, order: Order) -> Traced:
         return Traced(self, Cell(value, order), (), value.spec.new_buffer(order), value)
 
-    def _with_data(self, value: Node, array: np.ndarray) -> Traced:
-        layout = Buffer.describing(array)
+    def _with_data(self, value: Node, array: np.ndarray | Resized) -> Traced:
+        layout = array.layout if isinstance(array, Resized) else Buffer.describing(array)
         traced = Traced(self, Cell(value, layout.order), (), layout, value)
         traced.array = array
         self.log.append((None, [], [traced]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import warnings
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
@@ -15,9 +16,11 @@ from tenon.core.errors import CompileError
 from tenon.core.state import thread
 from tenon.graph import collector
 from tenon.graph.bytecode import why_unreadable
-from tenon.graph.plans import Entry, Mode, Plans, shapes_in, signature
+from tenon.graph.general import Generals
+from tenon.graph.plans import Entry, Mode, Plans
 from tenon.graph.recorder import Recorder
 from tenon.graph.results import Unreturnable, has_escapee
+from tenon.graph.signatures import shapes_in, signature
 from tenon.graph.variant import Execute, Variant
 from tenon.graph.workspace import Workspace
 
@@ -51,6 +54,7 @@ class Recordings:
         self._entries: tuple[Entry, ...] = ()
         self._plans = Plans()
         """Takes the place of the entries, if the function is dynamic."""
+        self.generals = Generals()
         self._workspace = Workspace() if dynamic else None
         self._shapes: set[tuple[Any, ...]] = set()
         self._floats: dict[str, float | None] = {}
@@ -67,6 +71,8 @@ class Recordings:
                 variant = entry.variant
                 break
         else:
+            if self.dynamic and self._resize(args, kwargs, mode):
+                return self.call(args, kwargs, execute)
             if reason := why_unreadable():
                 self._decline(reason)
                 return self.function(*args, **kwargs)
@@ -90,6 +96,14 @@ class Recordings:
             self._decline(_HAZARD)
         return self.function(*args, **kwargs)
 
+    def _resize(self, args: tuple[Any, ...], kwargs: dict[str, Any], mode: Mode) -> bool:
+        """Make a plan for the call without running its Python, if a general recording serves it."""
+        sizes = signature(args, kwargs)
+        with self._lock:
+            if (entry := self.generals.find(sizes, mode, args, kwargs)) is not None:
+                self._plans.add(sizes, entry)
+        return entry is not None
+
     def _record(self, args: tuple[Any, ...], kwargs: dict[str, Any], mode: Mode) -> tuple[Variant, Any] | _Eager:
         """Run the function's Python, once. Return a variant and what to run it on, or else finish the call eagerly."""
         recorder, sizes = Recorder(self._floats, is_strict=self.fullgraph), signature(args, kwargs)
@@ -97,8 +111,13 @@ class Recordings:
             result, variant = self._watch(recorder, list(args), dict(kwargs), mode)
             if variant is not None:
                 collector.pause(recorder)  # Until it stops: collections would take a third of a plan's time.
-                variant.link(recorder)
                 with _modes_as_before(recorder):
+                    again = functools.partial(self._record_again, recorder, mode)
+                    if resized := self.dynamic and self.generals.attempt(sizes, mode, args, kwargs, again):
+                        variant = resized
+                    else:
+                        variant.detach(recorder)
+                        variant.link()
                     found = variant.check(args, kwargs)
                 if found is None:
                     recorder.interruption = recorder.effects.located("a value changed while it was being recorded")
@@ -118,6 +137,20 @@ class Recordings:
             recorder.replay()  # An eager call would have had its effect up to here.
             raise
         finally:
+            recorder.close()
+
+    def _record_again(self, first: Recorder, mode: Mode, args: list[Any], kwargs: dict[str, Any]) -> Variant | None:
+        """Record the call that `first` has, on stand-ins for its arguments. Return None unless it does the same."""
+        recorder = Recorder(self._floats, is_strict=True)
+        try:
+            _, variant = self._watch(recorder, args, kwargs, mode)
+            if variant is None or recorder.outline() != first.outline():
+                return None
+            variant.detach(recorder)
+            return variant
+        finally:
+            for namespace, switched in recorder.sightings.switched_modes():
+                namespace["training"] = not switched
             recorder.close()
 
     def _watch(

@@ -15,7 +15,6 @@ import numpy as np
 
 from tenon.core.tensor import Tensor
 from tenon.graph.lowering import Linked
-from tenon.graph.writeback import last_refusal
 from tenon.kernels.memory import allocator, is_only_view
 
 _SMALLEST_RECYCLED = 1 << 14  # A smaller array is quicker to make than to inspect.
@@ -25,13 +24,11 @@ class Outputs:
     """Finds the arrays for the outputs of `linked`. `owners` says for some whose gradient each becomes, by position."""
 
     def __init__(self, linked: Linked, owners: Mapping[int, int]) -> None:
-        steps = list(linked.executable.steps) if owners else []
-        early = {memory for step in steps[: last_refusal(steps) + 1] for memory in step.written}
         self._allocators: list[Callable[[], Any]] = list(map(allocator, linked.outputs))
         self._recycled = []
         for output, owner in owners.items():
             layout = linked.outputs[output]
-            if layout.memory not in early and layout.memory.nbytes >= _SMALLEST_RECYCLED:
+            if output not in linked.early_outputs and layout.memory.nbytes >= _SMALLEST_RECYCLED:
                 form = layout.shape, tuple(stride * layout.dtype.itemsize for stride in layout.strides), layout.dtype
                 self._recycled.append((output, owner, form, self._allocators[output]))
                 self._allocators[output] = type(None)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType, ModuleType
 from typing import Any
 
+from tenon.algebra.varying import Varying, fixed
 from tenon.core.state import Placeholder
 from tenon.core.tensor import Tensor
 from tenon.graph.late import Late
@@ -36,6 +37,7 @@ def builder_for(result: Any, recorder: Recorder, position_of: Callable[[Any], in
         position = position_of(result)
         return lambda values: values[position]
     if is_plain(result):
+        result = fixed(result)
         return lambda values: result
     if isinstance(result, tuple | list):
         items, make = each(result), getattr(kind, "_make", kind)
@@ -47,7 +49,7 @@ def builder_for(result: Any, recorder: Recorder, position_of: Callable[[Any], in
     if not is_plain(tuple(entries)):
         raise Unreturnable("it returns a dict whose keys are not plain values")
     names = [*getattr(result, "__dict__", ()), *(name for name in slots_of(result) if hasattr(result, name))]
-    keys, items = list(entries), each(entries.values())
+    keys, items = fixed(list(entries)), each(entries.values())
     if kind is dict:
         return lambda values: dict(zip(keys, items(values), strict=True))
     fields = each(object.__getattribute__(result, name) for name in names)
@@ -74,7 +76,7 @@ def has_escapee(recorder: Recorder, kept: Any) -> bool:
     pending = [kept]
     while pending:
         thing = pending.pop()
-        is_boundary = issubclass(type(thing), Placeholder | Late | type | ModuleType | FunctionType)
+        is_boundary = issubclass(type(thing), Placeholder | Late | Varying | type | ModuleType | FunctionType)
         if not (is_boundary or id(thing) in reached or recorder.sightings.find(thing)):
             reached.add(id(thing))
             pending += gc.get_referents(thing)

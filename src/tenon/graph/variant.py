@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import operator
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon.algebra.substitution import Substitution
 from tenon.core.dispatch import View
 from tenon.core.errors import TenonError
 from tenon.core.node import Node
@@ -18,7 +20,8 @@ from tenon.core.storage import Storage
 from tenon.core.tensor import Cut, Tensor, wrap
 from tenon.graph.derivative import CompiledHistory, Derivative
 from tenon.graph.guards import Check
-from tenon.graph.lowering import ANY_ORDER, link
+from tenon.graph.lowering import ANY_ORDER, Linked, Lowered, lower
+from tenon.graph.lowerings import Lowerings, Sizes
 from tenon.graph.recorder import Cell, Recorder, Traced
 from tenon.graph.recycling import Outputs
 from tenon.graph.results import Unreturnable, builder_for
@@ -57,7 +60,8 @@ class Variant:
         With a `shared` workspace, this is one of the plans of a dynamic function.
         """
         self._workspace, self._is_dynamic = shared or Workspace(), shared is not None
-        self._repeated = recorder.repeated
+        self._repeated, self.lowerings = recorder.repeated, Lowerings()
+        self._kept: list[_Made] = []
         self._fetched: list[Any] = []
         self._results: list[Tensor] = []
         self._positions: dict[int, int] = {}
@@ -73,8 +77,8 @@ class Variant:
         tracked = [self._results[n] for n in self._differentiable]
         self._derivative = Derivative(recorder, tracked, self._is_dynamic) if tracked else None
 
-    def link(self, recorder: Recorder) -> None:
-        """Generate the code and the guard function, and let go of the recording's tensors."""
+    def detach(self, recorder: Recorder) -> None:
+        """Take the graph and make the guard function, and let go of the recording's tensors."""
         cells = [traced.cell for traced in recorder.inputs.values()]
         self.written = [n for n, cell in enumerate(cells) if cell.value is not cell.given]
         """The positions of the inputs that a call writes to."""
@@ -93,19 +97,38 @@ class Variant:
             self._kept = [self._plan_kept(node, cells, outputs) for node in self._derivative.kept]
             self._derivative.inputs = []
         writes: dict[Any, Node] = {cells[n].given: cells[n].value for n in self.written}
-        output_bytes = sum(node.spec.numel() * node.spec.dtype.itemsize for node, _ in outputs)
-        make_room(output_bytes)
-        self.linked = link(recorder.graph.nodes, given, outputs, writes, recorder.checks, is_dynamic=self._is_dynamic)
-        make_room(output_bytes + self.linked.executable.arena_bytes)  # Each alone may fit, as none is filled yet.
-
+        self._graph = recorder.graph.nodes, given, outputs, writes, recorder.checks
+        self._output_bytes = sum(node.spec.numel() * node.spec.dtype.itemsize for node, _ in outputs)
+        self._input_count = len(cells)
         grads = ((owner, self._made[-1 - grad]) for owner, grad in self._grads if grad is not None and grad < 0)
-        owners = {made.position: owner for owner, made in grads if owner >= 0 and made.is_output and not made.is_shared}
-        self._outputs = Outputs(self.linked, owners)
+        self._owners = {x.position: owner for owner, x in grads if owner >= 0 and x.is_output and not x.is_shared}
         self._are_results_plain = all(made.is_output and not made.is_shared for made in self._made)
-        self._specs = [made.spec for made in self._made]
         self.check = self._guard_function(recorder, cells)
-        self._steady = [slot for slot in self.linked.executable.prepared_from if slot < len(cells)]
         del self._fetched, self._results, self._positions
+
+    def link(self) -> None:
+        """Generate the code."""
+        make_room(self._output_bytes)
+        self._take(lower(*self._graph, is_dynamic=self._is_dynamic).link())
+
+    def resized(self, sizes: Sizes) -> Variant:
+        """Return a linked copy, for `sizes`, of a variant whose sizes vary."""
+        other = copy.copy(self)
+        other._made, other._kept, other._output_bytes = sizes.resize((self._made, self._kept, self._output_bytes))
+        other._derivative = self._derivative and self._derivative.resized(sizes)
+        make_room(other._output_bytes)
+        other._take(self.lowerings.at(sizes, self._lower))
+        return other
+
+    def _lower(self, resize: Substitution) -> Lowered:
+        return lower(*resize(self._graph), is_dynamic=True, has_varying_sizes=True)
+
+    def _take(self, linked: Linked) -> None:
+        make_room(self._output_bytes + linked.executable.arena_bytes)  # Each alone may fit, as none is filled yet.
+        self.linked, self._outputs = linked, Outputs(linked, self._owners)
+        self._specs = [made.spec for made in self._made]
+        self._steady = [slot for slot in linked.executable.prepared_from if slot < self._input_count]
+        del self._graph
 
     def has_hazard(self, inputs: Sequence[Tensor]) -> bool:
         """Return whether a call would write to one of `inputs` that overlaps another, as the code assumes none does."""
@@ -124,7 +147,7 @@ class Variant:
             values[namespace]["training"] = mode
         outputs = self._outputs.arrays(values)
         arrays = (*map(_data_of, inputs), *([np.array(floats)] if floats else ()), *linked.constants, *outputs)
-        kept = self._workspace.prepare(linked, self._steady, inputs, arrays)
+        kept = self._workspace.prepare(linked.sibling or linked, self._steady, inputs, arrays)
         arena = self._workspace.take_arena(linked.executable.arena_bytes)
         try:
             if execute is None:

@@ -16,6 +16,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from tenon.algebra.varying import larger, smaller
 from tenon.codegen.halves import HALVES, computed
 from tenon.codegen.language import Pointer, part
 from tenon.codegen.values import Index, ceil_div, greatest, least, multiply_add
@@ -50,7 +51,8 @@ def attend_backward(
 ) -> None:
     """Append the steps that fill `results`, whose rows are contiguous, for the query, the key and the value."""
     (*batch, queries, _), (query_grad, *summed) = heads.query.shape, results
-    parts = max(min(_ENOUGH_TASKS // math.prod(batch), _MOST_PARTS, queries // (QUERY_BLOCK * _LEAST_TASK_BLOCKS)), 1)
+    most_parts = smaller(_ENOUGH_TASKS // math.prod(batch), _MOST_PARTS)
+    parts = larger(smaller(most_parts, queries // (QUERY_BLOCK * _LEAST_TASK_BLOCKS)), 1)
     is_direct = parts == 1 and grad.dtype not in HALVES
     partials = [
         x.expand((1, *x.shape)) if is_direct else Buffer.dense((parts, *x.shape), computed(x.dtype)) for x in summed

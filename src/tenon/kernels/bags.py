@@ -11,6 +11,7 @@ import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from tenon.algebra.varying import larger
 from tenon.codegen.language import part
 from tenon.codegen.values import I64, Index, Type, Value, ceil_div, multiply_add, select
 from tenon.kernels import loops
@@ -44,7 +45,7 @@ def argmaxima(program: Program, table: Buffer, indices: Buffer, bags: Buffer, re
 
 def products(program: Program, a: Buffer, a_rows: Buffer, b: Buffer, b_rows: Buffer, result: Buffer) -> None:
     """Append the inner product of `a[a_rows[i]]` and `b[b_rows[i]]` for each `i`."""
-    task_pairs = max(ELEMENTS_PER_TASK // a.shape[1], 1)
+    task_pairs = larger(ELEMENTS_PER_TASK // a.shape[1], 1)
     program.launch(_product_task, ceil_div(result.size, task_pairs), a, a_rows, b, b_rows, result, task_pairs)
 
 
@@ -52,7 +53,7 @@ def _grouped(program: Program, bags: Buffer, count: int, width: int) -> _Groups:
     edges, positions = Buffer.dense((count + 1,), I64), Buffer.dense(bags.shape, I64)
     loops.fill_zeros(program, edges)
     program.launch(_sort_task, 1, bags, edges, positions)
-    return _Groups(edges, positions, max(ELEMENTS_PER_TASK // (width * ceil_div(bags.size, count)), 1))
+    return _Groups(edges, positions, larger(ELEMENTS_PER_TASK // (width * ceil_div(bags.size, count)), 1))
 
 
 def _sort_task(k: Task, bags: Operand, edges: Operand, positions: Operand) -> None:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from tenon.algebra.varying import size_rule
 from tenon.codegen.target import Target
 from tenon.codegen.threads import SCRATCH_BYTES
 from tenon.codegen.values import Index, ceil_div
@@ -60,10 +61,9 @@ class Blocking(NamedTuple):
         )
 
 
-def choose_blocking(
-    target: Target, tile: Tile, problem: Problem, itemsize: int, packs_a: bool, packs_b: bool
-) -> Blocking:
-    """Return the blocking for `problem`, given which operands each task packs for itself."""
+@size_rule
+def choose_blocking(target: Target, tile: Tile, itemsize: int, packs_a: bool, packs_b: bool, *problem: int) -> Blocking:
+    """Return the blocking for a `Problem`, given which operands each task packs for itself."""
     batches, rows, lines, run, columns = problem
     depth, tiles, panels = lines * run, ceil_div(rows, tile.rows), ceil_div(columns, tile.width)
     cached = target.panel_bytes // (itemsize * tile.width)  # The depth of one panel that stays in cache.

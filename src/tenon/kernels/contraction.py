@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tenon.algebra.varying import size_rule
 from tenon.codegen.halves import PAIR, computed
 from tenon.codegen.language import Pointer, part
 from tenon.codegen.pages import CACHE_LINE
@@ -116,10 +117,8 @@ def contract(
     a_depth, b_depth = merge_axes([a_depth, panels.select(0, 0).permute(b_depth_axes)])
     packs_a, packs_b = gaps.a is not None or _is_scattered(a_rows, a_depth), not (is_shared or is_in_place)
     problem = Problem(a_batch.size, rows, math.prod(a_depth.shape[:-1]), a_depth.shape[-1], columns)
-    blocking = choose_blocking(program.target, tile, problem, dtype.itemsize, packs_a, packs_b)
-    # One tile reads its panels at an even rate, which the hardware follows by itself.
-    fetches = not (packs_b or is_in_place) and tile.rows < rows <= _MOST_ROWS_TO_FETCH_FOR
-    pace = _pace(tile, rows, program.specialise) if fetches else 0
+    blocking = choose_blocking(program.target, tile, dtype.itemsize, packs_a, packs_b, *problem)
+    pace = 0 if packs_b or is_in_place else int(_pace(tile, rows, program.specialise))
     grid = blocking.grid(problem, tile)
 
     # Where tasks share the depth out, each stores its part, and a loop adds those up before the epilogue.
@@ -146,8 +145,11 @@ def contract(
         loops.evaluate(program, epilogue.map(lambda x: x.expand(partial.shape)).feeding(partial, "sum"), axes=(0,))
 
 
+@size_rule
 def _pace(tile: Tile, rows: int, is_exact: bool) -> int:
     """Return the share of a panel's width that falls to each tile of rows. Kernels for any size have one of few."""
+    if not tile.rows < rows <= _MOST_ROWS_TO_FETCH_FOR:
+        return 0  # One tile reads its panels at an even rate, which the hardware follows by itself.
     share = ceil_div(tile.width, ceil_div(rows, tile.rows))
     return share if is_exact else tile.width if 4 * share > tile.width else tile.width // 4
 
@@ -163,7 +165,7 @@ def _join(*parts: Buffer) -> Buffer:
 def _is_usable_in_place(b: Buffer, tile: Tile, rows: int) -> bool:
     """Rows of `b` that lie far apart crowd into a few cache sets, which matters once they are read more than twice."""
     is_one_panel = b.strides[-2] == tile.width
-    is_read_once = rows <= 2 * tile.rows and not b.memory.steady
+    is_read_once = not b.memory.steady and rows <= 2 * tile.rows
     return b.strides[-1] == 1 and b.shape[-1] % tile.width == 0 and (is_one_panel or is_read_once)
 
 

@@ -12,6 +12,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tenon.algebra.varying import larger
 from tenon.codegen.values import I64, ceil_div
 from tenon.kernels import chain, depthwise, loops, pairs, sliding, winograd
 from tenon.kernels.buffer import Buffer
@@ -208,7 +209,9 @@ def _extent(epilogue: Fused) -> tuple[int, ...]:
 
 
 def _margins(slides: Slides, sizes: Sequence[int], outputs: Sequence[int]) -> Margins:
-    return tuple(slide.margins(size, count) for slide, size, count in zip(slides, sizes, outputs, strict=True))
+    """Return the zeros that the windows need. No fewer go after than before, so odd and even sizes are padded alike."""
+    needed = (slide.margins(size, count) for slide, size, count in zip(slides, sizes, outputs, strict=True))
+    return tuple((before, larger(before, after)) for before, after in needed)
 
 
 def _windows(padded: Buffer, slides: Slides, margins: Margins, outputs: Sequence[int], groups: int) -> Buffer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tenon.algebra.varying import larger
 from tenon.codegen.language import part
 from tenon.codegen.values import I32, Index, ceil_div, multiply_add, select
 from tenon.kernels import loops
@@ -16,7 +17,7 @@ def eliminate(program: Program, a: Buffer, factors: Buffer, pivots: Buffer) -> N
     """Append the LU decomposition of `(count, height, width)`, as LAPACK packs it, to dense buffers."""
     loops.copy(program, a, factors)
     count, height, width = a.shape
-    task_count = max(_OPERATIONS_PER_TASK // (height * width * pivots.shape[1]), 1)
+    task_count = larger(_OPERATIONS_PER_TASK // (height * width * pivots.shape[1]), 1)
     program.launch(_eliminate_task, ceil_div(count, task_count), factors, pivots, task_count)
 
 
@@ -26,7 +27,7 @@ def substitute(program: Program, a: Buffer, b: Buffer, x: Buffer, is_upper: bool
     b = b if b.strides[2] == 1 else loops.in_order(program, b)
     if is_upper:  # Read backwards, an upper triangle is a lower one.
         a, b, x = a.flip(1).flip(2), b.flip(1), x.flip(1)
-    task_count = max(_OPERATIONS_PER_TASK // (size * size * sides), 1)
+    task_count = larger(_OPERATIONS_PER_TASK // (size * size * sides), 1)
     program.launch(_substitute_task, ceil_div(count, task_count), a, b, x, task_count, is_unit, sides == 1)
 
 

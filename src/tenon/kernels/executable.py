@@ -6,11 +6,12 @@ produce is kept for every `run` that follows.
 
 from __future__ import annotations
 
+import copy
 import itertools
 import time
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Executable:
         self._library = library
         touched = [[buffer.memory for buffer in step.buffers] for step in program.steps]
         varying = _varying_memories(program.steps, touched, external)
-        self.steps: list[Step] = []
+        steps: list[Step] = []
         self.prepared_steps: list[Step] = []
         read_ahead: set[Memory] = set()
         read_later: list[Memory] = []
@@ -47,22 +48,23 @@ class Executable:
                 self.prepared_steps.append(step)
                 read_ahead.update(memories)
             else:
-                self.steps.append(step)
+                steps.append(step)
                 read_later += memories
+        self.steps: Sequence[Step] = steps
         self.prepared_from = [slot for slot, memory in enumerate(external) if memory in read_ahead]
         """The positions of the arrays that `prepare` reads."""
 
         places = {memory: (slot, 0) for slot, memory in enumerate(external)}
         self._kept = [memory for memory in dict.fromkeys(read_later) if memory in read_ahead and memory not in places]
         kept_places, arena = self._place_kept(len(external))
-        self._ahead, self._main = (
-            _Sequence(steps, places | kept_places, arena, library) for steps in (self.prepared_steps, self.steps)
+        self._ahead, self.main = (
+            _Sequence(some, places | kept_places, arena, library) for some in (self.prepared_steps, steps)
         )
 
     @property
     def arena_bytes(self) -> int:
         """The size of the temporaries of one run."""
-        return self._main.arena_bytes
+        return self.main.arena_bytes
 
     def prepare(self, arrays: Arrays) -> np.ndarray:
         """Do the work on steady memory, and return its results for `run`."""
@@ -77,13 +79,13 @@ class Executable:
     def run(self, arrays: Arrays) -> None:
         """Run the program on the external arrays, followed by the result of `prepare` and an arena."""
         if Executable.observer is None or not Executable.observer(self, arrays):
-            self._main.run(arrays)
+            self.main.run(arrays)
 
     def time_steps(self, arrays: Arrays) -> list[float]:
         """Do what `run` does, one step at a time, and return the seconds that each took."""
         marks = [time.perf_counter()]
         for number in range(len(self.steps)):
-            self._main.run_span(number, number + 1, arrays)
+            self.main.run_span(number, number + 1, arrays)
             marks.append(time.perf_counter())
         return [end - start for start, end in itertools.pairwise(marks)]
 
@@ -96,30 +98,37 @@ class Executable:
 class _Sequence:
     """Steps with their code loaded and their memory planned."""
 
-    def __init__(self, steps: list[Step], places: Places, arena: int, library: Library) -> None:
+    def __init__(self, steps: Sequence[Step], places: Places, arena: int, library: Library) -> None:
         self._steps = steps
-        offsets, self.arena_bytes = plan_arena(steps, places)
+        self.temporaries, self.arena_bytes = plan_arena(steps, places)
         make_room(self.arena_bytes)
-        self._places = places | {memory: (arena, offset) for memory, offset in offsets.items()}
+        places = places | {memory: (arena, offset) for memory, offset in self.temporaries.items()}
 
         words: list[int] = []
         firsts = []
         for step in steps:
             firsts.append(len(words))
             for word in step.words:
-                words += self._encode(word) if type(word) is Buffer else (word,)  # type: ignore[arg-type]
-        self._words = np.array(words, np.int64)
+                if type(word) is Buffer:
+                    slot, offset = places[word.memory]
+                    words += slot, offset + word.offset * word.dtype.itemsize
+                else:
+                    words.append(word)  # type: ignore[arg-type]
+        self._firsts = np.array(firsts, np.int64)
         code = iter(library.load([step.action for step in steps if isinstance(step.action, str)]))
-        starts = self._words.ctypes.data + 8 * np.array(firsts, np.int64)
-        rows = [
-            (next(code) if isinstance(s.action, str) else 0, s.tasks, at) for s, at in zip(steps, starts, strict=False)
-        ]
-        self._table = np.array(rows, np.int64)
-        self._address = self._table.ctypes.data
+        self._code = np.array([next(code) if isinstance(step.action, str) else 0 for step in steps], np.int64)
+        self._tabulate([step.tasks for step in steps], np.array(words, np.int64))
 
-        in_python = [number for number, step in enumerate(steps) if not isinstance(step.action, str)]
-        edges = sorted({0, len(steps), *in_python, *(number + 1 for number in in_python)})
+        self._in_python = {number for number, step in enumerate(steps) if not isinstance(step.action, str)}
+        edges = sorted({0, len(steps), *self._in_python, *(number + 1 for number in self._in_python)})
         self._spans = list(itertools.pairwise(edges))
+
+    def resized(self, steps: Sequence[Step], tasks: np.ndarray, words: np.ndarray, arena_bytes: int) -> _Sequence:
+        """Return the same code for other sizes."""
+        other = copy.copy(self)
+        other._steps, other.arena_bytes = steps, arena_bytes
+        other._tabulate(tasks, words)
+        return other
 
     def run(self, arrays: Arrays) -> None:
         run_span = self.run_span if denormals.are_flushed else self._run_span
@@ -134,28 +143,31 @@ class _Sequence:
             self._run_span(start, stop, arrays)
 
     def _run_span(self, start: int, stop: int, arrays: Arrays) -> None:
-        step = self._steps[start]
-        if not isinstance(step.action, str):
-            step.action(*(self._view(buffer, arrays) for buffer in step.buffers))
+        if start in self._in_python:
+            step: Any = self._steps[start]
+            places = self.words[self._firsts[start] :][: 2 * len(step.words)].reshape(-1, 2).tolist()
+            step.action(*(_view(x, arrays[slot], offset) for x, (slot, offset) in zip(step.words, places, strict=True)))
         elif refused := threads.run_steps(self._address + 8 * STEP_WORDS * start, stop - start, arrays):
             refusal = self._steps[start + refused - 1].refusal
             assert refusal is not None
             raise refusal(threads.refusal_detail())
 
-    def _encode(self, buffer: Buffer) -> tuple[int, int]:
-        slot, offset = self._places[buffer.memory]
-        return slot, offset + buffer.offset * buffer.dtype.itemsize
+    def _tabulate(self, tasks: Any, words: np.ndarray) -> None:
+        self.words, self._table = words, np.empty((len(self._code), STEP_WORDS), np.int64)
+        self._table.T[:] = self._code, tasks, words.ctypes.data + 8 * self._firsts
+        self._address = self._table.ctypes.data
 
-    def _view(self, buffer: Buffer, arrays: Arrays) -> np.ndarray:
-        (slot, offset), itemsize = self._encode(buffer), buffer.dtype.itemsize
-        interface = {
-            "version": 3,
-            "typestr": f"|V{itemsize}",
-            "data": (arrays[slot].ctypes.data + offset, False),
-            "shape": buffer.shape,
-            "strides": tuple(stride * itemsize for stride in buffer.strides),
-        }
-        return np.asarray(SimpleNamespace(__array_interface__=interface, owner=arrays[slot])).view(buffer.dtype)
+
+def _view(buffer: Buffer, array: np.ndarray, offset: int) -> np.ndarray:
+    itemsize = buffer.dtype.itemsize
+    interface = {
+        "version": 3,
+        "typestr": f"|V{itemsize}",
+        "data": (array.ctypes.data + offset, False),
+        "shape": buffer.shape,
+        "strides": tuple(stride * itemsize for stride in buffer.strides),
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array)).view(buffer.dtype)
 
 
 def _varying_memories(

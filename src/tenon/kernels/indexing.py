@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 
+from tenon.algebra.varying import larger
 from tenon.codegen.language import part
 from tenon.codegen.values import I32, I64, U64, Index, Value, ceil_div, greatest, least, select
 from tenon.kernels import loops
@@ -43,7 +44,7 @@ def take(program: Program, x: Buffer, axes: range, index: Buffer, result: Buffer
     """Append a copy of the slices of `x` at the vetted `index`, along its merged `axes`, to the dense `result`."""
     x, index = loops.around(program, x, axes), _flat(loops.in_order(program, index))
     outer, _, inner = x.shape
-    task_rows = max(ELEMENTS_PER_TASK // inner, 1)
+    task_rows = larger(ELEMENTS_PER_TASK // inner, 1)
     tasks = ceil_div(outer * index.size, task_rows)
     program.launch(_take_task, tasks, x, index, _flat(result), task_rows, inner == 1, wraps)
 
@@ -57,7 +58,7 @@ def put(
     """
     result, index = loops.around(program, result, axes), _flat(loops.in_order(program, index))
     outer, _, inner = result.shape
-    task_columns = max(ELEMENTS_PER_TASK // index.size // FEWEST_COLUMNS, 1) * FEWEST_COLUMNS
+    task_columns = larger(ELEMENTS_PER_TASK // index.size // FEWEST_COLUMNS, 1) * FEWEST_COLUMNS
     values = loops.reshaped(program, values, (outer, index.size, inner))
     tasks = outer * ceil_div(inner, task_columns)
     program.launch(_put_task, tasks, values, index, result, task_columns, accumulate, inner == 1, wraps)

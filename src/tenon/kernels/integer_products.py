@@ -13,6 +13,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tenon.algebra.varying import larger, smaller
 from tenon.codegen.language import Pointer, Variable, part
 from tenon.codegen.pages import CACHE_LINE
 from tenon.codegen.values import I8, I32, Index, Type, ceil_div, is_constant, least
@@ -94,11 +95,11 @@ def _contract(program: Program, dot: Dot, a: Buffer, weight: Buffer, epilogue: F
 
     tiles, tile_work = ceil_div(rows.size, tile.rows), tile.rows * tile.width * depth.size
     work = groups * panels.shape[0] * tiles * tile_work
-    share = max(min(max(work // _ENOUGH_TASKS, _SMALLEST_TASK), _TASK_WORK) // tile_work, 1)
+    share = larger(smaller(larger(work // _ENOUGH_TASKS, _SMALLEST_TASK), _TASK_WORK) // tile_work, 1)
     # While all the weights stay in cache, a task takes whole rows of the result. Otherwise it keeps to few panels.
     is_cached = filters * depth.size <= program.target.panel_bytes
-    task_panels = _even_share(panels.shape[0], max(share // (min(tiles, 4) if is_cached else tiles), 1))
-    task_tiles = _even_share(tiles, max(share // task_panels, 1))
+    task_panels = _even_share(panels.shape[0], larger(share // (smaller(tiles, 4) if is_cached else tiles), 1))
+    task_tiles = _even_share(tiles, larger(share // task_panels, 1))
 
     is_cold = program.specialise and rows.size <= _FEW_ROWS
     fetch_bytes = min(ceil_div(tile.width * dot.depth, tiles), CACHE_LINE) if is_cold else 0

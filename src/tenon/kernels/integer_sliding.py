@@ -9,6 +9,7 @@ import itertools
 import math
 from dataclasses import dataclass
 
+from tenon.algebra.varying import larger
 from tenon.codegen.language import part
 from tenon.codegen.values import I32, Index, Type, ceil_div, greatest
 from tenon.kernels import loops
@@ -34,7 +35,7 @@ def depthwise(program: Program, dot: Dot, windows: Buffer, weight: Buffer, epilo
     *outer, width, channels = epilogue.outputs[0].shape
     taps = weight.shape[1:-1]
     weight = loops.in_order(program, weight.permute((*range(1, len(taps) + 1), 0)))
-    task_lines = max(_WORK_PER_TASK // (width * channels * math.prod(taps)), 1)
+    task_lines = larger(_WORK_PER_TASK // (width * channels * math.prod(taps)), 1)
     tasks = ceil_div(math.prod(outer), task_lines)
     program.launch(_depthwise_task, tasks, _Filter(dot, taps), windows, weight, epilogue, task_lines)
 
@@ -43,7 +44,7 @@ def max_pool(program: Program, x: Buffer, slides: Slides, result: Buffer) -> Non
     """Append the maximum of each window of the uint8 image `x`."""
     batch, *outputs, channels = result.shape
     windows = windows_of(padded(program, x, U8, None, margins_of(x, slides, outputs)), slides, outputs)
-    task_lines = max(_WORK_PER_TASK // (outputs[1] * channels * tap_count(slides)), 1)
+    task_lines = larger(_WORK_PER_TASK // (outputs[1] * channels * tap_count(slides)), 1)
     program.launch(_max_pool_task, ceil_div(batch * outputs[0], task_lines), slides, windows, result, task_lines)
 
 

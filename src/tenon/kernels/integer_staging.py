@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon.algebra.varying import larger
 from tenon.codegen.language import Pointer, part
 from tenon.codegen.values import I8, I32, U64, Index, Type, Value, ceil_div
 from tenon.kernels import loops
@@ -118,7 +119,7 @@ def padded(program: Program, x: Buffer, dtype: np.dtype[Any], zero_point: Buffer
             source = loops.in_order(program, source)
         shape = (batch, *(size + sum(margin) for size, margin in zip(sizes, margins, strict=True)), channels)
         image = Buffer(Memory((math.prod(shape) + _SLACK) * dtype.itemsize), dtype, shape, dense_strides(shape))
-        task_lines = max(_BYTES_PER_TASK // (shape[-2] * channels), 1)
+        task_lines = larger(_BYTES_PER_TASK // (shape[-2] * channels), 1)
         padding, starts = _Padding(shift(x.dtype, dtype), channels * is_planar), [before for before, _ in margins]
         tasks = ceil_div(math.prod(shape[:-2]), task_lines)
         program.launch(_pad_task, tasks, padding, source, zero_point, image, starts, task_lines)

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tenon.algebra.varying import larger
 from tenon.codegen.language import Kernel
 from tenon.codegen.values import U64, Index, Value, ceil_div
 from tenon.kernels.program import Operand
@@ -35,7 +36,7 @@ class Slide:
 
     def margins(self, size: int, outputs: int) -> tuple[int, int]:
         """Return how far the taps reach before and after an input of `size`."""
-        return max(-self.origin, 0), max(self.origin + (outputs - 1) * self.stride + self.reach - size, 0)
+        return max(-self.origin, 0), larger(self.origin + (outputs - 1) * self.stride + self.reach - size, 0)
 
 
 Slides = Sequence[Slide]

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tenon.algebra.varying import larger, size_rule, smaller
 from tenon.codegen.halves import computed, converted
 from tenon.codegen.language import Variable, part
 from tenon.codegen.values import F32, F64, Index, Type, ceil_div, is_constant, least, select
@@ -138,9 +139,8 @@ def _launch(program: Program, fused: Fused, kept_rank: int, is_across: bool) -> 
     chunk = reduced[0] if reduced else 1
     is_final = all(terms[argument].operation not in REDUCTIONS for term in terms for argument in term.arguments)
     if reduced and is_final:
-        per_step = math.prod(reduced[1:]) * (min(length, 8 * lanes) if is_across else 1)
-        if chunk * per_step > 2 * budget:
-            chunk = max(budget // per_step, 64 if is_across else 1)
+        per_step = math.prod(reduced[1:]) * (smaller(length, 8 * lanes) if is_across else 1)
+        chunk = _chunk(chunk, per_step, budget, 64 if is_across else 1)
     chunks = ceil_div(reduced[0], chunk) if reduced else 1
 
     outputs, chunk_strides, unfinished = list(fused.outputs), [0] * len(fused.outputs), []
@@ -154,8 +154,8 @@ def _launch(program: Program, fused: Fused, kept_rank: int, is_across: bool) -> 
 
     depth = chunk * math.prod(reduced[1:])
     columns = kept[-1] if is_across else 1
-    task_columns = min(columns, ceil_div(ceil_div(budget, depth), lanes) * lanes)
-    task_rows = max(budget // (depth * task_columns), 1)
+    task_columns = smaller(columns, ceil_div(ceil_div(budget, depth), lanes) * lanes)
+    task_rows = larger(budget // (depth * task_columns), 1)
     tasks = chunks * ceil_div(math.prod(kept) // columns, task_rows) * ceil_div(columns, task_columns)
     run = reduced[-1] if len(reduced) > 1 else chunk
     blocks = depth // run * ceil_div(run, _BLOCK * (1 if is_across else lanes))
@@ -174,6 +174,12 @@ def _launch(program: Program, fused: Fused, kept_rank: int, is_across: bool) -> 
 
     for operation, partial, output in unfinished:
         evaluate(program, Fused.storing(output.expand(partial.shape)).feeding(partial, operation), axes=(0,))
+
+
+@size_rule
+def _chunk(steps: int, per_step: int, budget: int, fewest: int) -> int:
+    """Return how many of a reduction's `steps` one task takes."""
+    return max(budget // per_step, fewest) if steps * per_step > 2 * budget else steps
 
 
 def _vector_width(program: Program, terms: Sequence[Term], length: int, is_across: bool) -> int:

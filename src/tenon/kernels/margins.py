@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 
+from tenon.algebra.varying import larger
 from tenon.codegen.language import part
 from tenon.codegen.values import F64, Index, Type, ceil_div, select
 from tenon.kernels.buffer import Buffer
@@ -16,7 +17,7 @@ from tenon.kernels.vector_math import fold_lanes
 def multilabel(program: Program, x: Buffer, labels: Buffer, outputs: Sequence[Buffer]) -> None:
     """Append each row's loss, its slopes, and 1 where a class is a label, for the dense `x` and vetted `labels`."""
     rows, classes = x.shape
-    task_rows = max(ELEMENTS_PER_TASK // (4 * classes), 1)
+    task_rows = larger(ELEMENTS_PER_TASK // (4 * classes), 1)
     program.launch(_task, ceil_div(rows, task_rows), x, labels, *outputs, task_rows)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon.algebra.varying import larger
 from tenon.codegen.language import part
 from tenon.codegen.values import Index, Type, ceil_div, greatest, least, select
 from tenon.kernels.buffer import Buffer
@@ -27,7 +28,7 @@ def box_max(
 ) -> None:
     """Append the maximum of each box of `x`, and its position. Bounds are cut down to the input before use."""
     lines = math.prod(values.shape[:3])
-    task_lines = max(_ELEMENTS_PER_TASK * lines // max(x.size, values.size), 1)
+    task_lines = larger(_ELEMENTS_PER_TASK * lines // larger(x.size, values.size), 1)
     program.launch(_box_max_task, ceil_div(lines, task_lines), x, bounds, gaps, values, places, task_lines)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tenon.algebra.varying import larger
 from tenon.codegen.language import part
 from tenon.codegen.values import Index, Type, ceil_div, greatest, least
 from tenon.kernels import loops
@@ -14,7 +15,7 @@ def window_sums(program: Program, x: Buffer, axis: int, before: int, after: int,
     """Append the sum of each element of `x` and its neighbours along `axis` to the dense `result`."""
     x, result = (loops.around(program, each, range(axis, axis + 1)) for each in (loops.in_order(program, x), result))
     outer, length, inner = x.shape
-    task_lines = max(ELEMENTS_PER_TASK // inner, 1)
+    task_lines = larger(ELEMENTS_PER_TASK // inner, 1)
     program.launch(_task, ceil_div(outer * length, task_lines), x, before, after, result, task_lines)
 
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tenon.algebra.varying import Varying, fixed
 from tenon.codegen.halves import computed
 from tenon.codegen.language import Kernel, Pointer
 from tenon.codegen.target import Target
@@ -131,9 +132,9 @@ class Step:
 class Program:
     """A sequence of steps over buffers, under construction."""
 
-    def __init__(self, target: Target, *, specialise: bool) -> None:
+    def __init__(self, target: Target, *, specialise: bool, has_varying_sizes: bool = False) -> None:
         self.target = target
-        self.specialise = specialise
+        self.specialise, self.has_varying_sizes = specialise, has_varying_sizes
         self.steps: list[Step] = []
         self.label: object = None
         """Attached to the steps that follow, for reports."""
@@ -181,14 +182,15 @@ class Program:
             if not self.specialise:
                 # Strides of 0 and 1 decide how a vector is loaded, so they are always known.
                 words += [*shape, *[stride for stride in strides if stride not in (0, 1)]]
-                shape, strides = (_RUN_TIME,) * len(shape), tuple([x if x in (0, 1) else _RUN_TIME for x in strides])
+                shape = (_RUN_TIME,) * len(shape)
+                strides = tuple([int(stride) if stride in (0, 1) else _RUN_TIME for stride in strides])
             return _BufferForm(argument.dtype, is_counting, shape, strides)
         if isinstance(argument, tuple | list):
             return _like(argument, [self._describe(item, words) for item in argument])
-        if type(argument) is int and not self.specialise:
+        if not self.specialise and (type(argument) is int or (type(argument) is Varying and argument.__class__ is int)):
             words.append(argument)
             return _RUN_TIME
-        return argument
+        return fixed(argument) if self.has_varying_sizes else argument
 
 
 def _like(sequence: Any, items: Any) -> tuple[Any, ...]:

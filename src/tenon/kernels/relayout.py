@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon.algebra.varying import larger, smaller
 from tenon.codegen.halves import pair
 from tenon.codegen.language import Kernel, Pointer, part
 from tenon.codegen.values import Index, Value, ceil_div, is_constant, least
@@ -71,8 +72,8 @@ def _launch(
     source, target = (buffer.permute([*others, row_axis, column_axis]) for buffer in (source, target))
 
     *outer, rows, columns = source.shape
-    task_rows = min(rows, _ELEMENTS_PER_TASK // min(width, 1 << columns.bit_length()))
-    task_planes = max(_ELEMENTS_PER_TASK // (task_rows * min(width, columns)), 1)
+    task_rows = smaller(rows, _ELEMENTS_PER_TASK // smaller(width, 1 << columns.bit_length()))
+    task_planes = larger(_ELEMENTS_PER_TASK // (task_rows * smaller(width, columns)), 1)
     tasks = ceil_div(math.prod(outer), task_planes) * ceil_div(rows, task_rows) * ceil_div(columns, width)
     program.launch(
         _copy_task, tasks, source, target, _Panel(width, is_padded), panel_stride, task_planes, task_rows, gap

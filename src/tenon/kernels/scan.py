@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from tenon.algebra.varying import larger
 from tenon.codegen.language import part
 from tenon.codegen.values import F64, I64, Index, Value, ceil_div, select
 from tenon.kernels import loops
@@ -47,7 +48,7 @@ def scan(program: Program, rule: Rule, axis: int, inputs: Sequence[Buffer], outp
     sources, targets = ([loops.around(program, x, range(axis, axis + 1)) for x in each] for each in (inputs, outputs))
     outer, length, inner = targets[0].shape
     lines, lanes = outer * ceil_div(inner, _COLUMNS), 1 if inner == 1 else _COLUMNS
-    task_lines = max(_ELEMENTS_PER_TASK // (length * lanes), 1)
+    task_lines = larger(_ELEMENTS_PER_TASK // (length * lanes), 1)
     program.launch(_task, ceil_div(lines, task_lines), rule, sources, targets, task_lines, inner == 1)
 
 

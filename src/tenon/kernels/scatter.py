@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
+from tenon.algebra.varying import larger, smaller
 from tenon.codegen.language import part
 from tenon.codegen.values import Index, Value, ceil_div, select
 from tenon.kernels.buffer import Buffer, merge_axes
@@ -45,9 +46,9 @@ def _launch(program: Program, indexed: Buffer, axis: int, index: Buffer, aligned
         for whole, before, after in zip(buffers, befores, afters, strict=True)
     ]
     *rows, depth, columns = operands[0].shape
-    task_depth = depth if combine else min(max(ELEMENTS_PER_TASK // columns, 1), depth)
-    task_columns = min(max(ELEMENTS_PER_TASK // task_depth // FEWEST_COLUMNS, 1) * FEWEST_COLUMNS, columns)
-    tile = max(ELEMENTS_PER_TASK // (task_depth * task_columns), 1), task_depth, task_columns
+    task_depth = depth if combine else smaller(larger(ELEMENTS_PER_TASK // columns, 1), depth)
+    task_columns = smaller(larger(ELEMENTS_PER_TASK // task_depth // FEWEST_COLUMNS, 1) * FEWEST_COLUMNS, columns)
+    tile = larger(ELEMENTS_PER_TASK // (task_depth * task_columns), 1), task_depth, task_columns
     tasks = math.prod(map(ceil_div, (math.prod(rows), depth, columns), tile))
     program.launch(_move_task, tasks, *operands, size, step, tile, columns == 1, combine)
 

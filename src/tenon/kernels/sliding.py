@@ -9,6 +9,7 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator
 
+from tenon.algebra.varying import larger
 from tenon.codegen.halves import computed
 from tenon.codegen.language import Variable, part
 from tenon.codegen.values import I32, Index, Type, ceil_div, multiply_add, select
@@ -43,7 +44,7 @@ def max_pool_grad(
 def depthwise_weight_grad(program: Program, x: Buffer, grad: Buffer, slides: Slides, result: Buffer) -> None:
     """Append the gradient of `depthwise` for its weight."""
     batch, height, width, channels = grad.shape
-    task_lines = max(_WORK_PER_TASK // (width * channels * tap_count(slides)), ceil_div(batch * height, _MOST_PARTS))
+    task_lines = larger(_WORK_PER_TASK // (width * channels * tap_count(slides)), ceil_div(batch * height, _MOST_PARTS))
     partial = Buffer.dense((ceil_div(batch * height, task_lines), *result.shape), computed(result.dtype))
     program.launch(_weight_grad_task, partial.shape[0], slides, task_lines, x, grad, partial)
     loops.evaluate(program, Fused.storing(result.expand(partial.shape)).feeding(partial, "sum"), axes=(0,))
@@ -51,7 +52,7 @@ def depthwise_weight_grad(program: Program, x: Buffer, grad: Buffer, slides: Sli
 
 def _launch(program: Program, emit: Callable[..., None], slides: Slides, output: Buffer, *arguments: object) -> None:
     batch, height, width, channels = output.shape
-    task_lines = max(_WORK_PER_TASK // (width * channels * tap_count(slides)), 1)
+    task_lines = larger(_WORK_PER_TASK // (width * channels * tap_count(slides)), 1)
     program.launch(emit, ceil_div(batch * height, task_lines), slides, task_lines, *arguments)
 
 

@@ -52,7 +52,7 @@ def choose_tile(target: Target, lanes: int, rows: int, run: int, columns: int, i
 
     widest = _MOST_VECTORS if target.registers > 16 else 2
     if not is_exact:
-        vectors = widest if columns > 2 * lanes else ceil_div(columns, lanes)
+        vectors = widest if columns > 2 * lanes else int(ceil_div(columns, lanes))
         return Tile(1 if rows == 1 else min(tallest(vectors), _MOST_FREE_ROWS), vectors, lanes, is_even=False)
     candidates = [
         Tile(height, vectors, lanes, is_even=run % height == 0)

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon.algebra.varying import larger
 from tenon.codegen.language import part
 from tenon.codegen.values import I32, I64, Index, Value, ceil_div, intrinsic, multiply_add, select
 from tenon.kernels import loops
@@ -104,7 +105,7 @@ def splat(program: Program, filter: Filter, values: Buffer, coordinates: Sequenc
 
 
 def _task_points(values: Buffer) -> int:
-    return max(_ELEMENTS_PER_TASK // values.shape[1] // 64, 1) * 64
+    return larger(_ELEMENTS_PER_TASK // values.shape[1] // 64, 1) * 64
 
 
 def _tasks(values: Buffer) -> int:

@@ -13,12 +13,13 @@ from __future__ import annotations
 import functools
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
+from tenon.algebra.varying import larger, smaller
 from tenon.codegen.halves import computed
 from tenon.codegen.language import Pointer, part
 from tenon.codegen.target import Target
@@ -105,10 +106,9 @@ def correlate(program: Program, scheme: Scheme, x: Buffer, filters: Buffer, slid
     per_image = scheme.points**2 * math.prod(grid) * (channels + count)
     # A pass must be long enough to pay for reading all the filters again.
     images = ceil_div(
-        output.shape[0], max(output.shape[0] * per_image // max(_ELEMENTS_PER_PASS, 4 * at_points.size), 1)
+        output.shape[0], larger(output.shape[0] * per_image // larger(_ELEMENTS_PER_PASS, 4 * at_points.size), 1)
     )
-    for first in range(0, output.shape[0], images):
-        some = functools.partial(Buffer.slice, axis=0, start=first, size=min(images, output.shape[0] - first))
+    for some in _passes(output.shape[0], images):
         tiles = _evaluate(program, scheme.image, some(x), tiling)
         products = _new_points(scheme.points, tiles.shape[1], count)
         contract(program, tiles, at_points, Fused.storing(products), 1, 1, is_b_reused=images < output.shape[0])
@@ -123,15 +123,21 @@ def weight_grad(program: Program, scheme: Scheme, grad: Buffer, x: Buffer, slide
         _ELEMENTS_PER_PASS, 8 * scheme.points**2 * math.prod(filters.shape[-2:])
     )  # Each pass reads the sums again.
     images, products = ceil_div(x.shape[0], ceil_div(x.shape[0] * per_image, room)), None
-    for first in range(0, x.shape[0], images):
-        some_x, some_grad = (each.slice(0, first, min(images, x.shape[0] - first)) for each in (x, grad))
-        tiles = _evaluate(program, scheme.image, some_x, Tiling(grid, scheme.side, [slide.origin for slide in slides]))
-        grads = _evaluate(program, scheme.output, some_grad, Tiling(grid, scheme.side))
+    for some in _passes(x.shape[0], images):
+        tiles = _evaluate(program, scheme.image, some(x), Tiling(grid, scheme.side, [slide.origin for slide in slides]))
+        grads = _evaluate(program, scheme.output, some(grad), Tiling(grid, scheme.side))
         earlier, products = products, _new_points(scheme.points, *filters.shape[-2:])
         store = Fused.storing(products) if earlier is None else Fused.storing(products).adding(earlier)
         contract(program, tiles.permute((0, 2, 1)), grads, store, 1, 1)
     assert products is not None
     _interpolate(program, scheme.filter, products, (1, 1), Fused.storing(filters.permute((2, 0, 1, 3))))
+
+
+def _passes(batch: int, images: int) -> Iterator[Callable[[Buffer], Buffer]]:
+    """Yield the functions that cut a `batch` into runs of so many `images`."""
+    for number in range(ceil_div(batch, images)):
+        first = number * images
+        yield functools.partial(Buffer.slice, axis=0, start=first, size=smaller(images, batch - first))
 
 
 @functools.cache
@@ -168,7 +174,7 @@ def _cached_block(target: Target, scheme: Scheme, tiles: int, channels: int, fil
 def _evaluate(program: Program, matrix: Matrix, image: Buffer, tiling: Tiling) -> Buffer:
     """Return the values of the tiles at each pair of points."""
     result = _new_points(len(matrix), image.shape[0] * math.prod(tiling.grid), image.shape[-1])
-    task_tiles = max(_ELEMENTS_PER_TASK * result.shape[1] // result.size, 1)
+    task_tiles = larger(_ELEMENTS_PER_TASK * result.shape[1] // result.size, 1)
     tasks = ceil_div(result.shape[1], task_tiles)
     program.launch(_evaluation_task, tasks, matrix, image, tiling, result.permute((1, 0, 2)), task_tiles)
     return result
@@ -176,7 +182,7 @@ def _evaluate(program: Program, matrix: Matrix, image: Buffer, tiling: Tiling) -
 
 def _interpolate(program: Program, matrix: Matrix, values: Buffer, grid: tuple[int, int], epilogue: Fused) -> None:
     """Append `epilogue` of the tiles that the transpose of `matrix` gives from their `values`."""
-    task_tiles = max(_ELEMENTS_PER_TASK * values.shape[1] // values.size, 1)
+    task_tiles = larger(_ELEMENTS_PER_TASK * values.shape[1] // values.size, 1)
     tasks = ceil_div(values.shape[1], task_tiles)
     program.launch(
         _interpolation_task, tasks, _transposed(matrix), values.permute((1, 0, 2)), epilogue, grid, task_tiles

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from tenon.algebra.polynomials import Quotient
 from tenon.core import dtypes
 from tenon.core.dims import Dim, NotProvableError, Symbolic, known, size_of, terms_of
 from tenon.core.dtypes import DType
 from tenon.core.node import Constant, Node, Pick, ancestry, trace
-from tenon.core.polynomials import Quotient
 from tenon.core.spec import Spec
 from tenon.onnx.errors import Inexpressible
 from tenon.onnx.steps import Step, Value, check_step, element_type, schema_of

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias, TypedDict
 
+from tenon.algebra.varying import Varying, size_rule
 from tenon.core import dtypes
 from tenon.core.device import META, Device
 from tenon.core.dims import Dim, Shape, Symbolic, known
@@ -36,8 +37,8 @@ class Placement(TypedDict, total=False):
 
 
 def as_int(value: Any, argument: str) -> Dim:
-    """Return `value` as an int, or as it is if it is a symbolic size."""
-    if type(value) is int or isinstance(value, Symbolic):
+    """Return `value` as an int, or as it is if it is a symbolic or a varying size."""
+    if type(value) is int or isinstance(value, Symbolic) or (type(value) is Varying and isinstance(value, int)):
         return value
     try:
         return operator.index(value)
@@ -107,6 +108,7 @@ def as_element(value: Operand, dtype: DType, argument: str = "value") -> Tensor:
     return literal(value, dtype)
 
 
+@size_rule
 def fits(number: Any, dtype: DType) -> bool:
     """Return whether `number` is in the range of `dtype`. Unsigned dtypes also take negative ints, which wrap."""
     if dtype._kind is Kind.BOOL or isinstance(number, Symbolic):

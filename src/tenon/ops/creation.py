@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Unpack
 
+from tenon.algebra.varying import Varying
 from tenon.core import dtypes
 from tenon.core.detours import makers
 from tenon.core.dims import Shape, Symbolic, known
@@ -255,7 +256,7 @@ def _real(bound: Any, argument: str) -> Any:
     """Return a bound of a range as a plain number, since it decides the result's size."""
     if isinstance(bound, Tensor):
         bound = bound.item()
-    if isinstance(bound, Symbolic):
+    if isinstance(bound, Symbolic | Varying):
         return bound
     kind = kind_of(bound)
     if kind is None or kind is Kind.COMPLEX:

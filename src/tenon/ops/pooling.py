@@ -175,8 +175,9 @@ def _max_pool(
 def _adaptive_max_pool(input: Tensor, rank: int, output_size: OutputSize, return_indices: bool) -> Any:
     spatial_sizes(input, rank)
     covers = adaptive_windows(input, rank, output_size)
-    if rank < 3 and all(type(each.size) is int and each.count and each.size % each.count == 0 for each in covers):
-        kernel = as_plane(tuple(each.size // each.count for each in covers))
+    sizes = [(each.size, each.count) for each in covers]
+    if rank < 3 and all(isinstance(size, int) and count and size % count == 0 for size, count in sizes):
+        kernel = as_plane(tuple(size // count for size, count in sizes))
         return _slide(MaxPool(Window(kernel, ((0, 0), (0, 0)), (1, 1)), kernel), input, rank, return_indices)
     return _boxes(input, [each.bounds(Iota(each.count)()) for each in covers], return_indices)
 

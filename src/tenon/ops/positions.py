@@ -55,7 +55,7 @@ def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, 
     sizes = as_ints([shape], "shape")
     if indices.dtype._kind is not Kind.INTEGER:
         raise ArgumentTypeError(f"indices must be integers, but are {indices.dtype}")
-    if any(type(size) is int and size < 0 for size in sizes):
+    if any(isinstance(size, int) and size < 0 for size in sizes):
         raise ArgumentError(f"shape {sizes} holds a negative number")
     rows = Unravel(sizes)(remainder(cast(indices, dtypes.int64), math.prod(sizes)))
     return tuple(Select(indices.ndim, axis).cut(rows) for axis in range(len(sizes)))
@@ -102,7 +102,7 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     if r == 0:
         return full((0,), 0, input.dtype)
     gap = 0 if with_replacement else 1
-    if type(size := input.size(0)) is not int:
+    if not isinstance(size := input.size(0), int):
         count = math.prod(size + (-step if gap else step) for step in range(r)) // math.factorial(r)
         return Take(0)(input, Tabulated(Spec((count, r), dtypes.int64), _choices, (size, r, gap))())
     return Take(0)(input, from_array(_choices(size, r, gap)))

@@ -96,7 +96,7 @@ def squeeze(input: Tensor, dim: Axes = None) -> Tensor:
     shape = input._spec.shape
     axes = as_axes(dim, len(shape))
     for axis in axes:
-        if type(shape[axis]) is not int:  # At 1 it would go too: the usual fault with a last batch of one.
+        if not isinstance(shape[axis], int):  # At 1 it would go too: the usual fault with a last batch of one.
             require(shape[axis] >= 2, lambda: "a symbolic size may be 1")
     return Reshape(tuple(size for axis, size in enumerate(shape) if size != 1 or axis not in axes)).cut(input)
 
@@ -293,7 +293,7 @@ def _complete(sizes: Sequence[Any], source: Shape) -> Shape:
 
 @functools.lru_cache(maxsize=1024)
 def _inferred(shape: Shape, source: Shape) -> Shape:
-    unknown = [axis for axis, size in enumerate(shape) if type(size) is int and size < 0]
+    unknown = [axis for axis, size in enumerate(shape) if isinstance(size, int) and size < 0]
     if not unknown:
         return shape
     axis = unknown[0]

@@ -11,7 +11,7 @@ from tenon.core.node import Given, ancestry, make_node, trace
 from tenon.core.spec import Spec
 from tenon.core.state import thread
 from tenon.core.tensor import Tensor, wrap
-from tenon.graph.lowering import Linked, link
+from tenon.graph.lowering import Linked, lower
 from tenon.kernels.buffer import Buffer, Memory
 from tenon.kernels.memory import allocate
 from tenon.prims.base import Native
@@ -54,4 +54,4 @@ def _linked(
         memory, size = Memory(dense.memory.nbytes, steady=position == _WEIGHT), dense.dtype.itemsize
         given[node] = Buffer(memory, dense.dtype, dense.shape, tuple(stride // size for stride in byte_strides))
     orders = [primitive.eager_order(spec, list(given.values())) for spec in outputs]
-    return link(ancestry(results), given, list(zip(results, orders, strict=True)), {}, is_dynamic=True)
+    return lower(ancestry(results), given, list(zip(results, orders, strict=True)), {}, is_dynamic=True).link()

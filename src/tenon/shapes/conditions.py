@@ -8,8 +8,8 @@ import bisect
 import sys
 from collections.abc import Mapping
 
+from tenon.algebra.polynomials import Count
 from tenon.core.dims import Condition, Dim, Symbolic, evaluate, known, names_in, substitute, symbol
-from tenon.core.polynomials import Count
 from tenon.shapes.branches import surviving_truth
 from tenon.shapes.divisibility import plain
 from tenon.shapes.inquiries import PlacedInquiry, asker

@@ -9,9 +9,9 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from tenon.core import polynomials
+from tenon.algebra import polynomials
+from tenon.algebra.polynomials import Count, Quotient, Share
 from tenon.core.dims import Condition, Dim, names_in, size_of, substitute, symbol, terms_of
-from tenon.core.polynomials import Count, Quotient, Share
 
 _LONGEST_PERIOD = 512
 

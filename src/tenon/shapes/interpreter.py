@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from tenon.algebra.polynomials import Count
 from tenon.autograd.tape import next_sequence
 from tenon.core.abstract import ShapesOnly
 from tenon.core.dims import Dim, NotProvableError, symbol
 from tenon.core.dispatch import Primitive
 from tenon.core.dtypes import from_numpy_dtype
-from tenon.core.polynomials import Count
 from tenon.core.printing import PRINTING
 from tenon.core.spec import Spec
 from tenon.core.state import MetaData, Placeholder

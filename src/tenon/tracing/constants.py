@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from tenon.algebra.substitution import Substitution
 from tenon.core.dims import Dim, Symbolic
 from tenon.core.dispatch import run_quietly
 from tenon.core.node import Given, Node, Pick, ancestry
@@ -56,17 +56,7 @@ class Constants:
 
 def with_sizes(setting: Any, replace: Callable[[Symbolic], Dim]) -> Any:
     """Return a primitive, or one of its settings, with each symbolic size replaced: itself, if it has none."""
-    if isinstance(setting, Symbolic):
-        return replace(setting)
-    if isinstance(setting, tuple):
-        parts, rebuild = list(setting), getattr(setting, "_make", tuple)
-    elif dataclasses.is_dataclass(setting) and not isinstance(setting, type):
-        parts = [getattr(setting, field.name) for field in dataclasses.fields(setting)]
-        rebuild = lambda fields: type(setting)(*fields)  # noqa: E731
-    else:
-        return setting
-    replaced = [with_sizes(part, replace) for part in parts]
-    return setting if all(new is old for new, old in zip(replaced, parts, strict=True)) else rebuild(replaced)
+    return Substitution(Symbolic, replace)(setting)
 
 
 def is_symbolic(setting: Any) -> bool:

@@ -15,12 +15,12 @@ from typing import Any
 
 import numpy as np
 
+from tenon.algebra.polynomials import Count
 from tenon.core import dtypes
 from tenon.core.dims import Dim, NotProvableError, Symbolic, evaluate, symbol
 from tenon.core.dispatch import Primitive, View
 from tenon.core.errors import OperationError
 from tenon.core.node import Constant, Given, Node, Pick, SizeOf, trace
-from tenon.core.polynomials import Count
 from tenon.core.printing import PRINTING
 from tenon.core.promotion import SizeLiteral
 from tenon.core.spec import Spec

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from tenon.algebra.polynomials import Count
 from tenon.core import dtypes
 from tenon.core.dims import names_in
 from tenon.core.node import Node
-from tenon.core.polynomials import Count
 from tenon.core.tensor import Tensor
 from tenon.onnx.builder import Builder, decomposition, primitive_of, rule
 from tenon.onnx.errors import Inexpressible

@@ -81,6 +81,11 @@ def divide(dividend: Terms, divisor: Terms) -> Terms:
     return add(whole, Quotient.of(rest, {(): number}))
 
 
+def remainder(dividend: Terms, divisor: Terms) -> Terms:
+    """Return `dividend % divisor`."""
+    return add(dividend, multiply(divide(dividend, divisor), divisor), -1)
+
+
 def _divide_by_polynomial(dividend: Terms, divisor: Terms) -> Terms:
     """Long division, which is kept if it is exact or the divisor is one term."""
     leading = max(divisor, key=_degree)

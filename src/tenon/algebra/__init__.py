@@ -1,0 +1,1 @@
+"""Arithmetic on sizes that are not plain numbers."""
