@@ -174,6 +174,10 @@ class Whitening(nn.Module):
         (lambda x: x if x.sum() > 0 else -x, "reads a tensor's values"),
         (lambda x: x.unique(), "unique"),
         (tenon.fft.fft, "'output' is complex"),
+        (lambda x: x.clone().expand(2, 3, 3).fill_(1), "fill_: it writes through an expanded view"),
+        (lambda x: x[x[:, 0] > 0, [0, 2]], r"depends on data .*test_export.py:\d+: index: "),
+        (lambda x: x[x > 0] + tenon.ones(4), r"depends on data .*: add: "),
+        (lambda x: tenon.from_numpy(tenon.zeros(3).numpy()).copy_(x[0]), "copy_: it writes to the memory of a NumPy"),
     ],
 )
 def test_what_onnx_cannot_express_is_named_and_nothing_is_written(model, cause, tmp_path):
@@ -182,6 +186,11 @@ def test_what_onnx_cannot_express_is_named_and_nothing_is_written(model, cause, 
         with pytest.raises(OnnxExporterError, match=cause):
             export(model, tenon.randn(3, 3), path)
     assert (list(tmp_path.iterdir()), kept.read_bytes()) == ([kept], b"old")
+
+
+def test_a_mistake_beside_a_size_that_depends_on_data_is_still_the_models():
+    with pytest.raises(tenon.ShapeError, match=r"^matmul: "):
+        export(lambda x: x[x > 0].sum() + x @ tenon.ones(4), tenon.randn(3, 3))
 
 
 def test_work_on_weights_alone_needs_no_operator():

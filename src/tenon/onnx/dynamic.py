@@ -41,14 +41,18 @@ class Needs(PlacedInquiry):
         self.examples, self._closed = examples, closed
         self.gaps: list[Dim] = []
         """The differences that are 0 in the example, though not for all sizes."""
+        self.has_guessed = False
+        """Whether the last sizes to be compared were taken to differ, though that depends on data."""
 
     def differ(self, left: Symbolic, right: Dim) -> bool:
+        self.has_guessed = False
         if known(left > right) or known(left < right):
             return False
         if str(left - right) in self._closed:
             self.assume(Condition(left, "==", right))
             return True
         condition = Condition(left, "!=", right)
+        self.has_guessed = self.holds(condition) is None
         if self.holds(condition) is False:
             self.gaps.append(left - right)
         if is_users(frame := asker()):

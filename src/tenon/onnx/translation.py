@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tenon.core.dims import Condition, Dim, NotProvableError, Symbolic, collecting_conditions, evaluate, names_in
-from tenon.core.errors import ArgumentError
+from tenon.core.errors import ArgumentError, RangeError, ShapeError
 from tenon.core.node import Node
 from tenon.core.spec import Spec
 from tenon.onnx import rules  # noqa: F401  (Importing them registers them.)
@@ -85,6 +85,11 @@ def _trace_example(subject: Subject, specs: Sequence[Spec], is_training: bool | 
         raise OnnxExporterError(
             f"ONNX cannot express the model: {located(error, user_place(sys._getframe()))}"
         ) from error
+    except (ShapeError, RangeError) as error:
+        if not needs.has_guessed:
+            raise
+        fault = located(error, user_place(sys._getframe()))
+        raise OnnxExporterError(f"a size that depends on data cannot be matched with another: {fault}") from error
 
 
 def _apart(outputs: Mapping[str, Node], inputs: Mapping[str, Spec]) -> list[str]:

@@ -19,7 +19,7 @@ from tenon.algebra.polynomials import Count
 from tenon.core import dtypes
 from tenon.core.dims import Dim, NotProvableError, Symbolic, evaluate, symbol
 from tenon.core.dispatch import Primitive, View
-from tenon.core.errors import OperationError
+from tenon.core.errors import GradientError, OperationError
 from tenon.core.node import Constant, Given, Node, Pick, SizeOf, trace
 from tenon.core.printing import PRINTING
 from tenon.core.promotion import SizeLiteral
@@ -46,6 +46,7 @@ _MEASURES: dict[str, Callable[[Tensor], Tensor]] = {
 @dataclass(eq=False)
 class _Cell:
     value: Node
+    is_read_only: bool = False
 
 
 class _Held(Placeholder):
@@ -117,7 +118,8 @@ class Tracer(Interpreter):
 
     def constant(self, array: np.ndarray, is_shared: bool) -> Tensor:
         node = self.graph.add(Constant.of(array))
-        return wrap(_Held(_Cell(node), (), Buffer.describing(array), node), node.spec)
+        cell = _Cell(node, is_read_only=is_shared and not array.flags.writeable)  # As is what `values_of` lends.
+        return wrap(_Held(cell, (), Buffer.describing(array), node), node.spec)
 
     def data_of(self, tensor: Tensor) -> _Held:
         data = tensor._data
@@ -138,8 +140,13 @@ class Tracer(Interpreter):
     def write(self, target: Tensor, value: Tensor) -> None:
         self._versions.setdefault(target._storage, target._storage.version)
         held = self.data_of(target)
+        if held.cell.is_read_only:
+            self.interrupt("it writes to the memory of a NumPy array")
         inputs = [held.cell.value, self.node_of(value)]
-        (whole,) = trace(lambda base, part: replace(base, held.steps, part), inputs, self.graph.add)
+        try:
+            (whole,) = trace(lambda base, part: replace(base, held.steps, part), inputs, self.graph.add)
+        except GradientError:
+            self.interrupt("it writes through an expanded view")
         held.cell.value = self.graph.add(Fill(whole.spec.shape), whole)
         self._note_origin(held.cell.value.primitive)
 
