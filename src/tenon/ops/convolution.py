@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tenon.core.errors import ShapeError
 from tenon.core.tensor import Tensor
+from tenon.ops.arguments import as_int
 from tenon.ops.convolving import convolution_grads, convolve
 from tenon.ops.registry import functional, operator
 from tenon.ops.windows import PerAxis
@@ -127,7 +128,7 @@ def convolution(
 @functional(function=True)
 def conv_tbc(input: Tensor, weight: Tensor, bias: Tensor, pad: int = 0) -> Tensor:
     """Cross-correlate `(time, batch, channels)` along time with `(taps, channels, filters)`."""
-    return copy(permute(convolve(1, *_time_last(input, weight), bias, 1, pad, 1, 1), (2, 0, 1)))
+    return copy(permute(convolve(1, *_time_last(input, weight), bias, 1, as_int(pad, "pad"), 1, 1), (2, 0, 1)))
 
 
 def conv_tbc_grads(grad_output: Tensor, input: Tensor, weight: Tensor, pad: int) -> tuple[Tensor, Tensor, Tensor]:

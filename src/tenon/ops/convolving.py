@@ -14,7 +14,7 @@ from tenon.core.dtypes import HALF_DTYPES
 from tenon.core.errors import DTypeError, OperationError, ShapeError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
-from tenon.ops.arguments import as_shape, owned
+from tenon.ops.arguments import as_int, as_shape, owned
 from tenon.ops.windows import PerAxis, check_gradient, check_rank, per_axis
 from tenon.prims.biased import Biased
 from tenon.prims.convolution import Convolution, ConvolutionInputGrad
@@ -165,7 +165,7 @@ def _plan(
         raise ShapeError(f"weight must have {rank + 2} dimensions, none of them empty, but is {weight.shape}")
     if 0 in x.shape[2:] and x.shape[0] != 0:
         raise ShapeError(f"input {x.shape} has an empty spatial dimension")
-    (groups,) = per_axis("groups", groups, 1, 1)
+    (groups,) = per_axis("groups", as_int(groups, "groups"), 1, 1)
     if output_padding is None:
         return Convolution(_window(kernel, stride, padding, dilation), groups), x.shape
 

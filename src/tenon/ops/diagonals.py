@@ -60,7 +60,7 @@ def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
     """Return the matrix whose columns are the powers of the vector `x`, from `N - 1` down to 0, or `increasing`."""
     if x.ndim != 1:
         raise ShapeError(f"x must be a vector, but is {x._spec.shape}")
-    (count,), dtype = as_shape([x.size(0) if N is None else N]), promote_types(x.dtype, int64)
+    (count,), dtype = as_shape([x.size(0) if N is None else as_int(N, "N")]), promote_types(x.dtype, int64)
     exponents = Iota(count)() if increasing else count - 1 - Iota(count)()
     return power(reshape(cast(x, dtype), (x.size(0), 1)), cast(exponents, dtype))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tenon.core.dims import known
+from tenon.core.dtypes import promote_types
 from tenon.core.errors import ArgumentError, DTypeError, OperationError, ShapeError
 from tenon.core.promotion import result_type
 from tenon.core.spec import broadcast, resolve_axis
@@ -73,6 +74,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
         raise DTypeError(f"needs a floating-point dtype, but got {dtype}")
     if eps < 0:
         raise OperationError(f"eps must not be negative, but got {eps}")
+    dtype = promote_types(*(x.dtype if x.dtype.is_floating_point else dtype for x in (x1, x2)))  # 0-dim ones count.
     a, b = aligned((x1, x2), dtype)
     axis = resolve_axis(dim, a.ndim)
     product = Total((axis,))(a * b) if a.ndim else a * b

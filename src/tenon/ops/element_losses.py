@@ -6,7 +6,7 @@ import math
 import warnings
 
 from tenon.core import dtypes
-from tenon.core.dtypes import DType
+from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import ArgumentError, ArgumentTypeError, DTypeError, OperationError, UnsupportedError
 from tenon.core.promotion import result_type
 from tenon.core.spec import broadcast
@@ -52,6 +52,8 @@ def l1_loss(
     if dtype._kind not in (INEXACT if reduction == "mean" and weight is None else NUMERIC):
         raise UnsupportedError(f"not defined for {dtype}")
     errors = absolute(cast(input, dtype) - cast(target, dtype))
+    is_counted = reduction == "sum" and errors.dtype._kind is Kind.INTEGER
+    errors = cast(errors, dtypes.int64) if is_counted else errors
     return _weighted(errors, errors.dtype, reduction, weight, weight)
 
 
@@ -73,7 +75,10 @@ def huber_loss(
     input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0, weight: Tensor | None = None
 ) -> Tensor:
     """Return `weight * delta` times `smooth_l1_loss` with a beta of `delta`. The mean divides by the count."""
-    return _error_loss(huber(delta), input, target, reduction, weight)
+    loss = _error_loss(huber(delta), input, target, reduction, weight)
+    if not input.dtype.is_floating_point:
+        return loss
+    return cast(loss, input.dtype if weight is None else dtypes.promote_types(input.dtype, weight.dtype))
 
 
 @functional()

@@ -35,7 +35,8 @@ def hinge_embedding_loss(
 ) -> Tensor:
     """Return `input` where `target` is 1, and `max(0, margin - input)` where it is -1."""
     reduction = chosen_reduction(size_average, reduce, reduction)
-    return element_loss(HingeEmbedding(float(margin)), (input, target.detach()), reduction, inexact(input.dtype))
+    signs = cast(target, dtypes.int8) if target.dtype is dtypes.uint8 else target.detach()  # There -1 is 255.
+    return element_loss(HingeEmbedding(float(margin)), (input, signs), reduction, inexact(input.dtype))
 
 
 @functional()

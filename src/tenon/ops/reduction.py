@@ -12,7 +12,7 @@ from tenon.core.dtypes import DType, Kind
 from tenon.core.errors import ArgumentTypeError, DTypeError, ShapeError, UnsupportedError
 from tenon.core.spec import broadcast, resolve_axis
 from tenon.core.tensor import Tensor
-from tenon.ops.arguments import Axes, as_axes, as_dtype, as_ints, owned
+from tenon.ops.arguments import Axes, as_axes, as_dtype, as_int, as_ints, owned
 from tenon.ops.arithmetic import pow
 from tenon.ops.registry import operator
 from tenon.ops.unary import floating
@@ -67,7 +67,7 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
 @operator()
 def prod(input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: DType | None = None) -> Tensor:
     """Return the product along `dim`, after converting to `dtype`. Integers and booleans are multiplied as `int64`."""
-    axes = _axes(input, dim)
+    axes = _axes(input, None if dim is None else as_int(dim, "dim"))
     return dropped(Prod(axes)(accumulating(input, dtype)), axes, keepdim)
 
 
@@ -139,6 +139,7 @@ def std_mean(input: Tensor, *args: Any, **options: Any) -> tuple[Tensor, Tensor]
 @operator(out="exact")
 def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> MinAndMax:
     """Return the `amin` and the `amax`."""
+    dim = None if dim is None else as_int(dim, "dim")
     return MinAndMax(extreme(Min, input, dim, keepdim), extreme(Max, input, dim, keepdim))
 
 

@@ -138,7 +138,7 @@ def _twice_areas(y: Tensor, x: Tensor | None, dx: float | None, dim: int) -> Ten
     if not y.ndim:
         raise ShapeError("y needs a dimension to integrate along")
     axis = resolve_axis(dim, y.ndim)
-    later, earlier = _neighbours(y, axis)
+    later, earlier = _neighbours(accumulating(y, None), axis)
     if x is None:
         return later + earlier if dx is None else (later + earlier) * dx
     if x.ndim == 1:
@@ -148,7 +148,7 @@ def _twice_areas(y: Tensor, x: Tensor | None, dx: float | None, dim: int) -> Ten
             )
         x = _along(x, axis, y.ndim)
     x = reshape(x, (*[1] * (y.ndim - x.ndim), *x._spec.shape))
-    return (later + earlier) * diff(x, dim=axis - y.ndim)
+    return (later + earlier) * diff(accumulating(x, None), dim=axis - y.ndim)
 
 
 def _slope(y: Tensor, axis: int, spacing: Any, edge_order: int) -> Tensor:

@@ -11,7 +11,7 @@ from tenon.core.dtypes import DType
 from tenon.core.errors import DTypeError
 from tenon.core.spec import Spec
 from tenon.core.tensor import Tensor
-from tenon.ops.arguments import Placement, as_dtype, as_shape, placed
+from tenon.ops.arguments import Placement, as_dtype, as_int, as_shape, placed
 from tenon.ops.registry import operator
 from tenon.prims.tabulated import Tabulated
 
@@ -83,7 +83,7 @@ def kaiser_window(
 
 
 def _window(length: int, periodic: bool, dtype: DType | None, *curve: Any) -> Tensor:
-    spec = Spec(as_shape([length]), as_dtype(dtype))
+    spec = Spec(as_shape([as_int(length, "window_length")]), as_dtype(dtype))
     if not spec.dtype.is_floating_point:
         raise DTypeError(f"dtype must be floating-point, but is {spec.dtype}")
     return Tabulated(spec, _sampled, (*spec.shape, periodic, *curve))()

@@ -34,6 +34,9 @@ CASES = [
     Case("aten._pdist_backward", "ordinary", normal(3).constant(), X.constant()).through(
         lambda torch, grad, x: find(torch, "aten._pdist_backward")(grad, x, 3.0, torch.pdist(x, 3.0))
     ),
+    Case(
+        "cosine_similarity", "0-dim promotes", normal(3, dtype="float16").constant(), scalar(2.0).constant(), -1
+    ).loosely(50, "PyTorch normalises in float16"),
 ]
 for p in (0.0, 0.5, 1.0, 2.0, 2.5, 3.0, INF):
     CASES += [Case("cdist", f"p of {p}", X, normal(2, 4), p), Case("pdist", f"p of {p}", X, p)]

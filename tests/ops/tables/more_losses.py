@@ -47,6 +47,11 @@ CASES = [
     Refusal("ctc_loss", "lengths do not add up", SCORES, values(1, 2), *LENGTHS),
     Refusal("ctc_loss", "too few lengths", SCORES, PADDED, (5,), (2,)),
     Refusal("ctc_loss", "blank out of range", SCORES, PADDED, *LENGTHS, 3),
+    Case("huber_loss", "a wider target", normal(3).constant(), normal(3, dtype="float64").constant()),
+    Case(
+        "l1_loss", "a sum of int8 widens", values(100, 100, dtype="int8"), values(0, 0, dtype="int8"), reduction="sum"
+    ),
+    Case("hinge_embedding_loss", "-1 in uint8", normal(3), values(255, 1, 0, dtype="uint8"), reduction="none"),
 ]
 for reduction in ("mean", "sum", "none"):
     rows = [

@@ -49,3 +49,4 @@ for name in ("trapezoid", "cumulative_trapezoid"):
         Refusal(name, "too few points", normal(3), normal(2)),
         Refusal(name, "booleans", mask(3)),
     ]
+CASES += [Case("trapezoid", "neighbours whose sum is beyond uint8", values(1, 200, 200, 1, dtype="uint8"))]
