@@ -8,12 +8,15 @@ import argparse
 import collections
 import contextlib
 import importlib.util
+import re
 import sys
 import warnings
 from dataclasses import replace
 
 import tenon
-from tests.fuzz.known import is_known_difference
+from tests.fuzz.isolation import isolated
+from tests.fuzz.known import copies_elsewhere, explains_pytorchs_refusal, explains_tenons_refusal
+from tests.fuzz.mending import mended
 from tests.fuzz.program import Difference
 from tests.fuzz.writer import generate
 
@@ -23,22 +26,48 @@ def judge(program, oracle=None, dynamic=False, compiles=True):
     try:
         expected = program.expected(oracle)
     except Exception as error:
-        if not is_known_difference(program, error):
+        if not explains_pytorchs_refusal(program, error):
             raise Difference(f"the oracle raises {error!r:.200} in\n{program}") from None
         return judge(program, None, dynamic, compiles) and "agree with the references, where PyTorch refuses"
-    verdict, slack = "agree", None
-    for name, wrap in [("eager", lambda f: f), ("compiled", tenon.compile(dynamic=dynamic))][: 1 + compiles]:
+    runs = {"eager": _observed("eager", lambda: program.eager)}
+    if compiles:
+        runs["compiled"] = _observed("compiled", lambda: program.observe(wrap=tenon.compile(dynamic=dynamic)))
+    if not _difference(program, runs, expected):
+        return "agree"
+    difference = _difference_beyond_rounding(program, runs, expected, oracle)
+    if not difference:
+        return "agree within what the program makes of rounding"
+    if oracle:
+        with mended(oracle, used := set()), contextlib.suppress(RuntimeError):
+            expected = program.expected(oracle)
+            if used and not _difference_beyond_rounding(program, runs, expected, oracle):
+                return "agree once PyTorch is mended"
+        if copies_elsewhere(program, oracle):
+            return judge(program, None, dynamic, compiles) and "agree with the references, where strides differ"
+    raise difference
+
+
+def _observed(name, observe):
+    try:
+        return observe()
+    except Exception as error:
+        raise Difference(f"{name}: {error!r}") from error
+
+
+def _difference_beyond_rounding(program, runs, expected, oracle):
+    for slack in program.slacks(expected, oracle):
+        if not (difference := _difference(program, runs, expected, slack)):
+            break
+    return difference
+
+
+def _difference(program, runs, expected, slack=None):
+    for name, found in runs.items():
         try:
-            found = program.observe(wrap=wrap)
-            with contextlib.suppress(Difference):
-                program.compare(found, expected)
-                continue
-            slack = slack or program.sensitivity(expected, oracle)
             program.compare(found, expected, slack)
-        except Exception as error:
-            raise Difference(f"{name}: {error if isinstance(error, Difference) else repr(error)}") from error
-        verdict = "agree within what the program makes of rounding"
-    return verdict
+        except Difference as difference:
+            return Difference(f"{name}: {difference}")
+    return None
 
 
 def check_refusals(program, refusals, oracle):
@@ -54,10 +83,12 @@ def check_refusals(program, refusals, oracle):
             eval(expression, scope)
         except Exception:
             continue
-        if not is_known_difference(expression, reason):
+        operands = [scope[name] for name in re.findall(r"\bx\d+\b", expression)]
+        if not explains_tenons_refusal("\n".join([*program.lines[:count], expression]), reason, operands):
             before = replace(program, lines=program.lines[:count], results=expression)
             raise Difference(f"only Tenon refuses, with {reason!r:.200}, the result of\n{before!r}")
-        return  # It may have written to its input.
+        if "_(" in expression:
+            return  # It has written to its input.
 
 
 def shrink(program, fails):
@@ -101,9 +132,17 @@ def hunt(seed, oracle, compiles=True):
     try:
         return judge(program, **settings)
     except Difference as first:
+        settings["compiles"] = str(first).startswith("compiled")
         program = shrink(program, lambda smaller: _failure(smaller, **settings))
         summary = str(_failure(program, **settings) or first).partition("\n")[0]
         raise Difference(f"{summary}\n{program!r}") from None
+
+
+def _outcome(seed, oracle, compiles):
+    try:
+        return hunt(seed, oracle, compiles), None
+    except Difference as difference:
+        return "differ", str(difference)
 
 
 def main():
@@ -116,16 +155,13 @@ def main():
     for library in filter(None, (tenon, oracle)):
         library.set_num_threads(1)
     warnings.simplefilter("ignore")
-    verdicts = collections.Counter()
-    for seed in range(options.first, options.last):
-        print(seed, end="\r", file=sys.stderr, flush=True)  # The last one names the program that crashed.
-        try:
-            verdicts[hunt(seed, oracle, not options.eager)] += 1
-        except Difference as difference:
-            verdicts["differ"] += 1
-            print(f"seed {seed}: {difference}", flush=True)
+    verdicts, seeds = collections.Counter(), range(options.first, options.last)
+    for seed, verdict, report in isolated(lambda seed: _outcome(seed, oracle, not options.eager), seeds):
+        verdicts[verdict] += 1
+        if report:
+            print(f"seed {seed}: {report}", flush=True)
     print(f"Against {'PyTorch' if oracle else 'the references'}:", *(f"{n} {text};" for text, n in verdicts.items()))
-    return bool(verdicts["differ"])
+    return not all(verdict.startswith("agree") for verdict in verdicts)
 
 
 if __name__ == "__main__":

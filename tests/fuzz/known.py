@@ -3,21 +3,53 @@
 import re
 
 # What the error says, and what the program must contain.
-_KNOWN = [
-    # Only PyTorch refuses.
+_ONLY_PYTORCH = [
     ("not implemented for '", ""),
     ("derivative for .* is not implemented|is not differentiable with respect to|Autograd not support dtype", ""),
     ("must be Tensor, not (int|float)|invalid combination of arguments", ""),
     ("Bad in-place call", "dtype="),
     ("returned an invalid gradient", "scatter"),
-    ("modified by an inplace operation", r"_\("),
+    ("must match the size of tensor", r"scatter_reduce"),  # Its gradient, if the source is larger than the index.
+    ("modified by an inplace operation", r"_\(|vander"),  # PyTorch's `vander` overwrites what it has saved.
     ("`-` operator|Found dtype|could not infer output dtype", r"_loss\(|kl_div|logaddexp|atan2|gradient\("),
+    ("can't be cast to the desired output type (Int|Long|Short|Char|Byte|Bool)", "huber_loss|addcdiv"),
     ("ZeroTensors are immutable", "sgn"),
-    # Only Tenon refuses.
-    (r"input must be \(batch, channels", r"adaptive_avg_pool"),
+    ("view size is not compatible", "kron"),  # It views a product whose layout follows its operands'.
 ]
+_ONLY_TENON = [
+    ("needs 2 sparse dimensions, but this tensor has [3-9]", r"to_sparse_cs[rc]\(\)$"),
+    (r"input must be \(batch, channels", r"adaptive_avg_pool.*$"),
+    ("view of a leaf tensor", "unsafe_"),
+]
+_SKIPPED_IF_EMPTY = re.compile("not defined for|must have one dtype|may be empty only")
 
 
-def is_known_difference(source, error):
-    """Return whether `error`, which only one library raises for `source`, is a documented difference."""
-    return any(re.search(message, str(error)) and re.search(text, str(source)) for message, text in _KNOWN)
+def explains_pytorchs_refusal(program, error):
+    """Return whether `error`, which only PyTorch raises for `program`, is a documented difference."""
+    return _is_among(_ONLY_PYTORCH, program, error)
+
+
+def explains_tenons_refusal(source, error, operands):
+    """Return whether `error`, which only Tenon raises for the last line of `source`, is a documented difference."""
+    is_skipped = any(x.numel() == 0 for x in operands) and _SKIPPED_IF_EMPTY.search(str(error))
+    return is_skipped or _is_among(_ONLY_TENON, source, error)
+
+
+def copies_elsewhere(program, oracle):
+    """Return whether only one library copies in some line, because it gave that line's operand other strides."""
+    ours, theirs = scopes = program.scope(), program.scope(oracle)
+    for line in program.lines:
+        for scope in scopes:
+            exec(line, scope)
+        if found := re.match(
+            r"(x\d+) = (?:tenon\.)?(?:(x\d+)\.)?(?:contiguous|reshape|flatten|ravel)\w*\((x\d+)?", line
+        ):
+            result, operand = found[1], found[2] or found[3]
+            are_shared = {scope[result].data_ptr() == scope[operand].data_ptr() for scope in scopes}
+            if len(are_shared) == 2 and ours[operand].stride() != theirs[operand].stride():
+                return True
+    return False
+
+
+def _is_among(known, source, error):
+    return any(re.search(message, str(error)) and re.search(text, str(source)) for message, text in known)

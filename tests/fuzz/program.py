@@ -1,6 +1,7 @@
 """A tensor program as Python source, which runs on Tenon or on PyTorch, and what two runs of it must agree on."""
 
 import contextlib
+import functools
 from dataclasses import dataclass
 from unittest import mock
 
@@ -13,9 +14,15 @@ from tests.fuzz.shaking import shaking
 _SHAKEN_RUNS, _MARGIN = 8, 20
 
 
-def on_references():
-    """Return a context in which eager operations of any size run on NumPy."""
-    return mock.patch.object(base._KernelCall, "__call__", lambda call, *arrays: call._primitive.reference(*arrays))
+def on_references(most_elements=np.inf):
+    """Return a context in which eager operations run on NumPy, or raise `MemoryError` if they are too large."""
+
+    def run(call, *arrays):
+        if sum(spec.numel() for spec in call._outputs) > most_elements:
+            raise MemoryError
+        return call._primitive.reference(*arrays)
+
+    return mock.patch.object(base._KernelCall, "__call__", run)
 
 
 class Difference(AssertionError):
@@ -45,9 +52,9 @@ class Program:
 
     def scope(self, library=tenon):
         """Return the program's globals, with fresh inputs."""
-        generator, scope = np.random.default_rng(0), {"tenon": library, "F": library.nn.functional}
-        for n, shape in enumerate(self.shapes):
-            dtype, x = getattr(library, self.dtypes[n] if self.dtypes else "float64"), generator.standard_normal(shape)
+        scope = {"tenon": library, "F": library.nn.functional}
+        for n, x in enumerate(_normal_draws(self.shapes)):
+            dtype = getattr(library, self.dtypes[n] if self.dtypes else "float64")
             x = library.tensor(x if dtype.is_floating_point else x > 0 if dtype == library.bool else np.int64(x * 4))
             backwards = tuple(reversed(range(x.ndim)))
             x = x.to(dtype).permute(backwards).contiguous().permute(backwards) if n in self.transposed else x.to(dtype)
@@ -71,8 +78,13 @@ class Program:
                 found = library.autograd.grad(sum(losses), sources, allow_unused=True)
                 grads = [library.zeros_like(x) if g is None else g for x, g in zip(sources, found, strict=True)]
             kept += results  # A later call must leave these alone.
-            seen += [(str(x.dtype).partition(".")[2], _exact_copy(x)) for x in (*kept, *grads, *inputs)]
+            seen += [(str(x.dtype).partition(".")[2], _exact_copy(x, library)) for x in (*kept, *grads, *inputs)]
         return seen
+
+    @functools.cached_property
+    def eager(self):
+        """What eager Tenon observes."""
+        return self.observe()
 
     def expected(self, oracle=None):
         """Return what PyTorch observes, or with no `oracle` what Tenon's NumPy references do."""
@@ -92,14 +104,17 @@ class Program:
                 continue
             if (dtype, got.shape) != (wanted_dtype, wanted.shape):
                 raise Difference(f"tensor {n} is {dtype} {got.shape}, not {wanted_dtype} {wanted.shape}, in\n{self}")
+            if (got == wanted).all():
+                continue
             scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=1) if wanted.dtype.kind == "f" else 0
             if (error := _distance(got, wanted)) > self.tolerance * scale + (slack[n] if slack else 0):
                 raise Difference(f"tensor {n} is off by {error:.3g} in {scale:.3g}, in\n{self}")
 
-    def sensitivity(self, expected, oracle=None):
-        """Return how far each observed tensor may be off because the program magnifies rounding, as `floor` does.
+    def slacks(self, expected, oracle=None):
+        """Yield how far each observed tensor may be off because the program magnifies rounding, as `floor` does.
 
         That is a multiple of how far it moves when every intermediate float is shaken by a few units in the last place.
+        It grows with each shaken run.
         """
         spread = [0.0] * len(expected)
         for run in range(_SHAKEN_RUNS):
@@ -107,11 +122,18 @@ class Program:
                 shaken = self.expected(oracle)
                 moves = (_distance(a, b) for (_, a), (_, b) in zip(shaken, expected, strict=True))
                 spread = list(map(max, spread, moves))
-        return [_MARGIN * each for each in spread]
+            yield [_MARGIN * each for each in spread]
 
 
-def _exact_copy(x):
-    return (x.detach().double() if x.is_floating_point() else x.long()).numpy().copy()
+@functools.lru_cache(maxsize=1)
+def _normal_draws(shapes):
+    generator = np.random.default_rng(0)
+    return [generator.standard_normal(shape) for shape in shapes]
+
+
+def _exact_copy(x, library):
+    x = x.detach().float() if x.dtype == library.bfloat16 else x.detach()
+    return x.numpy(force=True).astype(float if x.is_floating_point() else np.int64)
 
 
 def _distance(got, wanted):

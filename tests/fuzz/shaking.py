@@ -20,7 +20,8 @@ def _nudged(values, eps, run):
     """Zeros stay zero, and equal elements stay equal. In every other run, small ones move as much as a sum's may."""
     finite = np.where(np.isfinite(values), values, 0)
     size = np.abs(finite) if run % 2 else np.abs(finite).mean() * (finite != 0)
-    return values + 2 * eps * size * np.sin(finite % 1e6 * (1e4 + 977 * run) + run + 1)
+    nudged = values + 2 * eps * size * np.sin(finite % 1e6 * (1e4 + 977 * run) + run + 1)
+    return np.where(np.isnan(values), np.copysign(np.nan, run % 2 - 0.5), nudged)  # The sign of NaN is open.
 
 
 def shaking(oracle, run):
@@ -53,6 +54,8 @@ def _shaking_torch(torch, run):
             for x in () if is_exact else result if isinstance(result, tuple | list) else [result]:
                 if torch.is_tensor(x) and x.is_floating_point() and x.numel() and 0 not in x.stride():
                     values = _nudged(x.detach().double().numpy(), torch.finfo(x.dtype).eps, run)
+                    if "_euclidean_dist" in function.__name__:  # It is the square that is rounded.
+                        values = np.hypot(values, np.sqrt(torch.finfo(x.dtype).eps) * values.mean() * (run % 2))
                     x.data.copy_(torch.tensor(values))
             return result
 

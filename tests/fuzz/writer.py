@@ -66,6 +66,8 @@ class _Writer:
             return
         try:
             result = eval(expression, self.scope)
+        except MemoryError:
+            return
         except tenon.TenonError as error:
             self.refusals.append((len(self.lines), expression, error))
             return
@@ -183,16 +185,21 @@ class _Writer:
 def generate(seed):
     """Return a program that runs eagerly, and the expressions that Tenon refused along the way."""
     for attempt in range(100):
-        with on_references():
+        with on_references(most_elements=30 * _MOST_ELEMENTS):
             program = (writer := _Writer(f"{seed} {attempt}")).write()
         if not all(writer.scope[name].is_leaf for name in writer.names[:4]):
             continue  # A compiled function cannot change the history of its inputs.
-        try:
-            program.expected()
-        except tenon.TenonError:  # It overwrote something that a gradient needs.
-            continue
-        return program, writer.refusals
+        if _runs(lambda program=program: program.eager) or _runs(program.expected):
+            return program, writer.refusals
     raise AssertionError(f"no program for seed {seed}")
+
+
+def _runs(observe):
+    try:
+        observe()
+    except tenon.TenonError:  # It overwrote something that a gradient needs.
+        return False
+    return True
 
 
 def integer_program(seed):
