@@ -1,14 +1,19 @@
 """What a compiled training step keeps, in bytes as planned, and that keeping less changes no bit."""
 
+import os
+import random
+
 import numpy as np
 import pytest
 
 import tenon
 from tenon import nn
-from tenon.graph import lowering
+from tenon.graph import lodging, lowering
 from tenon.graph.recomputing import Recomputed
+from tenon.graph.writeback import last_exit
+from tenon.kernels import arena
 from tenon.kernels.memory import empty_pool
-from tests.graph.twins import assert_as_eager, snapshot, strict, training_step
+from tests.graph.twins import assert_as_eager, assert_close, batch, snapshot, strict, training_step
 
 ROWS, WIDTH = 512, 16
 ACTIVATION = ROWS * WIDTH * 4
@@ -64,9 +69,13 @@ def backward_pass(model):
     return step
 
 
-def arena_bytes(compiled):
+def executable_of(compiled):
     (entry,) = compiled._recordings._entries
-    return entry.variant.linked.executable.arena_bytes
+    return entry.variant.linked.executable
+
+
+def arena_bytes(compiled):
+    return executable_of(compiled).arena_bytes
 
 
 @pytest.mark.parametrize("name", LAYERS)
@@ -113,6 +122,83 @@ def test_a_value_is_made_again_from_the_weights_that_first_made_it():
             yield call(tenon.randn(8, WIDTH)), scale
 
     assert_as_eager(program, count=1)
+
+
+STEPS = [
+    lambda x, y, w: x @ w,
+    lambda x, y, w: x.T @ y / 16,
+    lambda x, y, w: nn.functional.gelu(x @ w),
+    lambda x, y, w: nn.functional.silu(x @ w) * y,
+    lambda x, y, w: (nn.functional.layer_norm(x, (16,), w[0], w[1]) + y).relu() @ w,
+    lambda x, y, w: x.sin() * y.T,
+    lambda x, y, w: (x * w[2]).clamp(-1, 1).flip(0) @ w,
+    lambda x, y, w: x.softmax(1) @ y,
+    lambda x, y, w: tenon.cat([x[:5].tanh(), y[5:] * 2]),
+    lambda x, y, w: (x + y).mul_(0.5).sigmoid(),
+]
+
+
+@pytest.mark.parametrize("seed", range(200 if os.environ.get("TENON_TEST_THOROUGH") else 2))
+def test_no_saving_changes_a_random_program(seed, monkeypatch):
+    def train():
+        tenon.manual_seed(seed)
+        draw = random.Random(seed)
+        plan = [(draw.choice(STEPS), draw.randrange(n + 1)) for n in range(9)]
+        weights = [(tenon.randn(16, 16) / 4).requires_grad_() for _ in range(4)]
+        optimizer = tenon.optim.SGD(weights, lr=0.1)
+
+        @strict
+        def step(x):
+            optimizer.zero_grad()
+            values = [x @ weights[0]]
+            for number, (compute, other) in enumerate(plan):
+                values.append(compute(values[-1], values[other], weights[number % 4]))
+            values[-1].tanh().mean().backward()
+            optimizer.step()
+            return values[4].detach()
+
+        return snapshot([[step(tenon.randn(16, 16)) for _ in range(3)], [[x, x.grad] for x in weights]])
+
+    monkeypatch.setattr(lodging, "_SMALLEST_LODGER", 1)
+    thrifty = train()
+    monkeypatch.setattr(lowering, "lodge", lambda *arguments: None)
+    monkeypatch.setattr(arena, "can_overwrite", lambda *arguments: False)
+    np.testing.assert_equal(thrifty, train())
+    monkeypatch.setattr(lowering, "recompute", lambda nodes, results: Recomputed(nodes, {}, {}))
+    assert_close(thrifty, train())  # A double may lie in another order, which a later sum then follows.
+
+
+def test_activations_lie_where_the_gradients_will(monkeypatch):
+    def train():
+        model = network(lambda: nn.Sequential(nn.Linear(128, 128), nn.GELU()), 8)
+        step = strict(training_step(model, tenon.optim.SGD(model.parameters(), lr=0.1)))
+        losses = [step(tenon.randn(128, 128), tenon.randint(0, 128, (128,))) for _ in range(3)]
+        return arena_bytes(step), snapshot([losses, [[x, x.grad] for x in model.parameters()]])
+
+    with_lodgers, values = train()
+    monkeypatch.setattr(lowering, "lodge", lambda *arguments: None)
+    alone, expected = train()
+    np.testing.assert_equal(values, expected)
+    assert with_lodgers <= alone - 4 * (128 * 128 * 4)
+
+
+def test_labels_are_checked_first_so_that_statistics_need_no_copy():
+    model = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Linear(8, 3))
+    step, (x, labels) = strict(training_step(model, tenon.optim.SGD(model.parameters(), lr=0.1))), batch()
+    step(x, labels)
+    steps = executable_of(step).steps
+    assert not any("Linear" in each.label.parts for each in steps[: last_exit(steps)])
+    before = snapshot([model.state_dict(), [x.grad for x in model.parameters()]])
+    with pytest.raises(IndexError, match="cross_entropy"):
+        step(x, labels + 3)
+    np.testing.assert_equal(snapshot([model.state_dict(), [x.grad for x in model.parameters()]]), before)
+
+
+def test_checks_keep_their_order():
+    model = nn.Sequential(nn.Embedding(10, 4), nn.Linear(4, 3))
+    step = strict(training_step(model, tenon.optim.SGD(model.parameters(), lr=0.1)))
+    with pytest.raises(IndexError, match="embedding"):
+        step(tenon.tensor([10]), tenon.tensor([3]))
 
 
 @pytest.fixture

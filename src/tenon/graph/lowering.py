@@ -22,8 +22,9 @@ from tenon.core.errors import TenonError
 from tenon.core.node import Constant, Node, Pick, ancestry, source_of
 from tenon.graph.chains import Chain, find_chains, slides_of
 from tenon.graph.fusion import Unit, fuse
+from tenon.graph.lodging import lodge
 from tenon.graph.recomputing import recompute
-from tenon.graph.writeback import last_refusal, write_back
+from tenon.graph.writeback import last_exit, write_back
 from tenon.kernels import convolution, loops
 from tenon.kernels.buffer import Buffer, Memory, dense_strides
 from tenon.kernels.executable import Executable
@@ -76,7 +77,7 @@ class Lowered:
     def early_outputs(self) -> frozenset[int]:
         """See `Linked`."""
         steps = self.program.steps
-        early = {memory for step in steps[: last_refusal(steps) + 1] for memory in step.written}
+        early = {memory for step in steps[: last_exit(steps) + 1] for memory in step.written}
         return frozenset(position for position, output in enumerate(self.outputs) if output.memory in early)
 
     def link(self) -> Linked:
@@ -133,6 +134,8 @@ def lower(
     layouts = [lowering.export(node, order) for node, order in outputs]
     updates = [(lowering.buffer(value), given[target]) for target, value in writes.items()]
     write_back(program, updates, lowering.external)
+    if program.specialise:
+        lodge(program.steps, [layout.memory for layout in layouts], lowering.external)
     for step in program.steps:
         if step.refusal is not None and isinstance(step.label, Label):
             step.refusal = functools.partial(_named_refusal, step.refusal, getattr(step.label, "operator", None))
