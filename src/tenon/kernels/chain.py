@@ -13,6 +13,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
+from tenon.algebra.varying import size_rule
 from tenon.codegen.language import part
 from tenon.codegen.target import Target
 from tenon.codegen.threads import get_num_threads
@@ -56,9 +57,7 @@ def is_worthwhile(target: Target, x: Buffer, output: Buffer, slides: Slides, wei
 def run(program: Program, before: Dense | None, middle: Middle, after: Dense | None) -> None:
     """Append the chain. What one layer stores for the next is only a shape: that memory is never touched."""
     batch, height, width, channels = middle.epilogue.outputs[0].shape
-    # No sum spans two lines, so the bits do not depend on this cut. Each strip repeats some of its neighbour's work.
-    threads = get_num_threads()
-    task_rows = ceil_div(height, 1 if batch >= _PLENTY * threads else threads // math.gcd(batch, threads))
+    task_rows = ceil_div(height, _strips(batch, get_num_threads()))  # No sum spans two lines, so the bits are alike.
     sizes = *middle.x.shape[1:3], height, width, channels
     if before:
         before = _packed(program, before._replace(epilogue=before.epilogue._replace(outputs=())))
@@ -67,6 +66,12 @@ def run(program: Program, before: Dense | None, middle: Middle, after: Dense | N
         after = _packed(program, after)._replace(windows=None)
         middle = middle._replace(epilogue=middle.epilogue._replace(outputs=()))
     program.launch(_task, batch * ceil_div(height, task_rows), before, middle, after, sizes, task_rows)
+
+
+@size_rule
+def _strips(batch: int, threads: int) -> int:
+    """Return how many tasks share an image. Each strip repeats some of its neighbour's work."""
+    return 1 if batch >= _PLENTY * threads else threads // math.gcd(batch, threads)
 
 
 def _whole_vectors(channels: Index, lanes: int) -> Index:

@@ -20,10 +20,9 @@ from tenon.kernels.contraction import contract
 from tenon.kernels.formula import Fused
 from tenon.kernels.lines import MOST_UNROLLED_TAPS, Slide, Slides, tap_count
 from tenon.kernels.program import COUNTING, Program
+from tenon.kernels.windows import Margins, by_group, margins_of, windows_of
 
 CHANNELS_LAST = (0, 2, 3, 1)
-
-Margins = tuple[tuple[int, int], ...]
 
 
 def channels_last(ndim: int) -> tuple[int, ...]:
@@ -33,9 +32,8 @@ def channels_last(ndim: int) -> tuple[int, ...]:
 
 def convolve(program: Program, x: Buffer, weight: Buffer, slides: Slides, groups: int, epilogue: Fused) -> None:
     """Append `epilogue` of the convolution of `x` with `weight`."""
-    epilogue = epilogue.map(_channels_last)
-    margins = _margins(slides, x.shape[2:], _extent(epilogue))
-    _correlate(program, _channels_last(x), _filters(weight, groups), slides, margins, epilogue)
+    x, epilogue = _channels_last(x), epilogue.map(_channels_last)
+    _correlate(program, x, _filters(weight, groups), slides, margins_of(x, slides, _extent(epilogue)), epilogue)
 
 
 class Layer(NamedTuple):
@@ -53,9 +51,9 @@ def convolve_chain(program: Program, before: Layer | None, middle: Layer, after:
     def dense(layer: Layer) -> chain.Dense:
         assert layer.weight is not None
         x, epilogue = _channels_last(layer.x), layer.epilogue.map(_channels_last)
-        margins = _margins(layer.slides, x.shape[1:-1], _extent(epilogue))
-        windows = _windows(_padded(program, x, margins), layer.slides, margins, _extent(epilogue), 1)
-        return chain.Dense(windows.select(0, 0), _filters(layer.weight, 1).select(0, 0), epilogue)
+        margins = margins_of(x, layer.slides, _extent(epilogue))
+        windows = windows_of(_padded(program, x, margins), layer.slides, margins, _extent(epilogue))
+        return chain.Dense(windows, _filters(layer.weight, 1).select(0, 0), epilogue)
 
     x = _vectorisable(program, _channels_last(middle.x))
     taps = middle.weight and loops.in_order(program, middle.weight.permute((2, 3, 0)))
@@ -67,14 +65,14 @@ def convolve_input_grad(
     program: Program, grad: Buffer, weight: Buffer, slides: Slides, groups: int, epilogue: Fused
 ) -> None:
     """Append `epilogue` of the gradient of `convolve` for its input."""
-    phases = list(_phases(program, slides, epilogue.map(_channels_last)))
-    reaches = [_margins(phase.slides, grad.shape[2:], _extent(phase.epilogue)) for phase in phases]
-    margins = tuple((max(r[0] for r in axis), max(r[1] for r in axis)) for axis in zip(*reaches, strict=True))
+    grad, phases = _channels_last(grad), list(_phases(program, slides, epilogue.map(_channels_last)))
+    reaches = [margins_of(grad, phase.slides, _extent(phase.epilogue)) for phase in phases]
+    margins = tuple((max(r[0] for r in axis), larger(0, *[r[1] for r in axis])) for axis in zip(*reaches, strict=True))
     for phase in phases:
         reaching = _filters(weight, groups, is_transposed=True)
         for axis, taps in enumerate(phase.taps, start=1):
             reaching = reaching.slice(axis, taps.start, len(taps), taps.step)
-        _correlate(program, _channels_last(grad), reaching, phase.slides, margins, phase.epilogue)
+        _correlate(program, grad, reaching, phase.slides, margins, phase.epilogue)
 
 
 def convolve_weight_grad(
@@ -82,7 +80,7 @@ def convolve_weight_grad(
 ) -> None:
     """Append the gradient of `convolve` for its weight. `result` is best in `weight_grad_order`."""
     grad, x, rank = _vectorisable(program, _channels_last(grad)), _channels_last(x), len(slides)
-    margins = _margins(slides, x.shape[1:-1], grad.shape[1:-1])
+    margins = margins_of(x, slides, grad.shape[1:-1])
     is_unrolled = tap_count(slides[-2:]) <= MOST_UNROLLED_TAPS
     if result.shape[:2] == (groups, 1) and rank <= 3 and is_unrolled:
         depthwise.weight_grad(
@@ -96,9 +94,9 @@ def convolve_weight_grad(
         x, grad = (pairs.paired(program, image, 0) for image in (_padded(program, x, margins), grad))
     else:
         x, grad = _padded(program, pairs.widened(program, x), margins), pairs.widened(program, grad)
-    windows = _windows(x, slides, margins, grad.shape[1:-1], groups)
+    windows = by_group(windows_of(x, slides, margins, grad.shape[1:-1]), groups)
     pixels, taps, channel = range(1, rank + 2), range(rank + 2, 2 * rank + 2), 2 * rank + 2
-    grad = _by_group(grad, groups)
+    grad = by_group(grad, groups)
     if tap_count(slides) == 1:
         seen, store = windows.permute((0, *pixels, channel)), Fused.storing(result.split(0, groups).permute((0, 1, 2)))
         contract(program, grad.permute((0, -1, *pixels)), seen, store, batch_rank=1, row_rank=1)
@@ -181,20 +179,14 @@ def _correlate(program: Program, x: Buffer, filters: Buffer, slides: Slides, mar
         x, filters = (pairs.paired(program, each, channel) for each in (_padded(program, x, margins), filters))
     else:
         x = _padded(program, pairs.widened(program, x), margins)
-    windows = _windows(x, slides, margins, _extent(epilogue), groups)
-    contract(program, windows, filters, epilogue.map(lambda y: _by_group(y, groups)), 1, row_rank=len(slides) + 1)
+    windows = by_group(windows_of(x, slides, margins, _extent(epilogue)), groups)
+    contract(program, windows, filters, epilogue.map(lambda y: by_group(y, groups)), 1, row_rank=len(slides) + 1)
 
 
 def _filters(weight: Buffer, groups: int, is_transposed: bool = False) -> Buffer:
     """Return a weight as `(groups, *taps, channels, filters)`, or with the last two swapped."""
     taps = range(3, len(weight.shape) + 1)
     return weight.split(0, groups).permute((0, *taps, *((1, 2) if is_transposed else (2, 1))))
-
-
-def _by_group(image: Buffer, groups: int) -> Buffer:
-    """Return a channels-last image as `(groups, batch, *positions, channels)`."""
-    last = len(image.shape) - 1
-    return image.split(last, groups).permute((last, *range(last), last + 1))
 
 
 def _for_depthwise(program: Program, x: Buffer, margins: Margins) -> Buffer:
@@ -206,24 +198,6 @@ def _for_depthwise(program: Program, x: Buffer, margins: Margins) -> Buffer:
 
 def _extent(epilogue: Fused) -> tuple[int, ...]:
     return epilogue.outputs[0].shape[1:-1]
-
-
-def _margins(slides: Slides, sizes: Sequence[int], outputs: Sequence[int]) -> Margins:
-    """Return the zeros that the windows need. No fewer go after than before, so odd and even sizes are padded alike."""
-    needed = (slide.margins(size, count) for slide, size, count in zip(slides, sizes, outputs, strict=True))
-    return tuple((before, larger(before, after)) for before, after in needed)
-
-
-def _windows(padded: Buffer, slides: Slides, margins: Margins, outputs: Sequence[int], groups: int) -> Buffer:
-    """Return the view `(groups, batch, *outputs, *taps, channels)` of an image that has its `margins`."""
-    image = _by_group(padded, groups)
-    group, sample, *steps, channel = image.strides
-    axes = list(zip(steps, slides, strict=True))
-    return image.restride(
-        (*image.shape[:2], *outputs, *(slide.taps for slide in slides), image.shape[-1]),
-        (group, sample, *(step * s.stride for step, s in axes), *(step * s.gap for step, s in axes), channel),
-        skip=sum(step * (s.origin + before) for (step, s), (before, _) in zip(axes, margins, strict=True)),
-    )
 
 
 def _padded(program: Program, x: Buffer, margins: Margins) -> Buffer:

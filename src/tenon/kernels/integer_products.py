@@ -23,10 +23,11 @@ from tenon.kernels.convolution import channels_last
 from tenon.kernels.formula import Fused
 from tenon.kernels.hoisting import feeder
 from tenon.kernels.integer_dots import Dot
-from tenon.kernels.integer_staging import converted, corrected, margins_of, packed, padded, shift, windows_of
+from tenon.kernels.integer_staging import converted, corrected, packed, padded, shift
 from tenon.kernels.lines import MOST_UNROLLED_TAPS, Slides, tap_count
 from tenon.kernels.program import Operand, Program, Task, unravel
 from tenon.kernels.tiles import Tile, choose_tile
+from tenon.kernels.windows import by_group, margins_of, windows_of
 
 _TASK_WORK = 1 << 23  # Multiplications: some tens of microseconds.
 _SMALLEST_TASK = 1 << 18
@@ -72,15 +73,12 @@ def convolve(
     else:
         image = converted(program, x, dot.dtype)
 
-    def by_group(y: Buffer) -> Buffer:
-        last = len(y.shape) - 1
-        return y.split(last, groups).permute((last, *range(last), last + 1))
-
-    windows = windows_of(image, slides, outputs)
+    windows = windows_of(image, slides, margins, outputs)
     if (weight.shape[0], depth) == (groups, 1) and tap_count(slides) <= MOST_UNROLLED_TAPS:
         integer_sliding.depthwise(program, dot, windows, weight, epilogue)
     else:
-        _contract(program, dot, by_group(windows), weight.split(0, groups), epilogue.map(by_group))
+        grouped = epilogue.map(lambda y: by_group(y, groups))
+        _contract(program, dot, by_group(windows, groups), weight.split(0, groups), grouped)
 
 
 def _contract(program: Program, dot: Dot, a: Buffer, weight: Buffer, epilogue: Fused) -> None:

@@ -17,9 +17,10 @@ from tenon.kernels.buffer import Buffer
 from tenon.kernels.formula import Fused
 from tenon.kernels.hoisting import feeder
 from tenon.kernels.integer_dots import U8, Dot
-from tenon.kernels.integer_staging import margins_of, padded, windows_of
+from tenon.kernels.integer_staging import padded
 from tenon.kernels.lines import MOST_UNROLLED_TAPS, Slides, tap_count
 from tenon.kernels.program import Operand, Program, Task, unravel
+from tenon.kernels.windows import margins_of, windows_of
 
 _WORK_PER_TASK = 1 << 17
 
@@ -43,7 +44,8 @@ def depthwise(program: Program, dot: Dot, windows: Buffer, weight: Buffer, epilo
 def max_pool(program: Program, x: Buffer, slides: Slides, result: Buffer) -> None:
     """Append the maximum of each window of the uint8 image `x`."""
     batch, *outputs, channels = result.shape
-    windows = windows_of(padded(program, x, U8, None, margins_of(x, slides, outputs)), slides, outputs)
+    margins = margins_of(x, slides, outputs)
+    windows = windows_of(padded(program, x, U8, None, margins), slides, margins, outputs)
     task_lines = larger(_WORK_PER_TASK // (outputs[1] * channels * tap_count(slides)), 1)
     program.launch(_max_pool_task, ceil_div(batch * outputs[0], task_lines), slides, windows, result, task_lines)
 

@@ -16,11 +16,9 @@ from tenon.kernels import loops
 from tenon.kernels.buffer import Buffer, Memory, dense_strides
 from tenon.kernels.formula import FED, INPUT, Formula, Fused, Term, constant
 from tenon.kernels.integer_dots import U8, Dot
-from tenon.kernels.lines import Slides
 from tenon.kernels.program import Operand, Program, Task, unravel
 from tenon.kernels.relayout import pack_panels
-
-Margins = tuple[tuple[int, int], ...]
+from tenon.kernels.windows import Margins
 
 _SLACK = 64
 """So many elements after a staged image may be read, and are then multiplied by zero or dropped."""
@@ -126,22 +124,6 @@ def padded(program: Program, x: Buffer, dtype: np.dtype[Any], zero_point: Buffer
         return image
 
     return program.derive(x, (dtype, zero_point, margins), pad)
-
-
-def margins_of(x: Buffer, slides: Slides, outputs: Sequence[int]) -> Margins:
-    """Return how far the windows of so many `outputs` reach beyond the channels-last image `x`."""
-    return tuple(slide.margins(size, count) for slide, size, count in zip(slides, x.shape[1:], outputs, strict=False))
-
-
-def windows_of(image: Buffer, slides: Slides, outputs: Sequence[int]) -> Buffer:
-    """Return the view `(batch, *outputs, *taps, channels)` of a channels-last image that has its margins."""
-    sample, *steps, _ = image.strides
-    axes = list(zip(steps, slides, strict=True))
-    return image.restride(
-        (image.shape[0], *outputs, *(slide.taps for slide in slides), image.shape[-1]),
-        (sample, *(step * slide.stride for step, slide in axes), *(step * slide.gap for step, slide in axes), 1),
-        skip=sum(step * max(slide.origin, 0) for step, slide in axes),
-    )
 
 
 def _pad_task(
