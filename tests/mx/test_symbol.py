@@ -147,7 +147,20 @@ def test_a_size_that_comes_back_gets_a_plan_and_a_frequent_one_its_own_code(monk
         (expected,) = net.eval(**executor.arg_dict, **executor.aux_dict)
         np.testing.assert_allclose(output.asnumpy(), expected.asnumpy(), rtol=1e-4, atol=1e-6)
         counts.append((first._compiled._dynamic._recordings.count, first._compiled._compiled._recordings.count))
-    assert counts == [(0, 0), (0, 0), (1, 0), *[(2, 0)] * 4, (2, 1), (2, 1), (3, 1)]
+    assert counts == [(0, 0), (0, 0), (1, 0), *[(2, 0)] * 4, *[(2, 1)] * 3]
+
+
+def test_a_stream_of_sizes_shares_its_recordings(monkeypatch):
+    monkeypatch.setattr(evaluation, "FREE_COMPILATIONS", 0)
+    net = network()
+    first = randomised(net.simple_bind(mx.cpu(), "null", data=(1, 1, 5, 5)))
+    for size in range(5, 25):
+        executor = first.reshape(allow_up_sizing=True, data=(1, 1, size, size))
+        (output,) = executor.forward(data=np.full((1, 1, size, size), size / 10))
+        (expected,) = net.eval(**executor.arg_dict, **executor.aux_dict)
+        np.testing.assert_allclose(output.asnumpy(), expected.asnumpy(), rtol=1e-4, atol=1e-6)
+    recordings = first._compiled._dynamic._recordings
+    assert (recordings.count, len(recordings._plans)) == (2, 20 - evaluation.KINDS_OF_A_STREAM)
 
 
 def test_a_checkpoint_becomes_a_module_that_trains_and_compiles():

@@ -6,7 +6,7 @@ the second recording is the first in all but that, their ledger says which other
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tenon.algebra.varying import Ledger
@@ -39,8 +39,10 @@ class Generals:
         self._attempts_left = FREE_ATTEMPTS
         """Each reuse earns another. A function that loops over its sizes, say, soon stops being recorded twice."""
 
-    def __iter__(self) -> Iterator[Variant]:
-        return (general.variant for general in self._known)
+    @property
+    def are_hopeless(self) -> bool:
+        """Whether attempts have stopped, since they served too few other sizes."""
+        return not self._attempts_left
 
     def find(self, call: Signature, mode: Mode, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Entry | None:
         """Return a plan for a call, if a general recording serves it."""
@@ -60,7 +62,7 @@ class Generals:
         if len(self._experience) >= MOST_FORMS:
             self._experience.clear()
         experience = self._experience.setdefault(call.form, Experience(call.numbers))
-        if not experience.hear(call.numbers) or not self._attempts_left:
+        if not experience.hear(call.numbers) or self.are_hopeless:
             return None
         self._attempts_left -= 1
         ledger = Ledger(call.numbers)

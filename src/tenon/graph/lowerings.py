@@ -42,9 +42,6 @@ class Lowerings:
     def __init__(self) -> None:
         self._known: tuple[_Lowering, ...] = ()
 
-    def __len__(self) -> int:
-        return len(self._known)
-
     def at(self, sizes: Sizes, lower: Lower) -> Linked:
         """Return the program for `sizes`."""
         numbers = sizes.numbers

@@ -60,7 +60,7 @@ class Variant:
         With a `shared` workspace, this is one of the plans of a dynamic function.
         """
         self._workspace, self._is_dynamic = shared or Workspace(), shared is not None
-        self._repeated, self.lowerings = recorder.repeated, Lowerings()
+        self._repeated, self._lowerings = recorder.repeated, Lowerings()
         self._kept: list[_Made] = []
         self._fetched: list[Any] = []
         self._results: list[Tensor] = []
@@ -117,7 +117,7 @@ class Variant:
         other._made, other._kept, other._output_bytes = sizes.resize((self._made, self._kept, self._output_bytes))
         other._derivative = self._derivative and self._derivative.resized(sizes)
         make_room(other._output_bytes)
-        other._take(self.lowerings.at(sizes, self._lower))
+        other._take(self._lowerings.at(sizes, self._lower))
         return other
 
     def _lower(self, resize: Substitution) -> Lowered:

@@ -24,7 +24,9 @@ FREE_COMPILATIONS = 4
 USES_TO_EARN_ONE = 64
 MOST_COMPILATIONS = 24
 USES_TO_EARN_A_PLAN = 2
-"""A plan costs many times the Python of a step-by-step run, which a size that never comes back would not repay."""
+"""A recording costs many times the Python of a step-by-step run, which a size that never comes back would not repay."""
+KINDS_OF_A_STREAM = 8
+"""After so many, more are likely, and one recording whose sizes vary can serve them all."""
 
 
 def evaluate(graph: Graph, inputs: Mapping[str, Tensor | None], is_training: bool) -> list[Tensor]:
@@ -68,9 +70,10 @@ def _sized_sources(graph: Graph, inputs: Mapping[str, Tensor | None]) -> dict[No
 class CompiledGraph:
     """`evaluate` as generated code, for these very `weights`, which are packed once and again after a write.
 
-    Past a few kinds of call, a new shape runs step by step. If it comes back it gets a plan, on the kernels that take
-    their sizes at run time, and if it keeps coming, kernels of its own. A graph that cannot be recorded always runs
-    step by step. So do the first `patience` calls of each kind, which count for nothing. The labels `absent` are None.
+    Past a few kinds of call, a new shape runs step by step. If it comes back, or is one of a stream, it gets a plan on
+    the kernels that take their sizes at run time, and if it keeps coming, kernels of its own. A graph that cannot be
+    recorded always runs step by step. So do the first `patience` calls of each kind, which count for nothing. The
+    labels `absent` are None.
     """
 
     def __init__(
@@ -123,6 +126,8 @@ class CompiledGraph:
             self.graph.compilations += 1
             self._admitted.add(kind)
             return self._compiled
+        if len(self._uses) > KINDS_OF_A_STREAM and not self._dynamic._recordings.generals.are_hopeless:
+            return self._dynamic
         # Once the plans are full, only a frequent size displaces one, or each call could cost a plan.
         is_full = len(self._planned) >= MOST_PLANS
         if kind not in self._planned and uses < (USES_TO_EARN_ONE if is_full else USES_TO_EARN_A_PLAN):
