@@ -69,13 +69,13 @@ def backward_pass(model):
     return step
 
 
-def executable_of(compiled):
+def variant_of(compiled):
     (entry,) = compiled._recordings._entries
-    return entry.variant.linked.executable
+    return entry.variant
 
 
 def arena_bytes(compiled):
-    return executable_of(compiled).arena_bytes
+    return variant_of(compiled).linked.executable.arena_bytes
 
 
 @pytest.mark.parametrize("name", LAYERS)
@@ -99,8 +99,20 @@ def test_a_value_made_again_has_the_bits_of_one_that_is_kept(name, monkeypatch):
         return snapshot([parameter.grad for parameter in model.parameters()])
 
     made_again = gradients()
-    monkeypatch.setattr(lowering, "recompute", lambda nodes, results: Recomputed(nodes, {}, {}))
+    monkeypatch.setattr(lowering, "recompute", lambda nodes, *others: Recomputed(nodes, {}, {}))
     np.testing.assert_equal(made_again, gradients())
+
+
+@pytest.mark.parametrize("activation", [nn.GELU, nn.SiLU, nn.Mish])
+def test_a_model_that_is_differentiated_from_outside_keeps_one_tensor_for_an_activation(activation):
+    model, x = network(lambda: nn.Sequential(linear(), activation()), 8), tenon.randn(ROW_SHAPE)
+    compiled = strict(model)
+    gradients = [tenon.autograd.grad(each(x).square().sum(), [*model.parameters()]) for each in (compiled, model)]
+    assert_close(*gradients)
+    variant = variant_of(compiled)
+    assert sum(output.memory.nbytes for output in variant.linked.outputs) == (8 + 1) * ACTIVATION
+    ((backward, _),) = variant._derivative._linked.values()
+    assert backward.executable.arena_bytes < 5 * ACTIVATION
 
 
 def test_a_value_is_made_again_from_the_weights_that_first_made_it():
@@ -164,7 +176,7 @@ def test_no_saving_changes_a_random_program(seed, monkeypatch):
     monkeypatch.setattr(lowering, "lodge", lambda *arguments: None)
     monkeypatch.setattr(arena, "can_overwrite", lambda *arguments: False)
     np.testing.assert_equal(thrifty, train())
-    monkeypatch.setattr(lowering, "recompute", lambda nodes, results: Recomputed(nodes, {}, {}))
+    monkeypatch.setattr(lowering, "recompute", lambda nodes, *others: Recomputed(nodes, {}, {}))
     assert_close(thrifty, train())  # A double may lie in another order, which a later sum then follows.
 
 
@@ -186,7 +198,7 @@ def test_labels_are_checked_first_so_that_statistics_need_no_copy():
     model = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Linear(8, 3))
     step, (x, labels) = strict(training_step(model, tenon.optim.SGD(model.parameters(), lr=0.1))), batch()
     step(x, labels)
-    steps = executable_of(step).steps
+    steps = variant_of(step).linked.executable.steps
     assert not any("Linear" in each.label.parts for each in steps[: last_exit(steps)])
     before = snapshot([model.state_dict(), [x.grad for x in model.parameters()]])
     with pytest.raises(IndexError, match="cross_entropy"):

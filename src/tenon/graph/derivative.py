@@ -23,6 +23,7 @@ from tenon.core.state import autocasting, interpreting, needs_data, thread
 from tenon.core.tensor import Tensor, wrap
 from tenon.graph.lowering import Linked, Lowered, lower
 from tenon.graph.lowerings import Lowerings, Sizes
+from tenon.graph.recomputing import without_redundant
 from tenon.graph.recorder import Recorder
 from tenon.graph.rewrites import Graph
 from tenon.graph.workspace import Workspace
@@ -58,10 +59,12 @@ class Derivative:
         def is_kept(node: Node) -> bool:
             return node in forward and not isinstance(node.primitive, View) and not _is_free(node)
 
-        needed = ancestry([grad for grad in self._grads if grad is not None], is_kept)
-        self.kept = [node for node in needed if is_kept(node)]
+        present = [grad for grad in self._grads if grad is not None]
+        read = set(filter(is_kept, ancestry(present, is_kept)))
+        self.kept = without_redundant([node for node in recorder.graph.nodes if node in read])
         """The values of the forward pass that this one reads."""
-        computed = set(needed) - set(self.kept)
+        kept = set(self.kept)
+        computed = set(ancestry(present, kept.__contains__)) - kept
         self._nodes = [node for node in recorder.graph.nodes if node in computed]
         self._linked: dict[tuple[object, ...], tuple[Linked, list[bool]]] = {}
         self._sizes: Sizes | None = None

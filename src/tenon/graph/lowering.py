@@ -59,7 +59,7 @@ class Linked:
     constants: tuple[np.ndarray, ...]
     outputs: list[Buffer]
     early_outputs: frozenset[int]
-    """The positions of those that are written before the last step that may refuse its data."""
+    """The positions of those that are written before the last step at which a run could end early."""
     sibling: Linked | None = None
     """The same program at other sizes, whose work ahead serves this one too."""
 
@@ -110,7 +110,9 @@ def lower(
         if check not in live:  # One that runs anyway is no result, so its buffer can still be reused.
             results.append(check)
             live.update(ancestry([check], lambda node: node in given or node in live))
-    computed, successors, companions = recompute([x for x in nodes if x in live and x not in given], results)
+    # Neither weights nor what is prepared from them: their casts, say, are best made once.
+    lasting = {node for node, buffer in given.items() if not buffer.memory.steady and node not in writes}
+    computed, successors, companions = recompute([x for x in nodes if x in live and x not in given], results, lasting)
     results = [successors.get(node, node) for node in results]
     outputs = [(successors.get(node, node), order) for node, order in outputs]
     writes = {target: successors.get(value, value) for target, value in writes.items()}

@@ -7,9 +7,10 @@ that come after the wait. Time is counted in products, so no size decides anythi
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -42,8 +43,11 @@ class _Recipe(NamedTuple):
     sources: list[Node]
 
 
-def recompute(nodes: Sequence[Node], results: Collection[Node]) -> Recomputed:
-    """Return `nodes`, which are in order and all needed for `results`, with doubles for the values that wait."""
+def recompute(nodes: Sequence[Node], results: Collection[Node], lasting: Container[Node]) -> Recomputed:
+    """Return `nodes`, which are in order and all needed for `results`, with doubles for the values that wait.
+
+    A double may be made from `nodes`, and from the given values that are `lasting`.
+    """
     ticks = itertools.accumulate(isinstance(node.primitive, Producer) for node in nodes)
     times = dict(zip(nodes, ticks, strict=True))
     reads: defaultdict[Node, list[int]] = defaultdict(list)
@@ -52,29 +56,47 @@ def recompute(nodes: Sequence[Node], results: Collection[Node]) -> Recomputed:
             for source in node.inputs:
                 reads[source_of(source)].append(times[node])
 
-    stored = set(map(source_of, results))
     recipes: dict[Node, _Recipe] = {}
+
+    def is_there(time: int, node: Node) -> bool:
+        home = source_of(node)
+        return (home in times or home in lasting) and home not in recipes and reads[home][-1] >= time
+
+    stored = set(map(source_of, results))
     for node in nodes:
         if isinstance(node.primitive, Elementwise) and node not in stored:
             start, end = max(itertools.pairwise([times[node], *reads[node]]), key=lambda wait: wait[1] - wait[0])
-            if end - start > _LONGEST_SHORT_WAIT and (recipe := _find_recipe(node, end, times, reads, recipes)):
-                recipes[node] = recipe
+            is_idle = end - start > _LONGEST_SHORT_WAIT or start == 0 < end  # A pass's first values may as well wait.
+            if is_idle and (way := _find_way(node, functools.partial(is_there, end))):
+                recipes[node] = _Recipe(end, *way)
     return _with_doubles(nodes, results, times, reads, recipes) if recipes else Recomputed(nodes, {}, {})
 
 
-def _find_recipe(
-    value: Node, time: int, times: Mapping[Node, int], reads: Mapping[Node, list[int]], recipes: Mapping[Node, _Recipe]
-) -> _Recipe | None:
-    """Return a short way to make `value` from tensors that are still there at `time`, if there is one."""
+def without_redundant(kept: Sequence[Node]) -> list[Node]:
+    """Return those of `kept`, which are in order, that cannot be made again cheaply from the others alone."""
+    needed: dict[Node, None] = dict.fromkeys(kept)
+
+    def is_there(node: Node) -> bool:
+        return source_of(node) in needed
+
+    for node in kept:
+        if way := _find_way(node, is_there):
+            steps, _ = way
+            if all(x in steps or is_number(x) or is_there(x) for step in steps for x in step.inputs):
+                del needed[node]
+    return list(needed)
+
+
+def _find_way(value: Node, is_there: Callable[[Node], bool]) -> tuple[list[Node], list[Node]] | None:
+    """Return a few steps that make `value`, and their full-sized sources, each of which `is_there`."""
     steps, sources, pending = {value}, {}, [value]
     while pending:
         step = pending.pop()
-        if len(steps) > _MOST_STEPS or step not in times or not _is_elementwise(step):
+        if len(steps) > _MOST_STEPS or not _is_elementwise(step):
             return None
         for x in step.inputs:
             if x.spec.shape == value.spec.shape and not is_number(x) and x not in steps:
-                home = source_of(x)
-                if home in times and home not in recipes and reads[home][-1] >= time:
+                if is_there(x):
                     sources[x] = None
                 else:
                     steps.add(x)
@@ -82,7 +104,7 @@ def _find_recipe(
     costly = sum(is_costly(str(operation_of(step))) for step in steps)
     if costly > _MOST_COSTLY_STEPS or not 0 < len(sources) <= _MOST_SOURCES:
         return None
-    return _Recipe(time, [x for x in ancestry([value], lambda x: x not in steps) if x in steps], list(sources))
+    return [x for x in ancestry([value], lambda x: x not in steps) if x in steps], list(sources)
 
 
 def _is_elementwise(node: Node) -> bool:
