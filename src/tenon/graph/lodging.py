@@ -49,8 +49,8 @@ def _choose(
 ) -> dict[Memory, tuple[Memory, int]]:
     """Return an output and a byte offset for some blocks. `arrivals` has each output's first step, in order."""
     in_use = np.zeros(step_count + 1, np.int64)
-    for block, life in lives.items():
-        in_use[life.first : life.last + 1] += block.nbytes
+    for memory, life in lives.items():
+        in_use[life.first : life.last + 1] += memory.nbytes
     taken = dict.fromkeys(arrivals, 0)
     lodgings = {}
     able = [block for block, life in lives.items() if life.first > last_early and block.nbytes >= _SMALLEST_LODGER]

@@ -89,7 +89,8 @@ def without_redundant(kept: Sequence[Node]) -> list[Node]:
 
 def _find_way(value: Node, is_there: Callable[[Node], bool]) -> tuple[list[Node], list[Node]] | None:
     """Return a few steps that make `value`, and their full-sized sources, each of which `is_there`."""
-    steps, sources, pending = {value}, {}, [value]
+    steps, pending = {value}, [value]
+    sources: dict[Node, None] = {}
     while pending:
         step = pending.pop()
         if len(steps) > _MOST_STEPS or not _is_elementwise(step):

@@ -85,7 +85,8 @@ def _with_early_checks(steps: Sequence[Step]) -> list[Step]:
 
 def _split_needed(units: Sequence[list[Step]]) -> tuple[list[list[Step]], list[list[Step]]]:
     """Return the last of `units` with those that must come before it, and the others. Both are in order."""
-    needed, others = [], []
+    needed: list[list[Step]] = []
+    others = []
     read: set[Memory] = set()
     written: set[Memory] = set()
     for unit in reversed(units):
