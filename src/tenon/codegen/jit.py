@@ -6,12 +6,16 @@ import functools
 import hashlib
 import itertools
 import weakref
+import zlib
 from collections.abc import Iterable
 from typing import Any
 
 from tenon.codegen import cache
 from tenon.codegen.locks import in_llvm, llvm_lock
 from tenon.codegen.target import Target, host_architecture
+
+Source = str | bytes
+"""A function's text, or what `compact` makes of it."""
 
 _library_names = (f"library{number}" for number in itertools.count())
 
@@ -21,13 +25,13 @@ class Library:
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        self._addresses: dict[str, int] = {}
+        self._addresses: dict[Source, int] = {}
         self._loaded: list[Any] = []
         with in_llvm():
             self._jit = _llvm().create_lljit_compiler()
             weakref.finalize(self, _unload, self._loaded, self._jit).atexit = False
 
-    def load(self, sources: Iterable[str]) -> list[int]:
+    def load(self, sources: Iterable[Source]) -> list[int]:
         """Return the address of each source's function, compiling what neither this library nor the cache holds."""
         sources = list(sources)
         with llvm_lock:
@@ -49,10 +53,15 @@ def shared_library(target: Target) -> Library:
     return Library(target)
 
 
-def assembly(source: str, target: Target) -> str:
+def compact(text: str) -> bytes:
+    """Return a source in a fraction of the room. A network's kernels would otherwise keep megabytes of text."""
+    return zlib.compress(text.encode(), 1)
+
+
+def assembly(source: Source, target: Target) -> str:
     """Return the assembly for `source`. The target need not be one that this CPU runs."""
     with in_llvm():
-        return _machine(target).emit_assembly(_optimised(source, target))
+        return _machine(target).emit_assembly(_optimised(_text(source), target))
 
 
 def _unload(loaded: list[Any], jit: Any) -> None:
@@ -62,16 +71,20 @@ def _unload(loaded: list[Any], jit: Any) -> None:
         jit.close()
 
 
-def _key(source: str, target: Target) -> str:
-    identity = f"{_llvm().llvm_version_info} {_triple(target)} {target.cpu}{_features(target)}\n{source}"
+def _text(source: Source) -> str:
+    return source if isinstance(source, str) else zlib.decompress(source).decode()
+
+
+def _key(source: Source, target: Target) -> str:
+    identity = f"{_llvm().llvm_version_info} {_triple(target)} {target.cpu}{_features(target)}\n{_text(source)}"
     return hashlib.sha256(identity.encode()).hexdigest()[:40]
 
 
-def _object_code(source: str, key: str, target: Target) -> bytes:
+def _object_code(source: Source, key: str, target: Target) -> bytes:
     code = cache.read(key)
     if code is None:
         with in_llvm():
-            code = _machine(target).emit_object(_optimised(source.replace("@entry(", f"@k{key}("), target))
+            code = _machine(target).emit_object(_optimised(_text(source).replace("@entry(", f"@k{key}("), target))
         cache.write(key, code)
     return code
 

@@ -115,11 +115,11 @@ class _Sequence:
                 else:
                     words.append(word)  # type: ignore[arg-type]
         self._firsts = np.array(firsts, np.int64)
-        code = iter(library.load([step.action for step in steps if isinstance(step.action, str)]))
-        self._code = np.array([next(code) if isinstance(step.action, str) else 0 for step in steps], np.int64)
+        code = iter(library.load([step.action for step in steps if isinstance(step.action, bytes)]))
+        self._code = np.array([next(code) if isinstance(step.action, bytes) else 0 for step in steps], np.int64)
         self._tabulate([step.tasks for step in steps], np.array(words, np.int64))
 
-        self._in_python = {number for number, step in enumerate(steps) if not isinstance(step.action, str)}
+        self._in_python = {number for number, step in enumerate(steps) if callable(step.action)}
         edges = sorted({0, len(steps), *self._in_python, *(number + 1 for number in self._in_python)})
         self._spans = list(itertools.pairwise(edges))
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from tenon.algebra.varying import Varying, fixed
 from tenon.codegen.halves import computed
+from tenon.codegen.jit import compact
 from tenon.codegen.language import Kernel, Pointer
 from tenon.codegen.target import Target
 from tenon.codegen.threads import ARRAY_DATA
@@ -107,9 +108,9 @@ _RUN_TIME: Any = object()
 
 @dataclass(eq=False)
 class Step:
-    """A kernel's source and its arguments, or else a Python function of arrays."""
+    """A kernel's compact source and its arguments, or else a Python function of arrays."""
 
-    action: str | Callable[..., None]
+    action: bytes | Callable[..., None]
     tasks: int
     words: list[int | Buffer]
     """A buffer becomes two words once memory is planned: its array's place in the tuple, and a byte offset."""
@@ -198,7 +199,7 @@ def _like(sequence: Any, items: Any) -> tuple[Any, ...]:
 
 
 @functools.lru_cache(maxsize=2048)
-def _generate(emit: Callable[..., None], forms: tuple[Any, ...], target: Target) -> tuple[str, list[int]]:
+def _generate(emit: Callable[..., None], forms: tuple[Any, ...], target: Target) -> tuple[bytes, list[int]]:
     task = Task(target)
     emit(task, *task.bind(forms))
-    return task.source(), [origin for origin in task.written if isinstance(origin, int)]
+    return compact(task.source()), [origin for origin in task.written if isinstance(origin, int)]

@@ -53,7 +53,7 @@ class SharingExecutable(Executable):
             done = _follow(step, contents)
             for memory in step.written:
                 self._writers.setdefault(memory, []).append(number)
-            if step.refusal is not None or not isinstance(step.action, str):
+            if step.refusal is not None or callable(step.action):
                 self._checks[number] = done
         self._contents = {memory: contents.get(memory) or _unwritten(memory) for memory in self._kept}
 
