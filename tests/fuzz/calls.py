@@ -50,6 +50,8 @@ class Calls:
         is_in_place = name.endswith("_") or (operator.in_place and operator.is_method and r.random() < 0.3)
         if _COMPARISONS.fullmatch(name) and self.writer.program.tracked:
             is_in_place = False
+        if name == "polygamma" and (is_in_place or (self.writer.scope[self.x] < -1000).any()):
+            return None  # PyTorch takes a step for each unit below zero, and repeated in place it gets very far.
         self.is_writing = is_in_place
         arguments = []
         for parameter in parameters[1:]:

@@ -6,7 +6,7 @@ import resource
 import signal
 
 _SEEDS_PER_CHILD = 5000
-_MOST_CPU_SECONDS = 120
+_MOST_CPU_SECONDS = 30
 _MOST_BYTES = 6 << 30
 
 

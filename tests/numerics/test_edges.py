@@ -104,3 +104,8 @@ def test_old_nans_in_the_output_are_never_read(run, name, side):
     (write, wanted), out = OVERWRITES[name], tenon.full((side, side), math.nan)
     run(write, tenon.ones(side, side), out)
     np.testing.assert_array_equal(out.numpy(), wanted(side))
+
+
+def test_trigamma_far_below_zero_tends_to_its_reflection():
+    x = tenon.tensor(-1e12 - 0.25, dtype=tenon.float64)
+    assert x.polygamma(1).item() == pytest.approx(2 * np.pi**2)

@@ -16,6 +16,7 @@ from tenon.prims.pointwise import FLOAT, Compound, Pointwise, absolute, exp, fro
 
 _ERF_PEAK = 2 / math.sqrt(math.pi)
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
+_MOST_STEPS = 16
 
 
 def _special(name: str, function: Any, *derivatives: Callable[..., Tensor]) -> Pointwise:
@@ -26,6 +27,18 @@ def _unknown(grad: Tensor) -> Tensor:
     raise UnsupportedError("igamma, igammac and zeta have no derivative for their first argument")
 
 
+def _hurwitz(scipy: Any, s: Any, q: np.ndarray) -> np.ndarray:
+    """SciPy takes a step for each unit that `q` is below zero, so those terms are summed by reflection."""
+    s, q = np.asarray(s, np.float64), q.astype(np.float64)
+    fraction = q - np.floor(q)
+    is_far = (q < -_MOST_STEPS) & (fraction > 0) & (s == np.floor(s))
+    result = scipy.zeta(s, np.where(is_far, fraction, q))
+    if not is_far.any():
+        return result
+    below_zero = scipy.zeta(s, 1 - fraction) - scipy.zeta(s, 1 - np.where(is_far, q, 0))
+    return np.where(is_far, result + (-1.0) ** s * below_zero, result)
+
+
 @functools.cache
 def polygamma(order: int) -> Pointwise:
     """Return the primitive for the derivative of this `order` of the digamma function."""
@@ -33,7 +46,7 @@ def polygamma(order: int) -> Pointwise:
     def reference(scipy: Any, x: np.ndarray) -> np.ndarray:
         if order == 0:
             return scipy.psi(x)
-        return (-1) ** (order + 1) * scipy.gamma(order + 1.0) * scipy.zeta(order + 1, x.astype(np.float64))
+        return (-1) ** (order + 1) * scipy.gamma(order + 1.0) * _hurwitz(scipy, order + 1, x)
 
     name = {0: "digamma", 1: "trigamma"}.get(order, "polygamma")
     return _special(name, reference, lambda grad, x: grad * polygamma(order + 1)(x))
@@ -72,7 +85,7 @@ lgamma = _special(
 )
 igamma = _special("igamma", "gammainc", _unknown, lambda grad, x, y: grad * _gamma_density(x, y))
 igammac = _special("igammac", "gammaincc", _unknown, lambda grad, x, y: -grad * _gamma_density(x, y))
-zeta: Pointwise = _special("zeta", "zeta", _unknown, lambda grad, x, y: grad * -x * zeta(x + 1, y))
+zeta: Pointwise = _special("zeta", _hurwitz, _unknown, lambda grad, x, y: grad * -x * zeta(x + 1, y))
 
 i0: Pointwise = _special("i0", "i0", lambda grad, x: grad * i1(x))
 i1: Pointwise = _special("i1", "i1", lambda grad, x, out: grad * (i0(x) - _over_argument(out, x)))

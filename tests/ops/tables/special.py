@@ -71,3 +71,7 @@ for name in POLYNOMIALS:
         Case(name, "a number as the degree", normal(2, dtype="float64"), 3),
         Case(name, "integers", 2, values(0, 3)),
     ]
+CASES += [
+    Case("polygamma", "an even order well below zero", 2, values(-1000.25, -20.75, -3.25, dtype="float64")),
+    Case("special.zeta", "well below zero", values(2.0, 3.0, 2.5).constant(), values(-99.25).constant()),
+]
