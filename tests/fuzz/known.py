@@ -20,8 +20,9 @@ _ONLY_TENON = [
     ("needs 2 sparse dimensions, but this tensor has [3-9]", r"to_sparse_cs[rc]\(\)$"),
     (r"input must be \(batch, channels", r"adaptive_avg_pool.*$"),
     ("view of a leaf tensor", "unsafe_"),
+    ("cannot be written in place to tenon.bool", r"cum(sum|prod)_\(.*$"),  # PyTorch refuses too, unless it is 0-dim.
 ]
-_SKIPPED_IF_EMPTY = re.compile("not defined for|must have one dtype|may be empty only")
+_SKIPPED_IF_EMPTY = re.compile("not defined for|must have one dtype|may be empty only|which is empty|must hold classes")
 
 
 def explains_pytorchs_refusal(program, error):

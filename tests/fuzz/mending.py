@@ -57,7 +57,7 @@ def truncated_margin(torch, function, x, target, **settings):
 @_mends("vander")
 def powers_without_history(torch, function, x):
     """A single column has no history."""
-    return x[:, None] ** torch.arange(len(x)).flip(0) if len(x) < 2 else function(x)
+    return (x[:, None] ** torch.arange(len(x))).clone() if len(x) < 2 else function(x)
 
 
 @_mends("(cumulative_)?trapezoid|trapz")

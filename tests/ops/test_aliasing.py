@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import tenon
+import tenon.testing
+from tenon.nn import functional as F
 
 
 def test_from_numpy_and_numpy_share_memory():
@@ -164,3 +166,36 @@ def test_detach_in_place_and_retain_grad():
     with pytest.raises(RuntimeError, match="view"):
         y[0].detach_()
     assert y.detach_() is y and y.is_leaf and not y.requires_grad
+
+
+VIEWABLE = {
+    "softmax": lambda x: x.softmax(1),
+    "log_softmax": lambda x: x.double().log_softmax(1),
+    "logsigmoid": F.logsigmoid,
+    "masked_fill": lambda x: x.masked_fill(x > 0, 1),
+    "tril": tenon.tril,
+    "triu": tenon.triu,
+    "renorm": lambda x: x.renorm(2, 0, 1),
+    "layer_norm": lambda x: F.layer_norm(x, x.shape[-1:]),
+    "rms_norm": lambda x: F.rms_norm(x, x.shape[-1:]),
+    "batch_norm": lambda x: F.batch_norm(x, None, None, training=True),
+    "instance_norm": F.instance_norm,
+    "group_norm": lambda x: F.group_norm(x, 2),
+}
+
+
+@pytest.mark.parametrize("size", [4, 34])
+@pytest.mark.parametrize("name", VIEWABLE)
+def test_results_that_pytorch_makes_contiguous_can_be_viewed(name, size):
+    x, call = tenon.randn(size, size, size).transpose(0, 2), VIEWABLE[name]
+    tenon.testing.assert_close(call(x).view(-1), call(x.contiguous()).view(-1), rtol=1e-4, atol=1e-4)
+
+
+def test_a_compiled_normalisation_can_be_viewed():
+    x, flat = tenon.randn(3, 4, 5).mT, lambda x: F.layer_norm(x, [4]).view(-1)
+    tenon.testing.assert_close(tenon.compile(flat, fullgraph=True)(x), flat(x))
+
+
+def test_batch_norm_stays_channels_last():
+    x = tenon.randn(2, 3, 4, 5).contiguous(memory_format=tenon.channels_last)
+    assert F.batch_norm(x, None, None, training=True).stride() == x.stride()

@@ -13,6 +13,7 @@ from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_element, owned
 from tenon.ops.generator import Generator
+from tenon.ops.layouts import row_major
 from tenon.ops.random import draw_uniform
 from tenon.ops.registry import functional, operator
 from tenon.ops.unary import floating
@@ -169,7 +170,7 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
 @functional(out=True)
 def logsigmoid(input: Tensor) -> Tensor:
     """Return `log(sigmoid(input))`, which stays finite where the sigmoid underflows."""
-    return activation.LogSigmoid()(input)
+    return row_major(activation.LogSigmoid()(input))
 
 
 @functional()
@@ -250,7 +251,7 @@ def _along(kind: Callable[[int], Softmax | LogSoftmax], input: Tensor, dim: int,
     shape, given = input._spec
     primitive = kind(resolve_axis(dim, len(shape)))
     if dtype is None and given is float32 and shape and 0 not in shape:
-        return primitive(input)
+        return row_major(primitive(input))
     x = input if dtype is None else cast(input, dtype)
     dtype = dtype or given
     if 0 in shape:
@@ -259,4 +260,4 @@ def _along(kind: Callable[[int], Softmax | LogSoftmax], input: Tensor, dim: int,
         raise UnsupportedError(f"not defined for {dtype}")
     if not shape:
         return cast(owned(reshape(primitive(reshape(widen(x), (1,))), ())), dtype)
-    return cast(primitive(widen(x)), dtype)
+    return row_major(cast(primitive(widen(x)), dtype))

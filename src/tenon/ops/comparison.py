@@ -12,6 +12,7 @@ from tenon.core.promotion import Operand
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_element
 from tenon.ops.arithmetic import as_tensors, combine
+from tenon.ops.layouts import row_major
 from tenon.ops.registry import attach, operator
 from tenon.ops.unary import floating
 from tenon.prims import arithmetic, bounds, pointwise
@@ -187,7 +188,7 @@ def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """Return `input` with `value` wherever `mask` holds."""
     if mask.dtype._kind is not Kind.BOOL:
         raise DTypeError(f"mask must be tenon.bool, but is {mask.dtype}")
-    return pointwise.select(mask, as_element(value, input._spec.dtype), input)
+    return row_major(pointwise.select(mask, as_element(value, input._spec.dtype), input))
 
 
 @operator()

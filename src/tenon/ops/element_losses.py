@@ -160,7 +160,8 @@ def poisson_nll_loss(
 
     `full` adds Stirling's approximation of `log(target!)` where `target` exceeds 1.
     """
-    loss, dtype = losses.Poisson(bool(log_input), bool(full), float(eps)), inexact(result_type(input, target))
+    input = cast(input, inexact(input.dtype))
+    loss, dtype = losses.Poisson(bool(log_input), bool(full), float(eps)), result_type(input, target)
     return element_loss(loss, (input, target), chosen_reduction(size_average, reduce, reduction), dtype)
 
 

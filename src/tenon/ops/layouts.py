@@ -6,6 +6,8 @@ import enum
 import functools
 from collections.abc import Sequence
 
+import numpy as np
+
 from tenon.core.dims import Shape
 from tenon.core.errors import ArgumentTypeError, ShapeError
 from tenon.core.tensor import Tensor
@@ -85,6 +87,18 @@ def laid_out(value: Tensor, shape: Shape, order: Sequence[int] | None) -> Tensor
     result = permute(stored, [order.index(axis) for axis in range(len(order))])
     result._cut = None  # Nobody else holds `stored`.
     return result
+
+
+def row_major(result: Tensor, or_channels_last: bool = False) -> Tensor:
+    """Return a new tensor, copied if need be, of an operator whose result callers may `view` whatever its input was."""
+    data = result._data
+    if type(data) is np.ndarray and data.flags.c_contiguous:
+        return result
+    strides = result._layout()
+    orders = [tuple(range(result.ndim)), *(_CHANNELS_LAST.values() if or_channels_last else ())]
+    if strides is None or any(len(order) == result.ndim and strides.is_dense(order) for order in orders):
+        return result
+    return Fill(result._spec.shape)(result)
 
 
 @attach

@@ -11,6 +11,7 @@ from tenon.core.errors import ArgumentError, OperationError
 from tenon.core.tensor import Tensor
 from tenon.ops import standardizing
 from tenon.ops.arithmetic import clamp_min
+from tenon.ops.layouts import row_major
 from tenon.ops.loss_rules import check_floating
 from tenon.ops.reduction import norm
 from tenon.ops.registry import functional
@@ -42,8 +43,8 @@ def batch_norm(
     if eps < 0 or (training and eps == 0):
         raise ArgumentError(f"eps must be positive, but got {eps}")
     if not training:
-        return standardizing.by_running(input, weight, bias, running_mean, running_var, eps)
-    return standardizing.by_batch(input, weight, bias, running_mean, running_var, momentum, eps).output
+        return _as_viewable(standardizing.by_running(input, weight, bias, running_mean, running_var, eps))
+    return _as_viewable(standardizing.by_batch(input, weight, bias, running_mean, running_var, momentum, eps).output)
 
 
 @functional()
@@ -59,10 +60,12 @@ def instance_norm(
 ) -> Tensor:
     """Do `batch_norm` on each sample alone. The running statistics move towards the average of the samples'."""
     if not use_input_stats:
-        return standardizing.by_running(input, weight, bias, running_mean, running_var, eps)
+        return _as_viewable(standardizing.by_running(input, weight, bias, running_mean, running_var, eps))
     if math.prod(input._spec.shape[2:]) == 1:
         raise ArgumentError(f"each channel of a sample needs more than 1 value, but input is {input._spec.shape}")
-    return standardizing.by_batch(input, weight, bias, running_mean, running_var, momentum, eps, per_sample=True).output
+    return _as_viewable(
+        standardizing.by_batch(input, weight, bias, running_mean, running_var, momentum, eps, per_sample=True).output
+    )
 
 
 @functional()
@@ -74,7 +77,7 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Return `(input - mean) / sqrt(variance + eps) * weight + bias` over the last axes, of `normalized_shape`."""
-    return standardizing.by_layer(input, normalized_shape, weight, bias, eps).output
+    return row_major(standardizing.by_layer(input, normalized_shape, weight, bias, eps).output)
 
 
 @functional()
@@ -84,7 +87,7 @@ def group_norm(
     """Standardise each sample of `(batch, channels, ...)` within groups of channels, then scale and shift each one."""
     if input.ndim > 1 and input.numel() == num_groups and input._spec.shape[1] == num_groups:
         raise ArgumentError(f"there must be more than 1 value per group, but input is {input._spec.shape}")
-    return standardizing.by_group(input, num_groups, weight, bias, eps).output
+    return _as_viewable(standardizing.by_group(input, num_groups, weight, bias, eps).output)
 
 
 @functional(function=True)
@@ -101,7 +104,7 @@ def rms_norm(
     x = widen(input)
     if eps is None:
         eps = float(np.finfo(x.dtype._numpy).eps)
-    return affine(x * (1 / sqrt(mean(x * x, axes) + eps)), weight, None, sizes, input.dtype)
+    return _as_viewable(affine(x * (1 / sqrt(mean(x * x, axes) + eps)), weight, None, sizes, input.dtype))
 
 
 @functional(out=True)
@@ -124,3 +127,7 @@ def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: flo
     x = widen(input)
     energy = NeighbourSum(size // 2, (size - 1) // 2)(x * x)
     return cast(x * binary(power, energy * (alpha / size) + k, -beta), input.dtype)
+
+
+def _as_viewable(result: Tensor) -> Tensor:
+    return row_major(result, or_channels_last=True)

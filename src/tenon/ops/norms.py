@@ -9,6 +9,7 @@ from tenon.core.tensor import Tensor
 from tenon.ops import reduction
 from tenon.ops.arguments import Axes
 from tenon.ops.arithmetic import sub
+from tenon.ops.layouts import row_major
 from tenon.ops.linalg.norms import matrix_norm
 from tenon.ops.registry import operator
 from tenon.prims.arithmetic import where, widen
@@ -53,4 +54,4 @@ def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
         raise ShapeError(f"input needs at least 2 dimensions, but is {input._spec.shape}")
     x = widen(input)
     sizes = norm_except_dim(x, p, resolve_axis(dim, input.ndim))
-    return cast(x * where(sizes > maxnorm, maxnorm / (sizes + 1e-7), 1), input.dtype)
+    return row_major(cast(x * where(sizes > maxnorm, maxnorm / (sizes + 1e-7), 1), input.dtype))

@@ -15,6 +15,7 @@ from tenon.core.spec import resolve_axis
 from tenon.core.tensor import Tensor
 from tenon.ops.arguments import as_axes, as_element, as_int, as_ints, as_shape, owned
 from tenon.ops.diagonals import diag_embed, diagonal_of
+from tenon.ops.layouts import row_major
 from tenon.ops.registry import moving, operator
 from tenon.ops.views import transpose
 from tenon.prims import views
@@ -197,13 +198,13 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] |
 @operator(in_place=True, out="exact")
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Zero each matrix above its `diagonal`: 0 is the main one, and positive ones lie above it."""
-    return select(_columns(input) <= _columns_of_diagonal(input, diagonal), input, cast(0, input.dtype))
+    return row_major(select(_columns(input) <= _columns_of_diagonal(input, diagonal), input, cast(0, input.dtype)))
 
 
 @operator(in_place=True, out="exact")
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Zero each matrix below its `diagonal`: 0 is the main one, and positive ones lie above it."""
-    return select(_columns(input) >= _columns_of_diagonal(input, diagonal), input, cast(0, input.dtype))
+    return row_major(select(_columns(input) >= _columns_of_diagonal(input, diagonal), input, cast(0, input.dtype)))
 
 
 @operator(out="exact")

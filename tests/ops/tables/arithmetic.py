@@ -84,3 +84,4 @@ for name, word in SIGNS.items():
         Case(name, "augmented sign", uniform(2), 1.5).through(sign(f"i{word}")),
         Refusal(name, "augmented sign would change dtype", integers(2, low=1), 1.5).through(sign(f"i{word}")),
     ]
+CASES += [Case("lerp", "a 0-dim weight promotes integers", integers(3), integers(3), scalar(0.25).constant())]

@@ -81,3 +81,4 @@ for name in ("huber_loss", "kl_div", "poisson_nll_loss", "soft_margin_loss"):
         Refusal(name, "shapes do not broadcast", normal(3), normal(2)),
         *each_dtype(name, (3,), (3,), without=("bool", "complex64")),
     ]
+CASES += [Case("poisson_nll_loss", "integers are float32", values(1, 2), values(1, 2, dtype="bfloat16").constant())]
