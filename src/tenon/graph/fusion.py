@@ -3,8 +3,8 @@
 The graph is walked backwards. An elementwise step or a row reduction joins the first loop that reads it, and is stored
 only if something else reads it too; a cheap step is recomputed in every such loop instead. A matrix product or a
 convolution joins the first loop that reads it, which becomes its epilogue. A node is only ever moved later, and never
-past a reader, so the order stays valid. A value that is made again for the backward pass joins a loop that reads its
-sources anyway, and the kernel that needs it waits for that loop. Last, reductions that sweep the same data are merged.
+past a reader, so the order stays valid. A costly value that is made again for the backward pass joins a loop that reads
+its sources anyway, and the kernel that needs it waits for that. Last, reductions that sweep the same data are merged.
 """
 
 from __future__ import annotations

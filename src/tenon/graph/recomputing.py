@@ -32,7 +32,10 @@ class Recomputed(NamedTuple):
     successors: Mapping[Node, Node]
     """What has taken the place of each node that depends on a double."""
     companions: Mapping[Node, Sequence[Node]]
-    """For a double: its full-sized sources, if they are about to be read anyway. One loop can then serve both."""
+    """For a costly double: the sources that a loop is about to read anyway, and may take the same steps from.
+
+    A cheap one is quicker in a loop of its own than as a second result of a product's epilogue.
+    """
 
 
 class _Recipe(NamedTuple):
@@ -102,14 +105,17 @@ def _find_way(value: Node, is_there: Callable[[Node], bool]) -> tuple[list[Node]
                 else:
                     steps.add(x)
                     pending.append(x)
-    costly = sum(is_costly(str(operation_of(step))) for step in steps)
-    if costly > _MOST_COSTLY_STEPS or not 0 < len(sources) <= _MOST_SOURCES:
+    if sum(map(_is_costly, steps)) > _MOST_COSTLY_STEPS or not 0 < len(sources) <= _MOST_SOURCES:
         return None
     return [x for x in ancestry([value], lambda x: x not in steps) if x in steps], list(sources)
 
 
 def _is_elementwise(node: Node) -> bool:
     return isinstance(node.primitive, Elementwise) and operation_of(node) is not None
+
+
+def _is_costly(step: Node) -> bool:
+    return is_costly(str(operation_of(step)))
 
 
 def _with_doubles(
@@ -138,8 +144,9 @@ def _with_doubles(
             for step in steps:
                 made[step] = append(step, [made.get(x) or successors.get(x, x) for x in step.inputs])
             doubles[node] = made[node]
-            soon = (x for x in sources if any(0 <= at - time <= _LONGEST_SHORT_WAIT for at in reads[source_of(x)]))
-            companions[made[node]] = [successors.get(x, x) for x in soon]
+            if any(map(_is_costly, steps)):
+                soon = (x for x in sources if any(0 <= at - time <= _LONGEST_SHORT_WAIT for at in reads[source_of(x)]))
+                companions[made[node]] = [successors.get(x, x) for x in soon]
         return doubles[node]
 
     def input_for(reader: Node, x: Node) -> Node:
