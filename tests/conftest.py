@@ -15,6 +15,8 @@ if not os.environ.get("TENON_CACHE_DIR"):
     _owner = os.getpid()
     atexit.register(lambda: os.getpid() == _owner and shutil.rmtree(_cache, ignore_errors=True))
 
+# Without bytecode, each process that a test starts would take four times as long to import Tenon.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # OpenBLAS's threads would spin for a while in each new process, and after each call.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 

@@ -16,7 +16,7 @@ def launch(ranks, program, *arguments):
     """Run a program to its end. With `ranks` None there is no `mpiexec`."""
     launcher = [] if ranks is None else [MPIEXEC, "-n", str(ranks)]
     command = [*launcher, sys.executable, "-m", f"tests.distributed.{program}", *map(str, arguments)]
-    environment = os.environ | {"MPIEXEC_TIMEOUT": "300", "PYTHONDONTWRITEBYTECODE": ""}  # Each rank imports Tenon.
+    environment = os.environ | {"MPIEXEC_TIMEOUT": "300"}
     return subprocess.run(command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
 
 

@@ -301,7 +301,7 @@ def attention_operands(turn, queries, keys, features, outputs, dtype):
 
 
 def attend_and_differentiate(turn, inputs, masks, is_causal):
-    turn.check(Attention(is_causal, True), *inputs, *masks, compared=1)
+    turn.check(Attention(is_causal, True), *inputs, *masks)
     results = run_quietly(Attention(is_causal, True).reference, *inputs, *masks)
     # With one key the gradients of the scores are zero, which rounding alone would be compared with.
     compared = None if inputs[1].shape[1] > 1 and not (is_causal and inputs[0].shape[1] == 1) else 0
@@ -481,7 +481,7 @@ def margins(turn):
 def eliminations(turn):
     size, dtype = turn.size(), turn.pick(FLOATS)
     a = (normal(2, size, size) / size + 4 * np.eye(size)).astype(dtype)
-    turn.check(Eliminate(), a[:, ::-1, : turn.size()] if turn.pick(EITHER) else a, compared=0)
+    turn.check(Eliminate(), a[:, ::-1, : turn.size()] if turn.pick(EITHER) else a)
     turn.check(Substitute(turn.pick(EITHER), False), a, normal(2, size, turn.size(), dtype=dtype))
 
 
