@@ -66,6 +66,14 @@ def test_what_needs_the_value_keeps_it(use):
     assert ledger.replay([4]) is None
 
 
+@pytest.mark.parametrize("use", [operator.mul, lambda x, n: n / x, np.add, lambda x, n: np.where(x > 0, x, n)])
+@pytest.mark.parametrize("x", [np.float32(2), np.ones(2, np.float32)])
+def test_numpy_takes_it_for_a_python_number(use, x):
+    ledger = Ledger([3])
+    assert repr(use(x, ledger.inputs[0])) == repr(use(x, 3))
+    assert ledger.replay([4]) is None
+
+
 def test_sizes_that_are_always_equal_are_one():
     height, width = Ledger([5, 7]).inputs
     assert (height + 2 - 3) // 1 + 1 is height

@@ -149,6 +149,12 @@ class Varying:
         getattr(self.value, name)  # Asking for what no number has, as a test for a tensor does, must not keep it.
         return getattr(_kept(self), name)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        return getattr(ufunc, method)(*fixed(args), **kwargs)  # As an array it would widen a float32, unlike an int.
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return function(*fixed(args), **fixed(kwargs))
+
     def __divmod__(self, other: Any) -> Any:
         return self // other, self % other
 
