@@ -43,6 +43,7 @@ GENERAL = {
     "scale": lambda x: x * x.shape[0] ** -0.5 / x.size(0) + x.numel(),
     "view": lambda x: x.view(x.shape[0], 2, -1).transpose(0, 1).reshape(-1),
     "slices": lambda x: (x[1:] - x[:-1], x[: x.shape[0] // 2], x[-1], x[x.shape[0] - 2]),
+    "a window": lambda x: x[-20:] + x[:20],
     "factories": lambda x: tenon.arange(x.shape[0])[:, None] * x + tenon.ones(x.shape[0], 1),
     "a causal mask": lambda x: (x @ x.T).masked_fill(tenon.ones(x.shape[0], x.shape[0]).triu(1) > 0, 0),
     "a size as a value": lambda x: tenon.full((2,), x.shape[0]),

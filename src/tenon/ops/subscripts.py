@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tenon.algebra.varying import larger, smaller
 from tenon.autograd.mutation import assign, check_no_partial_overlap, update
 from tenon.core import dtypes
 from tenon.core.dims import Dim, Shape, Symbolic, require, taken
@@ -207,8 +208,8 @@ def slice_of(x: Tensor, axis: int, span: slice) -> Tensor:
 def _clipped(bound: Any, size: Dim) -> Dim:
     """Return one end of a slice, counted from the front and brought into `[0, size]`."""
     bound = as_int(bound, "a slice's bound")
-    if type(bound) is int and type(size) is int:
-        return max(bound + size, 0) if bound < 0 else min(bound, size)
+    if isinstance(bound, int) and isinstance(size, int):
+        return larger(bound + size, 0) if bound < 0 else smaller(bound, size)
     position = bound + size if taken(bound < 0) else bound
     if taken(position > size):
         return size
