@@ -132,9 +132,11 @@ def _compare(case, session, names, tensors, real, size):
             3e-2 if is_rough else _TOLERANCES[ours.dtype.name] * case.slack
         )
         if not (case.is_random or np.allclose(theirs, ours, error, error, equal_nan=True)):
-            # What a runtime makes of NaN, in an ordering or a conversion, is its own affair.
+            # What a runtime makes of NaN, in an ordering or a conversion, is its own affair. So is integer overflow.
             has_nan = any(x.is_floating_point() and x.isnan().any() for x in tensors)
-            return "NaN" if has_nan else "wrong", f"at {size}: {theirs.ravel()[:8]} is not {ours.ravel()[:8]}"
+            overflows = case.family == "edges" and str(case).endswith(" wraps")
+            outcome = "NaN" if has_nan else "overflow" if overflows else "wrong"
+            return outcome, f"at {size}: {theirs.ravel()[:8]} is not {ours.ravel()[:8]}"
     return "right", ""
 
 

@@ -193,6 +193,21 @@ def test_a_mistake_beside_a_size_that_depends_on_data_is_still_the_models():
         export(lambda x: x[x > 0].sum() + x @ tenon.ones(4), tenon.randn(3, 3))
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x: x.roll(1, 1),
+        lambda x: x.roll(1),
+        lambda x: tenon.fmod(tenon.tensor(1), x.long() * 2 + 1),
+        lambda x: 1 // (x.long() * 2 + 1) * x.long(),
+        lambda x: tenon.linalg.det(x[:, :2]),
+    ],
+)
+def test_remainders_quotients_of_one_and_determinants(model):
+    exported = dynamic(model, tenon.randn(2, 6), {1: "n"})
+    assert_matches(exported, model, tenon.arange(10.0).view(2, 5))
+
+
 def test_work_on_weights_alone_needs_no_operator():
     weight, flag = tenon.randn(3, 3), tenon.tensor(True)
 

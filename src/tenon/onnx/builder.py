@@ -102,6 +102,8 @@ class Builder:
         values = [self.value(x) if isinstance(x, Node) else x for x in inputs]
         dtype = next(x.dtype for x in values if isinstance(x, Value))
         values = [x if isinstance(x, Value | None) else self.constant(x, dtype) for x in values]
+        if operator == "Div" and _is_integer_one(one := values[0]):  # ONNX Runtime would take 1 / x * y for y / x.
+            return self.op("Neg", self.op("Div", self.constant(-one.array(), dtype), values[1]))
         attributes, slots = {}, [formal.name for formal in schema.inputs]
         for name, setting in settings.items():
             if setting is None:
@@ -246,6 +248,11 @@ class Builder:
 
 def _listed(result: Any) -> Sequence[Any]:
     return result if isinstance(result, list | tuple) else [result]
+
+
+def _is_integer_one(value: Any) -> bool:
+    is_constant = value.dtype in (dtypes.int32, dtypes.int64) and value.array is not None
+    return is_constant and value.array().size == 1 and value.array().item() == 1
 
 
 def _is_complex(node: Node) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tenon.core.dims import Condition, Dim, NotProvableError, Symbolic, collecting_conditions, evaluate, names_in
-from tenon.core.errors import ArgumentError, RangeError, ShapeError
+from tenon.core.errors import ArgumentError, RangeError, ShapeError, TenonError
 from tenon.core.node import Node
 from tenon.core.spec import Spec
 from tenon.onnx import rules  # noqa: F401  (Importing them registers them.)
@@ -81,15 +81,19 @@ def _trace_example(subject: Subject, specs: Sequence[Spec], is_training: bool | 
     try:
         with collecting_conditions(needs := Needs({})):
             return subject.trace(specs, {}, is_training), needs
-    except NotProvableError as error:
-        raise OnnxExporterError(
-            f"ONNX cannot express the model: {located(error, user_place(sys._getframe()))}"
-        ) from error
-    except (ShapeError, RangeError) as error:
-        if not needs.has_guessed:
+    except TenonError as error:
+        if _is_unprovable(error):
+            summary = "ONNX cannot express the model"
+        elif needs.has_guessed and isinstance(error, ShapeError | RangeError):
+            summary = "a size that depends on data cannot be matched with another"
+        else:
             raise
-        fault = located(error, user_place(sys._getframe()))
-        raise OnnxExporterError(f"a size that depends on data cannot be matched with another: {fault}") from error
+        raise OnnxExporterError(f"{summary}: {located(error, user_place(sys._getframe()))}") from error
+
+
+def _is_unprovable(error: BaseException | None) -> bool:
+    """A vocabulary may have raised its own kind of error in place of the tracer's."""
+    return isinstance(error, NotProvableError) or (isinstance(error, TenonError) and _is_unprovable(error.__context__))
 
 
 def _apart(outputs: Mapping[str, Node], inputs: Mapping[str, Spec]) -> list[str]:

@@ -91,8 +91,8 @@ def sorting(g: Builder, node: Node, x: Node) -> Any:
 
 
 @rule(Determinant)
-def determinant(g: Builder, node: Node, x: Node) -> Any:
-    """Det."""
+def determinant(g: Builder, node: Node, x: Node, factors: Node, pivots: Node) -> Any:
+    """Det, which factors `x` itself."""
     return g.op("Det", x)
 
 
