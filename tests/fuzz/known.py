@@ -4,7 +4,7 @@ import re
 
 # What the error says, and what the program must contain.
 _ONLY_PYTORCH = [
-    ("not implemented for '", ""),
+    ("not implemented for '|topk does not support bool", ""),
     ("derivative for .* is not implemented|is not differentiable with respect to|Autograd not support dtype", ""),
     ("must be Tensor, not (int|float)|invalid combination of arguments", ""),
     ("Bad in-place call", "dtype="),
@@ -13,8 +13,9 @@ _ONLY_PYTORCH = [
     ("modified by an inplace operation", r"_\(|vander"),  # PyTorch's `vander` overwrites what it has saved.
     ("`-` operator|Found dtype|could not infer output dtype", r"_loss\(|kl_div|logaddexp|atan2|gradient\("),
     ("can't be cast to the desired output type (Int|Long|Short|Char|Byte|Bool)", "huber_loss|addcdiv"),
+    ("does not require grad", "vander|trapez"),  # Of one column, or of no samples.
     ("ZeroTensors are immutable", "sgn"),
-    ("view size is not compatible", "kron"),  # It views a product whose layout follows its operands'.
+    ("view size is not compatible", "kron|argwhere|nonzero"),  # Only Tenon makes these row-major.
 ]
 _ONLY_TENON = [
     ("needs 2 sparse dimensions, but this tensor has [3-9]", r"to_sparse_cs[rc]\(\)$"),

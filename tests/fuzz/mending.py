@@ -3,6 +3,7 @@
 Each mend replaces a few functions, and `docs/differences.md` states each. It takes the function and its arguments.
 """
 
+import functools
 import re
 
 import tenon
@@ -16,14 +17,15 @@ def mended(torch, used):
     class Mended(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function, types, args=(), kwargs=None):
             name, kwargs = getattr(function, "__name__", "").removeprefix("special_"), kwargs or {}
-            for names, mend in _MENDS:
-                if names.fullmatch(name.rstrip("_")):
-                    used.add(mend.__name__)
-                    if not name.endswith("_"):
-                        return mend(torch, function, *args, **kwargs)
-                    return args[0].copy_(
-                        mend(torch, getattr(torch.Tensor, name[:-1]), args[0].clone(), *args[1:], **kwargs)
-                    )
+            if not (mends := [mend for names, mend in _MENDS if names.fullmatch(name.rstrip("_"))]):
+                return function(*args, **kwargs)
+            used.update(mend.__name__ for mend in mends)
+            is_in_place = name.endswith("_")
+            function = getattr(torch.Tensor, name[:-1]) if is_in_place else function
+            for mend in mends:
+                function = functools.wraps(function)(functools.partial(mend, torch, function))
+            if is_in_place:
+                return args[0].copy_(function(args[0].clone(), *args[1:], **kwargs))
             return function(*args, **kwargs)
 
     return Mended()
@@ -52,6 +54,19 @@ def overflowing_loss(torch, function, x, target, reduction, **unused):
 def truncated_margin(torch, function, x, target, **settings):
     """It computes in the dtype of an integer input."""
     return function(x if x.is_floating_point() else x.float(), target, **settings)
+
+
+@_mends("addcmul|addcdiv|ldexp")
+def gradient_in_integers(torch, function, *operands, **settings):
+    """Their gradients scale an integer operand, or raise 2 to it, in its own dtype."""
+    dtype = function(*operands, **settings).dtype
+    return function(*(x if x.is_floating_point() else x.to(dtype) for x in operands), **settings).to(dtype)
+
+
+@_mends("cosine_similarity")
+def lengths_in_halves(torch, function, *operands, **settings):
+    """It takes the length of each operand in that one's dtype, where it may overflow."""
+    return function(*(x.double() for x in operands), **settings).to(function(*operands, **settings).dtype)
 
 
 @_mends("vander")
@@ -92,12 +107,20 @@ def open_ties(torch, function, x, *args, **settings):
     return indices if name == "argsort" else (named(indices), indices)
 
 
-@_mends("bessel_[jy][01]")
-def rough_bessel(torch, function, x):
-    """In float64 they have only six digits."""
-    result = function(x)
-    precise = _tenons(torch, function, [x], result)
-    return precise.where((precise - result).abs() < 2e-6, result)
+@_mends("bessel_[jy][01]|polygamma")
+def few_digits(torch, function, *args):
+    """In float64, these and trigamma have only six or eight digits."""
+    result = function(*args)
+    return result + _small_error(result, _tenons(torch, function, args, result))
+
+
+@_mends("digamma|psi")
+def few_digits_of_gradient(torch, function, x):
+    """The gradient is trigamma."""
+    if not x.requires_grad:
+        return function(x)
+    slope = x.detach().polygamma(1)
+    return function(x) + _small_error(slope, _tenons(torch, torch.polygamma, (1, x), slope)) * (x - x.detach())
 
 
 @_mends(r"(di|poly|l|mvl|multi)gamma(ln)?|psi|igammac?|gammaincc?|zeta|\w+_polynomial_\w+|\w*bessel\w+")
@@ -109,6 +132,11 @@ def edges_of_special_functions(torch, function, *args):
     for x in filter(torch.is_tensor, args):
         is_finite &= x.isfinite()
     return result.where(is_finite, ours)
+
+
+def _small_error(rough, precise):
+    error = precise - rough.detach()
+    return error.where(error.abs() < 2e-6 * precise.abs().clamp_min(1), 0)
 
 
 def _tenons(torch, function, args, like):
