@@ -15,7 +15,7 @@ from dataclasses import replace
 
 import tenon
 from tests.fuzz.isolation import isolated
-from tests.fuzz.known import copies_elsewhere, explains_pytorchs_refusal, explains_tenons_refusal
+from tests.fuzz.known import copies_elsewhere, explains_pytorchs_refusal, explains_tenons_refusal, was_examined
 from tests.fuzz.mending import mended
 from tests.fuzz.program import Difference
 from tests.fuzz.writer import generate
@@ -133,9 +133,12 @@ def hunt(seed, oracle, compiles=True):
         return judge(program, **settings)
     except Difference as first:
         settings["compiles"] = str(first).startswith("compiled")
-        program = shrink(program, lambda smaller: _failure(smaller, **settings))
-        summary = str(_failure(program, **settings) or first).partition("\n")[0]
-        raise Difference(f"{summary}\n{program!r}") from None
+        smallest = shrink(program, lambda smaller: _failure(smaller, **settings))
+        if oracle and str(first).startswith("eager") and was_examined(seed, smallest):
+            judge(program, None, settings["dynamic"], compiles)
+            return "agree with the references, where PyTorch differs for a known reason"
+        summary = str(_failure(smallest, **settings) or first).partition("\n")[0]
+        raise Difference(f"{summary}\n{smallest!r}") from None
 
 
 def _outcome(seed, oracle, compiles):

@@ -11,9 +11,12 @@ _ONLY_PYTORCH = [
     ("returned an invalid gradient", "scatter"),
     ("must match the size of tensor", r"scatter_reduce"),  # Its gradient, if the source is larger than the index.
     ("modified by an inplace operation", r"_\(|vander"),  # PyTorch's `vander` overwrites what it has saved.
-    ("`-` operator|Found dtype|could not infer output dtype", r"_loss\(|kl_div|logaddexp|atan2|gradient\("),
+    ("`-` operator|Found dtype|could not infer output dtype", r"_loss\(|kl_div|logaddexp|atan2|gradient\(|pow"),
     ("can't be cast to the desired output type (Int|Long|Short|Char|Byte|Bool)", "huber_loss|addcdiv"),
     ("does not require grad", "vander|trapez"),  # Of one column, or of no samples.
+    ("is a view and its base or another view of its base has been modified inplace", "split|chunk|unbind"),
+    (r"is too small. Calculated output", "replicate"),  # Cropped to nothing.
+    ("should be either floating point or complex", "hinge_embedding_loss"),  # Whose result stays an integer.
     ("ZeroTensors are immutable", "sgn"),
     ("view size is not compatible", "kron|argwhere|nonzero"),  # Only Tenon makes these row-major.
 ]
@@ -21,9 +24,30 @@ _ONLY_TENON = [
     ("needs 2 sparse dimensions, but this tensor has [3-9]", r"to_sparse_cs[rc]\(\)$"),
     (r"input must be \(batch, channels", r"adaptive_avg_pool.*$"),
     ("view of a leaf tensor", "unsafe_"),
+    ("share one memory location", r"(masked_fill|tril|triu)_\(.*$"),
+    ("not defined for tenon.int64", r"embedding_bag.*$"),  # PyTorch swaps the weight and the indices.
+    (r"'circular' cannot pad by \((-\d, \d|\d, -\d)\)", ""),  # It wraps more than the crop leaves.
     ("cannot be written in place to tenon.bool", r"cum(sum|prod)_\(.*$"),  # PyTorch refuses too, unless it is 0-dim.
 ]
 _SKIPPED_IF_EMPTY = re.compile("not defined for|must have one dtype|may be empty only|which is empty|must hold classes")
+
+
+# Differences that were examined one by one: the reason, and for each seed an operator that its smallest program calls.
+_EXAMINED = {
+    "where an intermediate is not finite, equal formulas give NaN, an infinity or a number": {
+        32105: "digamma", 49184: "kl_div", 57393: "kl_div",
+    },
+    "an intermediate overflows or underflows in one library": {57309: "pairwise_distance"},
+    "rounding decides whether numbers are equal or zero, which shaking leaves alone": {
+        55552: "max_pool1d", 56187: "instance_norm", 57589: "unique", 57927: "layer_norm",
+    },
+    "a polynomial's root is a zero of the other sign": {52007: "legendre"},
+}  # fmt: skip
+
+
+def was_examined(seed, smallest):
+    """Return whether the difference of `seed`, which shrinks to the program `smallest`, has a known reason."""
+    return any(seed in seeds and seeds[seed] in str(smallest) for seeds in _EXAMINED.values())
 
 
 def explains_pytorchs_refusal(program, error):

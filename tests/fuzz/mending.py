@@ -56,9 +56,9 @@ def truncated_margin(torch, function, x, target, **settings):
     return function(x if x.is_floating_point() else x.float(), target, **settings)
 
 
-@_mends("addcmul|addcdiv|ldexp")
+@_mends("addcmul|addcdiv|ldexp|a(rc)?tan2")
 def gradient_in_integers(torch, function, *operands, **settings):
-    """Their gradients scale an integer operand, or raise 2 to it, in its own dtype."""
+    """Their gradients scale or square an integer operand, or raise 2 to it, in its own dtype."""
     dtype = function(*operands, **settings).dtype
     return function(*(x if x.is_floating_point() else x.to(dtype) for x in operands), **settings).to(dtype)
 
@@ -79,7 +79,7 @@ def powers_without_history(torch, function, x):
 def wrapping_samples(torch, function, *tensors, **settings):
     """It adds neighbours in their own dtype, however narrow. An integral of no samples has no history."""
     result = function(*(x if x.is_floating_point() else x.long() for x in tensors), **settings)
-    return result if tensors[0].numel() else result + tensors[0].sum()
+    return result if tensors[0].numel() else result + tensors[0].sum() * 1.0
 
 
 @_mends("unsafe_(split|chunk)")
@@ -125,12 +125,14 @@ def few_digits_of_gradient(torch, function, x):
 
 @_mends(r"(di|poly|l|mvl|multi)gamma(ln)?|psi|igammac?|gammaincc?|zeta|\w+_polynomial_\w+|\w*bessel\w+")
 def edges_of_special_functions(torch, function, *args):
-    """Where an argument or the result is not finite, Tenon has SciPy's values."""
+    """At a pole, and where an argument or the result is not finite, Tenon has SciPy's values."""
     result = function(*args)
     ours = _tenons(torch, function, args, result)
     is_finite = result.isfinite()
     for x in filter(torch.is_tensor, args):
         is_finite &= x.isfinite()
+    if "polygamma" in function.__name__:
+        is_finite &= (x > 0) | (x != x.double().floor())
     return result.where(is_finite, ours)
 
 

@@ -58,6 +58,7 @@ class Program:
             x = library.tensor(x if dtype.is_floating_point else x > 0 if dtype == library.bool else np.int64(x * 4))
             backwards = tuple(reversed(range(x.ndim)))
             x = x.to(dtype).permute(backwards).contiguous().permute(backwards) if n in self.transposed else x.to(dtype)
+            x = x if library is tenon else x.detach()  # PyTorch loses a leaf that is a view, after a write to it.
             scope[f"x{n}"] = x.requires_grad_(n in self.tracked)
         return scope
 

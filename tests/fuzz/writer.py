@@ -197,7 +197,7 @@ def generate(seed):
 def _runs(observe):
     try:
         observe()
-    except tenon.TenonError:  # It overwrote something that a gradient needs.
+    except (tenon.TenonError, IndexError):  # It overwrote what a gradient needs, or a later call has fewer pieces.
         return False
     return True
 

@@ -198,7 +198,7 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     dtype = input.dtype
     if end.dtype is not dtype or (isinstance(weight, Tensor) and weight.ndim and weight.dtype is not dtype):
         raise DTypeError(f"end and weight must have the dtype of input, which is {dtype}")
-    if dtype._kind < Kind.FLOAT and isinstance(weight, Tensor):
+    if isinstance(weight, Tensor) and weight.dtype is not dtype:
         dtype = result_type(input, weight)
     if dtype._kind < Kind.FLOAT:
         raise UnsupportedError(f"not defined for {dtype}")

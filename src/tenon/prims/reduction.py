@@ -20,7 +20,7 @@ from tenon.kernels.program import Program
 from tenon.prims.arithmetic import where
 from tenon.prims.base import Composite, Looped
 from tenon.prims.creation import positions
-from tenon.prims.pointwise import cast, conjugate
+from tenon.prims.pointwise import absolute, cast, conjugate
 from tenon.prims.views import expand, reshape
 
 
@@ -107,7 +107,9 @@ class Prod(Reduction):
         other_zero = Sum(self.axes)(where(is_zero, x, 0)) - where(is_zero, x, 0)
         other_zeros = zeros - cast(is_zero, dtypes.int64)
         factor = where(other_zeros == 0, 1, where(other_zeros == 1, other_zero, 0))
-        return (grad * conjugate(self(nonzero) / nonzero * factor),)
+        rest = self(nonzero) / nonzero
+        has_overflowed = (other_zeros > 0) & (absolute(rest) == math.inf)  # Which the zero still cancels.
+        return (grad * conjugate(where(has_overflowed, 0, rest) * factor),)
 
 
 class Extreme(Reduction):

@@ -52,6 +52,12 @@ def polygamma(order: int) -> Pointwise:
     return _special(name, reference, lambda grad, x: grad * polygamma(order + 1)(x))
 
 
+def _log_gamma(scipy: Any, x: np.ndarray) -> np.ndarray:
+    """SciPy keeps the sign of -inf, and overflows at a subnormal number."""
+    is_subnormal = np.abs(x) < np.finfo(x.dtype).tiny
+    return np.where(np.isinf(x), np.inf, np.where(is_subnormal, -np.log(np.abs(x)), scipy.gammaln(x)))
+
+
 def _gamma_density(shape: Tensor, x: Tensor) -> Tensor:
     return exp((shape - 1) * log(x) - x - lgamma(shape))
 
@@ -78,11 +84,7 @@ ndtri = _special("ndtri", "ndtri", lambda grad, out: grad * exp(out * out * 0.5)
 log_ndtr = _special("log_ndtr", "log_ndtr", lambda grad, x, out: grad * exp(x * x * -0.5 - out) / _ROOT_TWO_PI)
 entr = Compound("entr", _entropy, FLOAT, lambda grad, x: grad * (-1 - log(x)))
 
-lgamma = _special(
-    "lgamma",
-    lambda scipy, x: np.where(np.isinf(x), np.inf, scipy.gammaln(x)),  # SciPy keeps the sign of -inf.
-    lambda grad, x: grad * polygamma(0)(x),
-)
+lgamma = _special("lgamma", _log_gamma, lambda grad, x: grad * polygamma(0)(x))
 igamma = _special("igamma", "gammainc", _unknown, lambda grad, x, y: grad * _gamma_density(x, y))
 igammac = _special("igammac", "gammaincc", _unknown, lambda grad, x, y: -grad * _gamma_density(x, y))
 zeta: Pointwise = _special("zeta", _hurwitz, _unknown, lambda grad, x, y: grad * -x * zeta(x + 1, y))

@@ -85,3 +85,6 @@ for name, word in SIGNS.items():
         Refusal(name, "augmented sign would change dtype", integers(2, low=1), 1.5).through(sign(f"i{word}")),
     ]
 CASES += [Case("lerp", "a 0-dim weight promotes integers", integers(3), integers(3), scalar(0.25).constant())]
+CASES += [
+    Case("lerp", "all 0-dim promote", *(scalar(0.5, dtype).constant() for dtype in ("float16", "float16", "float64")))
+]

@@ -106,3 +106,4 @@ for name in ("sort", "argsort"):
         Case(name, "empty", normal(2, 0)),
         *each_dtype(name, (4,), stable=True),
     ]
+CASES += [Case("prod", "zeros cancel an overflow", values(0, 0, 1e30, 1e30)).up_to_order(1, "the second overflows")]

@@ -75,3 +75,4 @@ CASES += [
     Case("polygamma", "an even order well below zero", 2, values(-1000.25, -20.75, -3.25, dtype="float64")),
     Case("special.zeta", "well below zero", values(2.0, 3.0, 2.5).constant(), values(-99.25).constant()),
 ]
+CASES += [Case("lgamma", "subnormal", values(1e-313, -1e-313, dtype="float64").constant())]
