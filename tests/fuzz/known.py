@@ -35,12 +35,13 @@ _SKIPPED_IF_EMPTY = re.compile("not defined for|must have one dtype|may be empty
 # Differences that were examined one by one: the reason, and for each seed an operator that its smallest program calls.
 _EXAMINED = {
     "where an intermediate is not finite, equal formulas give NaN, an infinity or a number": {
-        32105: "digamma", 49184: "kl_div", 57393: "kl_div",
+        32105: "digamma", 49184: "kl_div", 57393: "kl_div", 86911: "multilabel_soft_margin_loss",
     },
     "an intermediate overflows or underflows in one library": {57309: "pairwise_distance"},
     "rounding decides whether numbers are equal or zero, which shaking leaves alone": {
         55552: "max_pool1d", 56187: "instance_norm", 57589: "unique", 57927: "layer_norm",
     },
+    "the sign of a NaN is open, and PyTorch's bfloat16 cannot be shaken to the other": {87552: "signbit"},
     "a polynomial's root is a zero of the other sign": {52007: "legendre"},
 }  # fmt: skip
 

@@ -16,11 +16,12 @@ _EXACT = re.compile(
 )
 
 
-def _nudged(values, eps, run):
+def _nudged(values, limits, run):
     """Zeros stay zero, and equal elements stay equal. In every other run, small ones move as much as a sum's may."""
     finite = np.where(np.isfinite(values), values, 0)
     size = np.abs(finite) if run % 2 else np.abs(finite).mean() * (finite != 0)
-    nudged = values + 2 * eps * size * np.sin(finite % 1e6 * (1e4 + 977 * run) + run + 1)
+    nudged = values + 2 * float(limits.eps) * size * np.sin(finite % 1e6 * (1e4 + 977 * run) + run + 1)
+    nudged = np.where(np.abs(values) < float(limits.tiny) * (run % 2), values * 0, nudged)  # Functions may underflow.
     return np.where(np.isnan(values), np.copysign(np.nan, run % 2 - 0.5), nudged)  # The sign of NaN is open.
 
 
@@ -39,7 +40,7 @@ def _shaking_tenon(run):
         for x in () if is_exact else result if isinstance(result, tuple) else [result]:
             if x.is_floating_point() and x.numel() and isinstance(x._data, np.ndarray) and x._data.flags.writeable:
                 with np.errstate(all="ignore"):
-                    x._data[...] = _nudged(x._data.astype(float), float(ml_dtypes.finfo(x._data.dtype).eps), run)
+                    x._data[...] = _nudged(x._data.astype(float), ml_dtypes.finfo(x._data.dtype), run)
         return result
 
     with mock.patch.object(Primitive, "__call__", shaken):
@@ -52,8 +53,8 @@ def _shaking_torch(torch, run):
             result = function(*args, **kwargs or {})
             is_exact = function.is_view or _EXACT.search(function.__name__)
             for x in () if is_exact else result if isinstance(result, tuple | list) else [result]:
-                if torch.is_tensor(x) and x.is_floating_point() and x.numel() and 0 not in x.stride():
-                    values = _nudged(x.detach().double().numpy(), torch.finfo(x.dtype).eps, run)
+                if torch.is_tensor(x) and x.is_cpu and x.is_floating_point() and x.numel() and 0 not in x.stride():
+                    values = _nudged(x.detach().double().numpy(), torch.finfo(x.dtype), run)
                     if "_euclidean_dist" in function.__name__:  # It is the square that is rounded.
                         values = np.hypot(values, np.sqrt(torch.finfo(x.dtype).eps) * values.mean() * (run % 2))
                     x.data.copy_(torch.tensor(values))

@@ -44,6 +44,9 @@ CASES = {
     "a product updates one of its own factors": Program(
         ((70, 3), (70, 70)), ("x1.sub_(x0 @ x1[:3] * 0.1)", "x1.copy_(x1 @ x1 * 0.01)"), ""
     ),
+    "one number takes the sign of a float64 and is rounded to float16": Program(
+        ((1,),), ("a = x0.float()",), "a.tanh().half(), (a.abs() + 1).copysign(a).half()", tolerance=1e-3
+    ),
     "arguments swap": Program(((5, 3), (5, 3)), ("a = x0.clone()", "x0.copy_(x1)", "x1.copy_(a)"), "a"),
     "an argument becomes its own transpose": Program(((17, 17),), ("x0.copy_(x0.T + x0)",), ""),
     "an argument loses its own first row": Program(((5, 40),), ("x0.copy_(x0 - x0[:1])",), ""),

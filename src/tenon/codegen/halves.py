@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 
 from tenon.codegen.target import Target
-from tenon.codegen.values import F32, U32, Type, Value, least, select
+from tenon.codegen.values import F32, U32, Type, Value, intrinsic, least, select
 
 F16, BF16, U16 = map(np.dtype, ("f2", ml_dtypes.bfloat16, "u2"))
 HALVES = (F16, BF16)
@@ -59,6 +59,8 @@ def narrow(value: Value, dtype: np.dtype[Any], is_exact: bool = False) -> Value:
         return (word >> 16).to(U16)
     if _converts_float16(k.target):
         half, bits = _llvm_half(value.lanes), Type(U16, value.lanes)
+        if value.lanes == 1:  # Or LLVM rounds a `copysign`'s float64 operand instead, by a function that is not linked.
+            value = intrinsic("arithmetic.fence", value)
         return k.value(bits, f"bitcast {half} {k.result(f'fptrunc {value} to {half}')} to {bits}")
     return _narrow_float16(value).to(U16)
 
