@@ -135,8 +135,9 @@ def hunt(seed, oracle, compiles=True):
         settings["compiles"] = str(first).startswith("compiled")
         smallest = shrink(program, lambda smaller: _failure(smaller, **settings))
         if oracle and str(first).startswith("eager") and was_examined(seed, smallest):
-            judge(program, None, settings["dynamic"], compiles)
-            return "agree with the references, where PyTorch differs for a known reason"
+            if compiles:
+                program.compare(program.observe(wrap=tenon.compile(dynamic=settings["dynamic"])), program.eager)
+            return "agree but for a difference that was examined"
         summary = str(_failure(smallest, **settings) or first).partition("\n")[0]
         raise Difference(f"{summary}\n{smallest!r}") from None
 

@@ -37,9 +37,9 @@ _EXAMINED = {
     "where an intermediate is not finite, equal formulas give NaN, an infinity or a number": {
         32105: "digamma", 49184: "kl_div", 57393: "kl_div", 86911: "multilabel_soft_margin_loss",
     },
-    "an intermediate overflows or underflows in one library": {57309: "pairwise_distance"},
+    "an intermediate overflows or underflows in one library": {57309: "pairwise_distance", 88718: "igamma", 91215: "sinh"},
     "rounding decides whether numbers are equal or zero, which shaking leaves alone": {
-        55552: "max_pool1d", 56187: "instance_norm", 57589: "unique", 57927: "layer_norm",
+        55552: "max_pool1d", 56187: "instance_norm", 57589: "unique", 57927: "layer_norm", 88573: "gelu",
     },
     "the sign of a NaN is open, and PyTorch's bfloat16 cannot be shaken to the other": {87552: "signbit"},
     "a polynomial's root is a zero of the other sign": {52007: "legendre"},
