@@ -26,7 +26,7 @@ def judge(program, oracle=None, dynamic=False, compiles=True):
     try:
         expected = program.expected(oracle)
     except Exception as error:
-        if not explains_pytorchs_refusal(program, error):
+        if not (explains_pytorchs_refusal(program, error) or (oracle and _runs_mended(program, oracle))):
             raise Difference(f"the oracle raises {error!r:.200} in\n{program}") from None
         return judge(program, None, dynamic, compiles) and "agree with the references, where PyTorch refuses"
     runs = {"eager": _observed("eager", lambda: program.eager)}
@@ -45,6 +45,12 @@ def judge(program, oracle=None, dynamic=False, compiles=True):
         if copies_elsewhere(program, oracle):
             return judge(program, None, dynamic, compiles) and "agree with the references, where strides differ"
     raise difference
+
+
+def _runs_mended(program, oracle):
+    with mended(oracle, set()), contextlib.suppress(Exception):
+        return bool(program.expected(oracle))
+    return False
 
 
 def _observed(name, observe):
@@ -134,8 +140,8 @@ def hunt(seed, oracle, compiles=True):
     except Difference as first:
         settings["compiles"] = str(first).startswith("compiled")
         smallest = shrink(program, lambda smaller: _failure(smaller, **settings))
-        if oracle and str(first).startswith("eager") and was_examined(seed, smallest):
-            if compiles:
+        if oracle and was_examined(seed, smallest):
+            if compiles and not settings["compiles"]:  # PyTorch differs from both runs, which must still agree.
                 program.compare(program.observe(wrap=tenon.compile(dynamic=settings["dynamic"])), program.eager)
             return "agree but for a difference that was examined"
         summary = str(_failure(smallest, **settings) or first).partition("\n")[0]

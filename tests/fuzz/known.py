@@ -16,7 +16,7 @@ _ONLY_PYTORCH = [
     ("does not require grad", "vander|trapez"),  # Of one column, or of no samples.
     ("is a view and its base or another view of its base has been modified inplace", "split|chunk|unbind"),
     (r"is too small. Calculated output", "replicate"),  # Cropped to nothing.
-    ("should be either floating point or complex", "hinge_embedding_loss"),  # Whose result stays an integer.
+    ("Supports only ChannelsLast3d", "pool3d"),  # It takes some inputs without a batch for channels-last images.
     ("ZeroTensors are immutable", "sgn"),
     ("view size is not compatible", "kron|argwhere|nonzero"),  # Only Tenon makes these row-major.
 ]
@@ -29,19 +29,26 @@ _ONLY_TENON = [
     (r"'circular' cannot pad by \((-\d, \d|\d, -\d)\)", ""),  # It wraps more than the crop leaves.
     ("cannot be written in place to tenon.bool", r"cum(sum|prod)_\(.*$"),  # PyTorch refuses too, unless it is 0-dim.
 ]
-_SKIPPED_IF_EMPTY = re.compile("not defined for|must have one dtype|may be empty only|which is empty|must hold classes")
+_SKIPPED_IF_EMPTY = re.compile(
+    "not defined for|must have one dtype|but x1 is|may be empty only|which is empty|must hold classes"
+)
 
 
 # Differences that were examined one by one: the reason, and for each seed an operator that its smallest program calls.
 _EXAMINED = {
     "where an intermediate is not finite, equal formulas give NaN, an infinity or a number": {
-        32105: "digamma", 49184: "kl_div", 57393: "kl_div", 86911: "multilabel_soft_margin_loss",
+        32105: "digamma", 49184: "kl_div", 57393: "kl_div", 70740: "multilabel_soft_margin_loss",
+        86911: "multilabel_soft_margin_loss",
     },
-    "an intermediate overflows or underflows in one library": {57309: "pairwise_distance", 88718: "igamma", 91215: "sinh"},
+    "an intermediate overflows or underflows in one library": {
+        57309: "pairwise_distance", 88718: "igamma", 91215: "sinh",
+    },
     "rounding decides whether numbers are equal or zero, which shaking leaves alone": {
-        55552: "max_pool1d", 56187: "instance_norm", 57589: "unique", 57927: "layer_norm", 88573: "gelu",
+        55552: "max_pool1d", 56187: "instance_norm", 57589: "unique", 57927: "layer_norm",
+        70664: "batch_norm", 88573: "gelu",
     },
     "the sign of a NaN is open, and PyTorch's bfloat16 cannot be shaken to the other": {87552: "signbit"},
+    "a convolution skips the padding, where PyTorch multiplies it by a weight that is NaN": {74509: "conv2d"},
     "a polynomial's root is a zero of the other sign": {52007: "legendre"},
 }  # fmt: skip
 

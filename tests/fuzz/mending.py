@@ -69,6 +69,12 @@ def lengths_in_halves(torch, function, *operands, **settings):
     return function(*(x.double() for x in operands), **settings).to(function(*operands, **settings).dtype)
 
 
+@_mends("scatter_reduce")
+def gradient_of_unused_source(torch, function, x, dim, index, source, *args, **settings):
+    """Its gradient takes the source to have the shape of the index."""
+    return function(x, dim, index, source[tuple(map(slice, index.shape[: source.ndim]))], *args, **settings)
+
+
 @_mends("vander")
 def powers_without_history(torch, function, x):
     """A single column has no history."""

@@ -140,6 +140,8 @@ class Cast(Elementwise):
     def reference(self, x: np.ndarray) -> np.ndarray:
         drops_imaginary = x.dtype.kind == "c" and self.dtype._kind in REAL
         order: Any = "C" if 0 in x.strides else "K"  # NumPy would make a broadcast axis the fastest.
+        if self.dtype is dtypes.uint8 and x.dtype.kind == "f":  # It wraps as in PyTorch and in the kernels.
+            x = x.astype(np.int64, order)
         return (x.real if drops_imaginary else x).astype(self.dtype._numpy, order)
 
     def gradient(self, grad: Tensor, call: Call) -> Gradients:

@@ -43,3 +43,4 @@ CASES = [
     Refusal("fill_", "vector", normal(2), normal(2)),
     Case("zero_", "clears NaN", values(NAN, 1.0)),
 ]
+CASES += [Case("byte", "wraps beyond int32", values(3e9 + 7, -3.0, dtype="float64").constant())]
