@@ -30,7 +30,7 @@ _ONLY_TENON = [
     ("cannot be written in place to tenon.bool", r"cum(sum|prod)_\(.*$"),  # PyTorch refuses too, unless it is 0-dim.
 ]
 _SKIPPED_IF_EMPTY = re.compile(
-    "not defined for|must have one dtype|but x1 is|may be empty only|which is empty|must hold classes"
+    "not defined for|must have one dtype|but x1 is|may be empty only|(which is|none of them) empty|must hold classes"
 )
 
 
@@ -45,10 +45,11 @@ _EXAMINED = {
     },
     "rounding decides whether numbers are equal or zero, which shaking leaves alone": {
         55552: "max_pool1d", 56187: "instance_norm", 57589: "unique", 57927: "layer_norm",
-        70664: "batch_norm", 88573: "gelu",
+        5827: "fmod", 70664: "batch_norm", 83905: "argmax", 88573: "gelu",
     },
     "the sign of a NaN is open, and PyTorch's bfloat16 cannot be shaken to the other": {87552: "signbit"},
     "a convolution skips the padding, where PyTorch multiplies it by a weight that is NaN": {74509: "conv2d"},
+    "PyTorch's slices are in no order if they hold NaN": {5382: "unique"},
     "a polynomial's root is a zero of the other sign": {52007: "legendre"},
 }  # fmt: skip
 

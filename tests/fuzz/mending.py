@@ -75,6 +75,18 @@ def gradient_of_unused_source(torch, function, x, dim, index, source, *args, **s
     return function(x, dim, index, source[tuple(map(slice, index.shape[: source.ndim]))], *args, **settings)
 
 
+@_mends("multilabel_soft_margin_loss")
+def wrapping_target(torch, function, x, target, **settings):
+    """It subtracts the target from 1 in the target's own dtype."""
+    return function(x, target if target.is_floating_point() else target.long(), **settings)
+
+
+@_mends("hardsigmoid")
+def sixth_in_float32(torch, function, x, **unused):
+    """Its slope is a float32 sixth, even in float64."""
+    return torch.nn.functional.relu6(x + 3) / 6
+
+
 @_mends("vander")
 def powers_without_history(torch, function, x):
     """A single column has no history."""
