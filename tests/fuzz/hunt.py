@@ -142,7 +142,9 @@ def hunt(seed, oracle, compiles=True):
         smallest = shrink(program, lambda smaller: _failure(smaller, **settings))
         if oracle and was_examined(seed, smallest):
             if compiles and not settings["compiles"]:  # PyTorch differs from both runs, which must still agree.
-                program.compare(program.observe(wrap=tenon.compile(dynamic=settings["dynamic"])), program.eager)
+                runs = {"compiled": program.observe(wrap=tenon.compile(dynamic=settings["dynamic"]))}
+                if difference := _difference_beyond_rounding(program, runs, program.eager, None):
+                    raise difference from None
             return "agree but for a difference that was examined"
         summary = str(_failure(smallest, **settings) or first).partition("\n")[0]
         raise Difference(f"{summary}\n{smallest!r}") from None

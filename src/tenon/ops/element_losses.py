@@ -160,8 +160,9 @@ def poisson_nll_loss(
 
     `full` adds Stirling's approximation of `log(target!)` where `target` exceeds 1.
     """
-    input = cast(input, inexact(input.dtype))
-    loss, dtype = losses.Poisson(bool(log_input), bool(full), float(eps)), result_type(input, target)
+    product, input = inexact(result_type(input, target)), cast(input, inexact(input.dtype))
+    dtype = dtypes.promote_types(product, result_type(input, target))
+    loss = losses.Poisson(bool(log_input), bool(full), float(eps))
     return element_loss(loss, (input, target), chosen_reduction(size_average, reduce, reduction), dtype)
 
 
