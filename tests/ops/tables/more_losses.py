@@ -82,4 +82,8 @@ for name in ("huber_loss", "kl_div", "poisson_nll_loss", "soft_margin_loss"):
         *each_dtype(name, (3,), (3,), without=("bool", "complex64")),
     ]
 CASES += [Case("poisson_nll_loss", "integers are float32", values(1, 2), values(1, 2, dtype="bfloat16").constant())]
-CASES += [Case("poisson_nll_loss", "integers by a 0-dim target", values(1, 2), scalar(1.5, "float64").constant())]
+CASES += [
+    Case("poisson_nll_loss", "integers by a 0-dim target", values(1, 2), scalar(1.5, "float64").constant()).loosely(
+        1e3, "PyTorch takes exp in float32"
+    )
+]
