@@ -38,8 +38,8 @@ class Ledger:
 
     def __init__(self, numbers: Sequence[int]) -> None:
         self._values: list[Any] = []
-        self._lines: list[tuple[Callable[..., Any], tuple[int, ...], int]] = []
-        """A function, the slots of its operands, and the slot of its result. One that is a bool must not change."""
+        self._lines: list[tuple[Callable[..., Any], Callable[[list[Any]], Any], int]] = []
+        """A function, what picks its operands, and the slot of its result. One that is a bool must not change."""
         self._known: dict[Hashable, Any] | None = {}
         """The slots of constants, and results by their line or their polynomial."""
         self.inputs = [self._new(number) for number in numbers]
@@ -49,7 +49,7 @@ class Ledger:
         values = [*numbers, *self._values[len(numbers) :]]
         try:
             for function, operands, slot in self._lines:
-                result, earlier = function(*[values[operand] for operand in operands]), values[slot]
+                result, earlier = function(*operands(values)), values[slot]
                 if result.__class__ is not type(earlier) or (type(earlier) is bool and result is not earlier):
                     return None
                 values[slot] = result
@@ -89,7 +89,8 @@ class Ledger:
                 return value
             if (same := self._known.get(frozenset(terms.items()))) is not None:
                 return same
-        self._lines.append((function, slots, len(self._values)))
+        pick = operator.itemgetter(*slots) if len(slots) > 1 else operator.itemgetter(slice(slots[0], slots[0] + 1))
+        self._lines.append((function, pick, len(self._values)))
         result = self._new(value, terms)
         if isinstance(value, tuple):
             items = (self.apply(operator.getitem, result, position) for position in range(len(value)))

@@ -10,13 +10,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from tenon.codegen.target import Target
 from tenon.core.dtypes import float32, float64
 from tenon.core.node import Node, Pick, source_of
 from tenon.graph.fusion import Unit
 from tenon.kernels import chain
 from tenon.kernels.convolution import CHANNELS_LAST
 from tenon.kernels.lines import MOST_UNROLLED_TAPS, Slides, tap_count
+from tenon.kernels.program import Program
 from tenon.prims.convolution import Convolution
 from tenon.prims.pooling import MaxPool
 
@@ -36,7 +36,9 @@ class Chain(NamedTuple):
         return [unit for unit in self if unit]
 
 
-def find_chains(units: Sequence[Unit], nodes: Sequence[Node], results: Collection[Node], target: Target) -> list[Chain]:
+def find_chains(
+    units: Sequence[Unit], nodes: Sequence[Node], results: Collection[Node], program: Program
+) -> list[Chain]:
     """Return the chains among `units`. No unit is in two."""
     middles = [(unit, slides) for unit in units if (slides := slides_of(unit)) and not _is_dense(unit)]
     if not middles:
@@ -58,7 +60,8 @@ def find_chains(units: Sequence[Unit], nodes: Sequence[Node], results: Collectio
         weights = sum(_head(dense).inputs[1].spec.numel() for dense in (found.before, after) if dense)
         shapes = (node.spec.new_buffer().permute(CHANNELS_LAST) for node in (x, image))
         is_uniform = len({_head(member).inputs[0].spec.dtype for member in found.units}) == 1
-        if weights and is_uniform and chain.is_worthwhile(target, next(shapes), next(shapes), slides, weights):
+        sizes = next(shapes), next(shapes), slides, weights
+        if weights and is_uniform and chain.is_worthwhile(program.target, *sizes, program.specialise):
             chains.append(found)
     return chains
 

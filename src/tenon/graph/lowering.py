@@ -117,14 +117,14 @@ def lower(
     outputs = [(successors.get(node, node), order) for node, order in outputs]
     writes = {target: successors.get(value, value) for target, value in writes.items()}
     units = fuse(computed, set(results), set(writes.values()), companions)
-    chains = {chain.units[-1]: chain for chain in find_chains(units, computed, results, current_target())}
+    program = Program(current_target(), specialise=not is_dynamic, has_varying_sizes=has_varying_sizes)
+    chains = {chain.units[-1]: chain for chain in find_chains(units, computed, results, program)}
     moved = {unit for chain in chains.values() for unit in chain.units[:-1]}
     groups = [chains[unit].units if unit in chains else [unit] for unit in units if unit not in moved]
     units = [unit for group in groups for unit in group]
 
     wishes = {node: order for node, order in outputs if order is not ANY_ORDER}
     wishes |= {value: given[target].order for target, value in writes.items()}
-    program = Program(current_target(), specialise=not is_dynamic, has_varying_sizes=has_varying_sizes)
     lowering = _Lowering(program, given, computed, units, results, wishes)
     for *_, last in groups:
         if last in chains:

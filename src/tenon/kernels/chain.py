@@ -46,11 +46,13 @@ class Middle(NamedTuple):
     epilogue: Fused
 
 
-def is_worthwhile(target: Target, x: Buffer, output: Buffer, slides: Slides, weight_count: int) -> bool:
+def is_worthwhile(target: Target, x: Buffer, output: Buffer, slides: Slides, weight_count: int, is_exact: bool) -> bool:
     """Return whether a chain around windows that slide over `x` stays in cache, and saves traffic by it."""
     pitch = _whole_vectors(x.shape[3], target.vector_bytes // x.dtype.itemsize)
     resident = weight_count + (slides[0].reach * x.shape[2] + output.shape[2]) * pitch  # So it fits in the scratch too.
     fits = resident * x.dtype.itemsize <= 1.5 * target.panel_bytes
+    if not is_exact:  # Small weights go with a network's large images. A rule of sizes would lower it for each bound.
+        return fits and weight_count * x.dtype.itemsize <= target.panel_bytes // 8
     return fits and output.shape[2] >= _NARROWEST and x.size * x.dtype.itemsize >= target.panel_bytes // 2
 
 

@@ -19,7 +19,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tenon.algebra.varying import size_rule
 from tenon.codegen.halves import PAIR, computed
 from tenon.codegen.language import Pointer, part
 from tenon.codegen.pages import CACHE_LINE
@@ -118,7 +117,7 @@ def contract(
     packs_a, packs_b = gaps.a is not None or _is_scattered(a_rows, a_depth), not (is_shared or is_in_place)
     problem = Problem(a_batch.size, rows, math.prod(a_depth.shape[:-1]), a_depth.shape[-1], columns)
     blocking = choose_blocking(program.target, tile, dtype.itemsize, packs_a, packs_b, *problem)
-    pace = 0 if packs_b or is_in_place else int(_pace(tile, rows, program.specialise))
+    pace = 0 if packs_b or is_in_place else _pace(tile, rows, program.specialise, b.memory.steady)
     grid = blocking.grid(problem, tile)
 
     # Where tasks share the depth out, each stores its part, and a loop adds those up before the epilogue.
@@ -145,9 +144,10 @@ def contract(
         loops.evaluate(program, epilogue.map(lambda x: x.expand(partial.shape)).feeding(partial, "sum"), axes=(0,))
 
 
-@size_rule
-def _pace(tile: Tile, rows: int, is_exact: bool) -> int:
+def _pace(tile: Tile, rows: int, is_exact: bool, is_steady: bool) -> int:
     """Return the share of a panel's width that falls to each tile of rows. Kernels for any size have one of few."""
+    if is_steady and not is_exact:  # One pace suits a model's weights well enough, and spares a lowering for each.
+        return 0 if tile.rows == 1 else tile.width // 4
     if not tile.rows < rows <= _MOST_ROWS_TO_FETCH_FOR:
         return 0  # One tile reads its panels at an even rate, which the hardware follows by itself.
     share = ceil_div(tile.width, ceil_div(rows, tile.rows))
